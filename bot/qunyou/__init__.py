@@ -1,0 +1,1 @@
+"""A QQ chat-bot agent."""

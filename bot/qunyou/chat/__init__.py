@@ -1,0 +1,1 @@
+"""Plain types, and the protocols that upper layers implement."""
