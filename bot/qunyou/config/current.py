@@ -1,0 +1,113 @@
+"""The configuration in force, and the two ways to change it: reload and edit."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.environment import Environment
+from qunyou.config.files import parse_json, read_text, write_json
+from qunyou.config.paths import Paths, resource
+from qunyou.config.secrets import Secrets
+from qunyou.config.section import validate
+from qunyou.config.settings import Settings
+
+DEFAULT_NAME = "群友"
+Raw = dict[str, Any]
+
+
+class Config:
+    """`settings` is immutable and swapped whole, so whoever holds one has a snapshot."""
+
+    def __init__(self, paths: Paths, env: Environment | None = None) -> None:
+        self.paths = paths
+        self.env = env or Environment()
+        self.secrets = Secrets(paths.secrets)
+        self.settings = self._read()[1]
+        self._prompts = self._read_prompts()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What the bot is called; the first is its proper name."""
+        return (*self.settings.nicknames, *self.env.nicknames) or (DEFAULT_NAME,)
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.settings.owners, *self.env.owners)))
+
+    @property
+    def onebot_token(self) -> str:
+        return self.env.onebot_token or self.secrets.ensure("onebot_token")
+
+    def prompt(self, name: str, /, **values: object) -> str:
+        """`prompts/<name>.md` with each `{key}` filled in. Values are not searched for more."""
+        return re.sub(
+            r"(?<!\{)\{(\w+)\}",
+            lambda found: str(values.get(found[1], found[0])),
+            self._prompts[name],
+        )
+
+    def reload(self) -> list[str]:
+        """Say what changed. On `UserError` nothing has."""
+        settings, prompts = self._read()[1], self._read_prompts()
+        old, new = self.settings.model_dump(), settings.model_dump()
+        changes = {
+            "设置": [key for key in new if new[key] != old[key]],
+            "提示词": [name for name in prompts if prompts[name] != self._prompts.get(name)],
+        }
+        self.settings, self._prompts = settings, prompts
+        return [f"{kind}：{'、'.join(names)}" for kind, names in changes.items() if names]
+
+    def edit(self, change: Callable[[Raw], object]) -> None:
+        """Apply `change` to the file as it is now, so hand edits and unknown keys survive.
+
+        Raises `UserError` and changes nothing if the file or the result is bad or unwritable.
+        """
+        raw = self._read()[0]
+        change(raw)
+        settings = validate(Settings, raw, "设置")
+        write_json(self.paths.settings, raw)
+        self.settings = settings
+
+    def update(self, values: Raw, chat: Chat | None = None) -> None:
+        """Set keys globally or for one chat. `None` removes a key, restoring what it overrode."""
+
+        def change(raw: Raw) -> None:
+            if chat:
+                chats = raw["chats"] = raw.get("chats") or {}
+                key = next((key for key in chats if Chat.parse(key) == chat), chat.key)
+                raw = chats[key] = chats.get(key) or {}
+            _merge(raw, values)
+
+        self.edit(change)
+
+    def _read(self) -> tuple[Raw, Settings]:
+        path = self.paths.settings
+        text = read_text(path) if path.exists() else ""
+        raw = parse_json(text, path.name) if text.strip() else {}
+        if not isinstance(raw, dict):
+            raise UserError(f"{path.name} 第 1 行：内容应该是 {{…}} 这样的对象")
+        settings = validate(Settings, raw, path.name, text)
+        for key in [key for key in raw if key.strip().lower() in Settings.model_fields]:
+            if key not in Settings.model_fields:
+                raw.setdefault(key.strip().lower(), raw.pop(key))
+        return raw, settings
+
+    def _read_prompts(self) -> dict[str, str]:
+        files = [*resource("prompts").glob("*.md"), *self.paths.prompts.glob("*.[mM][dD]")]
+        return {file.stem.lower(): read_text(file).strip() for file in files}
+
+
+def _merge(raw: Raw, values: Raw) -> None:
+    """A dotted key such as `limits.daily_yuan` reaches into its section."""
+    for path, value in values.items():
+        *sections, key = path.split(".")
+        target = raw
+        for section in sections:
+            target[section] = target.get(section) or {}
+            target = target[section]
+        if value is None:
+            target.pop(key, None)
+        else:
+            target[key] = value

@@ -1,0 +1,59 @@
+"""Where things are kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def resource(name: str) -> Path:
+    """A shipped file or folder: inside the package in a wheel, else in the checkout's `res/`."""
+    packaged = PACKAGE / "res"
+    return (packaged if packaged.is_dir() else PACKAGE.parents[1] / "res") / name
+
+
+@dataclass(frozen=True)
+class Paths:
+    data: Path
+
+    @property
+    def settings(self) -> Path:
+        return self._config_file("plugins", "agent_config.json")
+
+    @property
+    def providers(self) -> Path:
+        return self._config_file("system", "provider.yml")
+
+    @property
+    def secrets(self) -> Path:
+        return self.data / "config" / "system" / "secrets.json"
+
+    @property
+    def agent(self) -> Path:
+        """The owner's material, a folder for each kind: plugins, skills, books, cards, files…"""
+        return self.data / "plugins" / "agent"
+
+    @property
+    def prompts(self) -> Path:
+        return self.data / "prompts"
+
+    @property
+    def database(self) -> Path:
+        return self.data / "qunyou.db"
+
+    @property
+    def logs(self) -> Path:
+        return self.data / "logs"
+
+    @property
+    def backups(self) -> Path:
+        return self.data / "backups"
+
+    @property
+    def lock(self) -> Path:
+        return self.data / "instance.lock"
+
+    def _config_file(self, folder: str, name: str) -> Path:
+        """Older installs keep both configuration files directly in `config/`."""
+        usual, older = self.data / "config" / folder / name, self.data / "config" / name
+        return older if not usual.exists() and older.exists() else usual

@@ -1,0 +1,60 @@
+"""agent_config.json, put together from each feature's settings."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, field_validator
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.abilities import AbilityRules, AbilitySettings
+from qunyou.config.capabilities import CapabilityRules, CapabilitySettings
+from qunyou.config.lore import LoreRules, LoreSettings
+from qunyou.config.memory import MemoryRules, MemorySettings
+from qunyou.config.models import ModelRules, ModelSettings
+from qunyou.config.personas import PersonaRules, PersonaSettings
+from qunyou.config.safety import SafetySettings
+from qunyou.config.talk import TalkRules, TalkSettings
+
+
+class ChatRules(
+    TalkRules, PersonaRules, LoreRules, MemoryRules, CapabilityRules, AbilityRules, ModelRules
+):
+    """The settings that one chat may override."""
+
+
+class Settings(
+    TalkSettings,
+    ChatRules,
+    SafetySettings,
+    ModelSettings,
+    CapabilitySettings,
+    MemorySettings,
+    PersonaSettings,
+    LoreSettings,
+    AbilitySettings,
+):
+    chats: dict[str, ChatRules] = Field(default_factory=dict)
+
+    @field_validator("chats", mode="before")
+    @classmethod
+    def _chat_keys(cls, chats: Any) -> Any:
+        if not isinstance(chats, dict):
+            return chats
+        try:
+            return {Chat.parse(key).key: rules or {} for key, rules in chats.items()}
+        except UserError as error:
+            raise ValueError(str(error)) from None
+
+    def of(self, chat: Chat) -> Self:
+        """These settings with the chat's own laid over them."""
+        return self._overlaid.get(chat.key, self) if self.chats else self
+
+    @cached_property
+    def _overlaid(self) -> dict[str, Self]:
+        return {
+            key: self.model_copy(
+                update={name: getattr(rules, name) for name in rules.model_fields_set}
+            )
+            for key, rules in self.chats.items()
+        }
