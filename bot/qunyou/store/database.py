@@ -1,0 +1,192 @@
+"""The database's threads: batched writes on one, reads on others."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.errors import UserError
+from qunyou.store.sqlite import begin_writing
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+Work = Callable[[Connection], T]
+
+FLUSH_SECONDS = 0.25
+MAX_WAITING = 200_000
+
+
+class StoreError(UserError):
+    """The database cannot be written just now: it is locked, read-only or out of room."""
+
+
+class Batch(Generic[T]):
+    """Rows that wait for the next commit. They stay in `rows` until it has succeeded."""
+
+    def __init__(
+        self, save: Callable[[Connection, Sequence[T]], object], wake: Callable[[], None]
+    ) -> None:
+        self.rows: list[T] = []
+        self.save = save
+        self._wake = wake
+
+    def add(self, row: T) -> None:
+        if len(self.rows) < MAX_WAITING:
+            self.rows.append(row)
+        self._wake()
+
+
+class Database:
+    def __init__(self, engine: Engine, alerts: Alerts) -> None:
+        self._engine = engine
+        self._alerts = alerts
+        self._writer = ThreadPoolExecutor(1, "store-write")
+        self._readers = ThreadPoolExecutor(2, "store-read")
+        self._writing = engine.connect()
+        self._peeking = engine.connect()
+        self._timer: asyncio.TimerHandle | None = None
+        self._commit: asyncio.Task[StoreError | None] | None = None
+        self._deferred: Batch[Work[object]] = Batch(_run_all, self._wake)
+        self._batches: list[Batch[Any]] = [self._deferred]
+
+    def batch(self, save: Callable[[Connection, Sequence[T]], object]) -> Batch[T]:
+        """Batches are saved in the order they were made, and before deferred work."""
+        batch = Batch(save, self._wake)
+        self._batches.insert(-1, batch)
+        return batch
+
+    def defer(self, work: Work[object]) -> None:
+        """Write soon, without waiting. If the disk refuses, it is tried until it is accepted."""
+        self._deferred.add(work)
+
+    def peek(self, work: Work[T]) -> T:
+        """Read on this thread: only for a few rows through an index."""
+        return work(self._peeking)
+
+    async def read(self, work: Work[T]) -> T:
+        """Read on another thread. It sees what is committed, so a search calls `flush` first."""
+
+        def run() -> T:
+            with self._engine.connect() as connection:
+                return work(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def write(self, work: Work[T]) -> T:
+        """Commit `work` as one transaction, after all that was waiting. Raises `StoreError`."""
+        await self.flush()
+        return await asyncio.get_running_loop().run_in_executor(self._writer, self._transact, work)
+
+    def write_now(self, work: Work[T]) -> T:
+        """Commit `work` and block until it is done: for start-up."""
+        return self._writer.submit(self._transact, work).result()
+
+    async def flush(self) -> None:
+        """Commit all that is waiting; simultaneous callers share a commit. Raises `StoreError`."""
+        if self._commit:
+            await asyncio.shield(self._commit)
+        if any(batch.rows for batch in self._batches) and (
+            error := await asyncio.shield(self._start_commit())
+        ):
+            raise error
+
+    async def close(self) -> None:
+        with contextlib.suppress(StoreError):
+            await self.flush()
+        if self._timer:
+            self._timer.cancel()
+        self._readers.shutdown()
+        self._writer.shutdown()
+        self._peeking.close()
+        self._writing.close()
+        self._engine.dispose()
+
+    def _wake(self) -> None:
+        if not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        if any(batch.rows for batch in self._batches):
+            self._start_commit()
+
+    def _start_commit(self) -> asyncio.Task[StoreError | None]:
+        self._commit = self._commit or asyncio.create_task(self._commit_waiting())
+        return self._commit
+
+    async def _commit_waiting(self) -> StoreError | None:
+        taken = [(batch, batch.rows[:]) for batch in self._batches if batch.rows]
+        steps = [partial(_save, batch, rows) for batch, rows in taken]
+        loop = asyncio.get_running_loop()
+        try:
+            saving = loop.run_in_executor(self._writer, self._transact, partial(_each, steps))
+            await asyncio.wait([saving])
+            if isinstance(error := saving.exception(), StoreError):
+                self._alerts.report("store", f"{error}。新消息先留在内存里，恢复后会补写。")
+                return error
+            if error:
+                log.error("一批数据没能写入，改为逐条写入", exc_info=error)
+                await self._save_singly(taken)
+            for batch, rows in taken:
+                del batch.rows[: len(rows)]
+            self._alerts.clear("store")
+            return None
+        finally:
+            self._commit = None
+            if any(batch.rows for batch in self._batches):
+                self._wake()
+
+    async def _save_singly(self, taken: Sequence[tuple[Batch[Any], list[Any]]]) -> None:
+        """One bad row must not take the others with it, nor block the queue for ever."""
+        loop = asyncio.get_running_loop()
+        saves = [
+            loop.run_in_executor(self._writer, self._transact, partial(_save, batch, [row]))
+            for batch, rows in taken
+            for row in rows
+        ]
+        for error in filter(None, await asyncio.gather(*saves, return_exceptions=True)):
+            log.error("丢弃了一条写不进去的数据：%r", error)
+
+    def _transact(self, work: Work[T]) -> T:
+        try:
+            with self._writing.begin():
+                begin_writing(self._writing)
+                return work(self._writing)
+        except OperationalError as error:
+            if cause := explain(error):
+                raise StoreError(f"数据库写不进去：{cause}") from error
+            raise
+
+
+def explain(error: DBAPIError) -> str:
+    """The cause in Chinese, if it lies with the machine and not with the statement."""
+    causes = {
+        "locked": "被别的程序锁住了",
+        "full": "磁盘已满",
+        "readonly": "文件或磁盘是只读的",
+        "I/O error": "磁盘读写出错，可能已满",
+        "unable to open": "打不开文件，请检查权限和磁盘空间",
+        "not a database": "文件已损坏",
+        "malformed": "文件已损坏",
+    }
+    return next((text for sign, text in causes.items() if sign in str(error.orig)), "")
+
+
+def _save(batch: Batch[T], rows: Sequence[T], connection: Connection) -> None:
+    batch.save(connection, rows)
+
+
+def _each(steps: Sequence[Work[object]], connection: Connection) -> None:
+    for step in steps:
+        step(connection)
+
+
+def _run_all(connection: Connection, steps: Sequence[Work[object]]) -> None:
+    _each(steps, connection)

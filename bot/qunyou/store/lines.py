@@ -1,0 +1,145 @@
+"""Every line of every served chat."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+
+from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line, Media
+from qunyou.store.database import Database
+from qunyou.store.schema.core import activity, lines
+from qunyou.store.sqlite import upsert
+
+CHUNK = 500
+
+IN_CHAT = select(lines).where(lines.c.chat == bindparam("chat"))
+NEWEST_FIRST = (lines.c.time.desc(), lines.c.id.desc())
+RECENT = (
+    IN_CHAT.where(lines.c.time >= bindparam("since"), lines.c.hidden == "")
+    .order_by(*NEWEST_FIRST)
+    .limit(bindparam("limit"))
+)
+BY_ALIAS = IN_CHAT.where(lines.c.alias == bindparam("alias"))
+BY_IDS = select(lines).where(lines.c.id.in_(bindparam("ids", expanding=True)))
+AMEND = update(lines).where(lines.c.id == bindparam("line"))
+
+
+class Derived(Protocol):
+    """Whatever keeps rows made from lines. Both calls come on the writer's thread."""
+
+    def added(self, connection: Connection, added: Sequence[Line]) -> None:
+        """Visible lines were inserted in this transaction."""
+
+    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+        """At most `CHUNK` lines are about to be deleted or hidden; some may be hidden already."""
+
+
+class Lines:
+    """Reads here see lines that are still waiting to be written."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._new = database.batch(self.insert)
+        self._amended = database.batch(_amend)
+        self.derived: list[Derived] = []
+
+    def add(self, line: Line) -> None:
+        self._new.add(line)
+
+    def amend(self, line: Line) -> None:
+        """Save the line's changed `alias`, `verdict` and `run_id`."""
+        self._amended.add(line)
+
+    def insert(self, connection: Connection, new: Sequence[Line]) -> None:
+        """For a caller with its own transaction, such as an import."""
+        if not new:
+            return
+        connection.execute(insert(lines), [_row(line) for line in new])
+        counts = Counter((int(line.time // 3600), line.chat, line.bot) for line in new)
+        hours = [
+            {"hour": hour, "chat": chat.key, "heard": count * (not bot), "said": count * bot}
+            for (hour, chat, bot), count in counts.items()
+        ]
+        upsert(connection, activity, hours, add=True)
+        visible = [line for line in new if not line.hidden]
+        for derived in self.derived:
+            derived.added(connection, visible)
+
+    def recent(self, chat: Chat, limit: int, since: float = 0) -> list[Line]:
+        """The newest visible lines, oldest first."""
+        found = self._find(RECENT, {"chat": chat.key, "since": since, "limit": limit}, chat)
+        visible = [line for line in found if line.time >= since and not line.hidden]
+        return sorted(visible, key=lambda line: (line.time, line.id))[-limit:]
+
+    def by_alias(self, chat: Chat, alias: str) -> list[Line]:
+        """Platform ids can collide, so there may be several: newest first."""
+        found = self._find(BY_ALIAS, {"chat": chat.key, "alias": alias}, chat)
+        matching = [line for line in found if line.alias == alias]
+        return sorted(matching, key=lambda line: line.time, reverse=True)
+
+    def get(self, ids: Iterable[int]) -> dict[int, Line]:
+        """Those of the lines that still exist, hidden ones included."""
+        if not (wanted := set(ids)):
+            return {}
+        rows = self._database.peek(lambda c: c.execute(BY_IDS, {"ids": list(wanted)}).all())
+        waiting = [line for line in self._new.rows if line.id in wanted]
+        return {line.id: line for line in (*as_lines(rows), *waiting)}
+
+    async def page(self, chat: Chat, limit: int, before: float | None = None) -> list[Line]:
+        """For the owner: hidden lines too, newest first."""
+        query = IN_CHAT.order_by(*NEWEST_FIRST).limit(limit)
+        if before is not None:
+            query = query.where(lines.c.time < before)
+        await self._database.flush()
+        return await self._database.read(lambda c: as_lines(c.execute(query, {"chat": chat.key})))
+
+    async def forget(self, ids: Iterable[int], *, hide: str = "") -> int:
+        """Delete lines and all that was derived from them; return how many there were.
+
+        With `hide`, a reason, the lines themselves stay for the owner to see.
+        """
+
+        def remove(chunk: list[int], connection: Connection) -> int:
+            going = as_lines(connection.execute(BY_IDS, {"ids": chunk}))
+            for derived in self.derived if going else ():
+                derived.forgetting(connection, going)
+            statement = update(lines).values(hidden=hide) if hide else delete(lines)
+            connection.execute(statement.where(lines.c.id.in_(chunk)))
+            return len(going)
+
+        wanted, count = list(ids), 0
+        for start in range(0, len(wanted), CHUNK):
+            count += await self._database.write(partial(remove, wanted[start : start + CHUNK]))
+        return count
+
+    def _find(self, query: Any, values: dict[str, Any], chat: Chat) -> Iterable[Line]:
+        rows = self._database.peek(lambda c: c.execute(query, values).all())
+        waiting = [line for line in (*self._new.rows, *self._amended.rows) if line.chat == chat]
+        return {line.id: line for line in (*as_lines(rows, chat), *waiting)}.values()
+
+
+def as_lines(rows: Iterable[Row[Any]], chat: Chat | None = None) -> list[Line]:
+    """Lines from rows of `select(lines)`. Naming their `chat` saves parsing it."""
+    found = []
+    for id_, key, time, user, name, text, bot, alias, quote, media, *rest in rows:
+        attached = tuple(Media(*item) for item in json.loads(media)) if media else ()
+        where = chat or Chat.parse(key)
+        found.append(Line(id_, where, time, user, name, text, bot, alias, quote, attached, *rest))
+    return found
+
+
+def _row(line: Line) -> dict[str, Any]:
+    row = {name: getattr(line, name) for name in Line.__slots__}
+    return row | {"chat": line.chat.key, "media": json.dumps(line.media) if line.media else ""}
+
+
+def _amend(connection: Connection, amended: Sequence[Line]) -> None:
+    changes = [
+        {"line": line.id, "alias": line.alias, "verdict": line.verdict, "run_id": line.run_id}
+        for line in amended
+    ]
+    connection.execute(AMEND, changes)

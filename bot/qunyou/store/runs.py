@@ -1,0 +1,190 @@
+"""Traces of runs: what the owner reads to learn why the bot spoke or kept quiet."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NotRequired, TypedDict
+
+from sqlalchemy import Connection, delete, insert, or_, select, update
+
+from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
+from qunyou.store.database import Database
+from qunyou.store.schema.core import prompt_blocks, run_sources, runs
+from qunyou.store.sqlite import insert_new, upsert
+
+FORGOTTEN = "（相关消息已被遗忘）"
+
+Outcome = Literal["running", "replied", "silent", "withheld", "cancelled", "failed", "judged"]
+EventKind = Literal["request", "answer", "call", "sent", "lore", "note", "error"]
+
+
+class Piece(TypedDict):
+    """A block of a request: `text`, or the ids of `lines`, or the hash of a shared `block`."""
+
+    label: str
+    role: str
+    text: NotRequired[str]
+    fixed: NotRequired[bool]
+    block: NotRequired[str]
+    lines: NotRequired[list[int]]
+
+
+class Details(TypedDict, total=False):
+    """Only `text` may hold chat or model text: it is blanked when a line is forgotten."""
+
+    text: str
+    pieces: list[Piece]
+    lines: list[int]
+    tokens: int
+    cached: int
+    yuan: float
+
+
+class Event(Details):
+    at: float
+    """Seconds since the run began."""
+    kind: EventKind
+    label: str
+
+
+@dataclass
+class Run:
+    id: int
+    chat: Chat
+    time: float
+    kind: Literal["reply", "judge"]
+    reason: str
+    outcome: Outcome = "running"
+    seconds: float = 0
+    tokens: int = 0
+    yuan: float = 0
+    since: float = 0
+    """The time of the oldest line in its history."""
+    triggers: list[int] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    sources: set[int] = field(default_factory=set)
+    """Lines outside its history that it saw, or that what it saw was derived from."""
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._finished = database.batch(_save)
+
+    def add(self, run: Run) -> None:
+        self._finished.add(run)
+
+    async def page(
+        self,
+        limit: int,
+        chat: Chat | None = None,
+        outcome: str = "",
+        before: float | None = None,
+    ) -> list[Run]:
+        """Newest first, without their events."""
+        query = select(*(column for column in runs.c if column is not runs.c.events))
+        if chat:
+            query = query.where(runs.c.chat == chat.key)
+        if outcome:
+            query = query.where(runs.c.outcome == outcome)
+        if before is not None:
+            query = query.where(runs.c.time < before)
+        query = query.order_by(runs.c.time.desc()).limit(limit)
+        await self._database.flush()
+        return await self._database.read(lambda c: [*map(_run, c.execute(query).mappings())])
+
+    async def get(self, run_id: int) -> Run | None:
+        """One run, with the text of its shared blocks put back."""
+
+        def load(connection: Connection) -> Run | None:
+            row = connection.execute(select(runs).where(runs.c.id == run_id)).mappings().first()
+            if not row:
+                return None
+            run = _run(row)
+            shared = [piece for piece in _pieces(run.events) if "block" in piece]
+            wanted = prompt_blocks.c.hash.in_({piece["block"] for piece in shared})
+            texts = {
+                r.hash: r.text for r in connection.execute(select(prompt_blocks).where(wanted))
+            }
+            for piece in shared:
+                piece["text"] = texts.get(piece["block"], "")
+            return run
+
+        await self._database.flush()
+        return await self._database.read(load)
+
+    async def trim(self, keep: int) -> None:
+        def remove(connection: Connection) -> None:
+            newest = select(runs.c.time).order_by(runs.c.time.desc())
+            if (edge := connection.scalar(newest.offset(keep).limit(1))) is None:
+                return
+            old = select(runs.c.id).where(runs.c.time <= edge)
+            connection.execute(delete(run_sources).where(run_sources.c.run_id.in_(old)))
+            connection.execute(delete(runs).where(runs.c.time <= edge))
+            connection.execute(delete(prompt_blocks).where(prompt_blocks.c.used < edge))
+
+        await self._database.write(remove)
+
+    def added(self, connection: Connection, added: Sequence[Line]) -> None:
+        """Nothing is derived from a line until a run sees it."""
+
+    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+        ids = [line.id for line in going]
+        saw = [runs.c.id.in_(select(run_sources.c.run_id).where(run_sources.c.line_id.in_(ids)))]
+        for chat in {line.chat for line in going}:
+            times = [line.time for line in going if line.chat == chat]
+            ended = runs.c.time + runs.c.seconds
+            saw.append(
+                (runs.c.chat == chat.key) & (runs.c.since <= max(times)) & (ended >= min(times))
+            )
+        for row in connection.execute(select(runs.c.id, runs.c.events).where(or_(*saw))).all():
+            if blank(row.events):
+                connection.execute(update(runs).where(runs.c.id == row.id), {"events": row.events})
+        connection.execute(delete(run_sources).where(run_sources.c.line_id.in_(ids)))
+
+
+def blank(events: Sequence[Event]) -> bool:
+    """Remove all chat and model text from the events; return whether there was any."""
+    holders: list[Event | Piece] = [*events, *(p for p in _pieces(events) if not p.get("fixed"))]
+    holding = [item for item in holders if item.get("text", FORGOTTEN) != FORGOTTEN]
+    for item in holding:
+        item["text"] = FORGOTTEN
+    return bool(holding)
+
+
+def _pieces(events: Iterable[Event]) -> list[Piece]:
+    return [piece for event in events for piece in event.get("pieces", ())]
+
+
+def _run(row: Any) -> Run:
+    return Run(**{**row, "chat": Chat.parse(row["chat"])})
+
+
+def _save(connection: Connection, finished: Sequence[Run]) -> None:
+    blocks: dict[str, str] = {}
+
+    def share(piece: Piece) -> Piece:
+        if not piece.get("fixed"):
+            return piece
+        text = piece["text"]
+        if text not in blocks:
+            blocks[text] = hashlib.blake2b(
+                text.encode(errors="replace"), digest_size=10
+            ).hexdigest()
+        return {"label": piece["label"], "role": piece["role"], "block": blocks[text]}
+
+    def slim(event: Event) -> Event:
+        return {**event, "pieces": [*map(share, event["pieces"])]} if "pieces" in event else event
+
+    rows = [
+        {name: getattr(run, name) for name in runs.c.keys()}  # noqa: SIM118
+        | {"chat": run.chat.key, "events": [*map(slim, run.events)]}
+        for run in finished
+    ]
+    connection.execute(insert(runs), rows)
+    used = max(run.time + run.seconds for run in finished)
+    shared = [{"hash": key, "text": text, "used": used} for text, key in blocks.items()]
+    upsert(connection, prompt_blocks, shared)
+    sources = [{"line_id": line, "run_id": run.id} for run in finished for line in run.sources]
+    insert_new(connection, run_sources, sources)

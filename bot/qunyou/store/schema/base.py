@@ -1,0 +1,5 @@
+"""The catalogue that every table joins."""
+
+from sqlalchemy import MetaData
+
+metadata = MetaData()

@@ -1,0 +1,56 @@
+"""The open database and its core tables."""
+
+import itertools
+from collections.abc import Iterator
+from functools import cached_property
+
+from sqlalchemy import insert
+from sqlalchemy.exc import DBAPIError
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.paths import Paths
+from qunyou.store.chats import Chats
+from qunyou.store.database import Database, explain
+from qunyou.store.lines import Lines
+from qunyou.store.migrate import migrate
+from qunyou.store.runs import Runs
+from qunyou.store.schema.core import id_blocks
+from qunyou.store.sqlite import open_engine
+from qunyou.store.values import Values
+
+
+class Store:
+    def __init__(self, paths: Paths, alerts: Alerts) -> None:
+        try:
+            paths.data.mkdir(parents=True, exist_ok=True)
+            engine = open_engine(paths.database)
+            migrate(engine, paths.database, paths.backups)
+        except OSError as error:
+            raise UserError(f"无法使用数据目录 {paths.data}：{error.strerror}") from error
+        except DBAPIError as error:
+            cause = explain(error) or error.orig
+            raise UserError(f"打不开数据库 {paths.database}：{cause}") from error
+        self.database = Database(engine, alerts)
+        self.chats = Chats(self.database)
+        self.lines = Lines(self.database)
+        self.runs = Runs(self.database)
+        self.lines.derived.append(self.runs)
+
+    def values(self, chat: Chat, space: str) -> Values:
+        return Values(self.database, chat, space)
+
+    def new_id(self) -> int:
+        """An id for a line or a run. Call it on the event loop, never inside a transaction."""
+        return next(self._ids)
+
+    async def close(self) -> None:
+        await self.database.close()
+
+    @cached_property
+    def _ids(self) -> Iterator[int]:
+        """Each process takes a block of its own, so that a command may write while the bot runs."""
+        taking = insert(id_blocks).returning(id_blocks.c.id)
+        block: int = self.database.write_now(lambda c: c.execute(taking).scalar_one())
+        return itertools.count(block << 32)

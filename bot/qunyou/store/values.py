@@ -1,0 +1,65 @@
+"""Small JSON values that belong to a chat, in named spaces."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.store.database import Database
+from qunyou.store.schema.core import chat_values as table
+from qunyou.store.sqlite import upsert
+
+MAX_VALUE_CHARS = 1_000_000
+
+IN_SPACE = (table.c.chat == bindparam("in_chat"), table.c.space == bindparam("in_space"))
+ALL = select(table.c.key, table.c.value).where(*IN_SPACE)
+ONE = select(table.c.value).where(*IN_SPACE, table.c.key == bindparam("name"))
+REMOVE = delete(table).where(*IN_SPACE, table.c.key == bindparam("name"))
+CLEAR = delete(table).where(*IN_SPACE)
+
+
+@dataclass(frozen=True)
+class Values:
+    """One space of one chat. It is a plugin's `Storage`; a write is committed when it returns."""
+
+    database: Database
+    chat: Chat
+    space: str
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        value = self.database.peek(lambda c: c.scalar(ONE, self._where(name=str(key))))
+        return default if value is None else json.loads(value)
+
+    async def set(self, key: str, value: Any) -> None:
+        await self.update({str(key): value})
+
+    async def delete(self, key: str) -> None:
+        await self.database.write(lambda c: c.execute(REMOVE, self._where(name=str(key))))
+
+    async def items(self) -> dict[str, Any]:
+        return self.peek()
+
+    def peek(self) -> dict[str, Any]:
+        rows = self.database.peek(lambda c: c.execute(ALL, self._where()).all())
+        return {key: json.loads(value) for key, value in rows}
+
+    async def update(self, values: dict[str, Any], *, replace: bool = False) -> None:
+        """Set several keys at once; with `replace`, the space's other keys go."""
+        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+        if any(len(text) > MAX_VALUE_CHARS for text in texts.values()):
+            raise UserError(f"要保存的值太大，最多 {MAX_VALUE_CHARS} 个字符")
+        place = {"chat": self.chat.key, "space": self.space}
+
+        def save(connection: Connection) -> None:
+            if replace:
+                connection.execute(CLEAR, self._where())
+            rows = [place | {"key": key, "value": text} for key, text in texts.items()]
+            upsert(connection, table, rows)
+
+        await self.database.write(save)
+
+    def _where(self, **more: str) -> dict[str, str]:
+        return {"in_chat": self.chat.key, "in_space": self.space, **more}
