@@ -1,0 +1,1 @@
+"""The ways in: OneBot, other NoneBot adapters, the terminal."""

@@ -1,0 +1,1 @@
+"""The chat worker, the gate, the action loop and the outbox."""

@@ -1,0 +1,66 @@
+"""The state of one run."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from qunyou.agent.trace import Trace
+from qunyou.capabilities.scope import Scope
+from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.line import Line
+from qunyou.chat.outgoing import Transport
+from qunyou.config.settings import Settings
+from qunyou.prompt.personas import Persona
+from qunyou.prompt.scene import Scene
+
+
+class Trigger(NamedTuple):
+    """A line that the run is to answer."""
+
+    line: Line
+    sender: Sender
+    addressed: bool = True
+
+
+@dataclass
+class Turn:
+    chat: Chat
+    settings: Settings
+    """The snapshot that the run began with, with the chat's own settings laid over it."""
+    transport: Transport
+    persona: Persona
+    scope: Scope
+    scene: Scene
+    trace: Trace
+    triggers: list[Trigger]
+    """Oldest first. A run that joins in unasked has none."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """Room for a feature's drafts, under its own name. It ends with the run."""
+    analysis: str = ""
+    results: list[str] = field(default_factory=list)
+    """What functions returned, verbatim, for the replyer."""
+    said: list[str] = field(default_factory=list)
+    """What the run sent or tried to send."""
+    more: bool = False
+    stopped: bool = False
+
+    @property
+    def addressed(self) -> bool:
+        return any(trigger.addressed for trigger in self.triggers)
+
+    @property
+    def access(self) -> Access:
+        """The lowest among those who asked."""
+        return min((trigger.sender.access for trigger in self.triggers), default=Access.MEMBER)
+
+    @property
+    def fresh(self) -> list[Line]:
+        """What members have said since the bot last spoke, and every trigger."""
+        history = self.scene.history
+        last = max((place for place, line in enumerate(history) if line.bot), default=-1)
+        asked = {trigger.line.id for trigger in self.triggers}
+        return [line for place, line in enumerate(history) if place > last or line.id in asked]
+
+    def line(self, number: int | None) -> Line | None:
+        """The line that the model knows as `#number`."""
+        history = self.scene.history
+        return history[number - 1] if number and 0 < number <= len(history) else None

@@ -1,0 +1,1 @@
+"""Functions, function plugins, skills, and the one rule for what is available."""

@@ -1,0 +1,1 @@
+"""The model client, routing and the ledger."""

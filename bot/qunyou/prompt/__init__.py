@@ -1,0 +1,1 @@
+"""Presets, profiles, cards, and the assembly of requests."""

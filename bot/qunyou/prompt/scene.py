@@ -1,0 +1,56 @@
+"""What goes into the assembler, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from qunyou.chat.identity import Chat
+from qunyou.chat.insertion import Insertion, Role
+from qunyou.chat.line import Line
+from qunyou.llm.types import Message
+
+Stage = Literal["planner", "replyer", "plain"]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    label: str
+    role: Role
+    text: str
+    fixed: bool = False
+    """The owner's text, the same from turn to turn. It holds no chat text and no member's name."""
+    line: int | None = None
+    """The id of the line that it shows."""
+
+
+@dataclass
+class Scene:
+    """One turn's material. Its texts are final: no macro in them is ever expanded."""
+
+    chat: Chat
+    now: datetime
+    bot_name: str
+    asker: str
+    history: list[Line]
+    """Oldest first. The model knows a line by its place here: `#1` is the first."""
+    quoted: dict[int, Line] = field(default_factory=dict)
+    """Quoted lines that are older than the history."""
+    instructions: dict[Stage, str] = field(default_factory=dict)
+    """The default instructions. A Profile's own replace the planner's."""
+    standing: list[Block] = field(default_factory=list)
+    """Fixed material for every stage, such as the owner's note on this chat."""
+    abilities: str = ""
+    """Fixed material for the planner alone: embedded skills and the rare functions."""
+    lore: list[Insertion] = field(default_factory=list)
+    notes: list[Block] = field(default_factory=list)
+    """Material of this turn alone, which follows the history."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Only the first blocks have the role `system`; together they are the one system message."""
+
+    blocks: Sequence[Block]
+    messages: list[Message]
+    sampling: Mapping[str, Any]

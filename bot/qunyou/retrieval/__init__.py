@@ -1,0 +1,1 @@
+"""Tokenising, ranking and vectors."""

@@ -1,0 +1,1 @@
+"""Macros, EJS and placeholders."""
