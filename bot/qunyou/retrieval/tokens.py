@@ -1,0 +1,65 @@
+"""Text as search terms: characters and their pairs for Chinese, stems for other words."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from operator import add
+
+IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
+RUNS = re.compile(
+    rf"([{IDEOGRAPHS}]+)|([a-z]+|\d+|[^\W\d_a-z{IDEOGRAPHS}]+|[\U0001f300-\U0001faff])"
+)
+MAX_STEMMED_CHARS = 24
+
+FUNCTION_CHARS = frozenset(
+    "的了是在我你他她它们这那哪吗呢吧啊呀哦嗯嘛啦么什谁啥和与也都就还又很个有不把被着得"
+)
+FUNCTION_WORDS = frozenset(
+    """a about after again all also am an and any are as at be been before being both but by can
+    could d did do does doing for from had has have having he her here hers him his how i if in
+    into is it its just ll m me more most my no nor not of off on or other our out over re s she
+    should so some such t than that the their them then there these they this those to too up us
+    ve very was we were what when where which while who whom why will with would you your""".split()  # noqa: SIM905
+)
+CHARACTER_WEIGHT = 0.4
+FUNCTION_WEIGHT = 0.3
+
+
+def fold(text: str) -> str:
+    """The spelling in which case and width no longer matter."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def tokenize(text: str) -> list[str]:
+    """Every term of a text, repeats included."""
+    terms: list[str] = []
+    for run, word in RUNS.findall(fold(text)):
+        if run:
+            terms += [char for char in run if char not in FUNCTION_CHARS]
+            terms += map(add, run, run[1:])
+        elif word not in FUNCTION_WORDS:
+            terms.append(_stem(word) if word.isalpha() and word.isascii() else word)
+    return terms
+
+
+def query_terms(query: str) -> dict[str, float]:
+    """The terms to look for, each with how much a match says, from 0 to 1."""
+    return {term: _weight(term) for term in tokenize(query)}
+
+
+def _weight(term: str) -> float:
+    if not ((found := RUNS.match(term)) and found[1]):
+        return 1
+    if len(term) == 1:
+        return CHARACTER_WEIGHT
+    return FUNCTION_WEIGHT ** sum(char in FUNCTION_CHARS for char in term)
+
+
+@lru_cache(maxsize=8192)
+def _stem(word: str) -> str:
+    if not 3 < len(word) <= MAX_STEMMED_CHARS:
+        return word
+    import snowballstemmer
+
+    # A stemmer keeps state, and several threads come here.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
