@@ -148,7 +148,7 @@ class SafetySettings(Section):
         json_schema_extra={"secret": True},
     )
     outage_grace: float = Field(
-        30,
+        15,
         ge=0,
         le=3600,
         title="掉线多久才通知（秒）",

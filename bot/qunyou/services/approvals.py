@@ -1,0 +1,179 @@
+"""Who the bot serves: unknown chats, friend requests and invitations wait for the owner."""
+
+import time
+import unicodedata
+from collections import deque
+from typing import Any, Literal, NamedTuple
+
+from qunyou.agent.parts import Parts
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.chat.outgoing import SendError
+from qunyou.store.chats import Standing
+from qunyou.store.join_requests import JoinRequest, JoinRequests
+
+MAX_COMMENT_CHARS = 100
+MAX_NOTICES_PER_HOUR = 10
+
+
+class Pending(NamedTuple):
+    """`note` holds a stranger's words."""
+
+    chat: Chat
+    kind: str
+    note: str
+    time: float
+
+
+class Approvals:
+    """Each answer returns what to tell the owner, or raises `UserError`."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._chats = parts.store.chats
+        self._requests = JoinRequests(parts.store.database)
+        self._told: deque[float] = deque(maxlen=MAX_NOTICES_PER_HOUR)
+
+    def waiting(self, chat: Chat) -> None:
+        """An unknown chat has begun to wait."""
+        self._parts.jobs.start(self._tell(self._unknown(chat)))
+
+    async def request(
+        self,
+        kind: Literal["friend", "invite"],
+        account: str,
+        flag: str,
+        user_id: str,
+        group_id: str,
+        comment: str,
+    ) -> None:
+        chat = Chat("group", group_id) if kind == "invite" else Chat("private", user_id)
+        comment = " ".join(comment.split())[:MAX_COMMENT_CHARS]
+        request = JoinRequest(chat, account, flag, user_id, comment, time.time())
+        if await self._requests.add(request) and self._standing(chat) != "refused":
+            await self._tell(_asked(request))
+
+    def pending(self) -> list[Pending]:
+        """One entry for each chat, newest first."""
+        waiting = (known.chat for known in self._chats.all() if known.standing == "waiting")
+        entries = {chat: self._unknown(chat) for chat in waiting}
+        entries |= {request.chat: _asked(request) for request in self._requests.all()}
+        return sorted(entries.values(), key=lambda entry: -entry.time)
+
+    def find(self, typed: str) -> Chat:
+        """The chat that the owner means by a number or a key; with neither, the one that waits."""
+        typed = unicodedata.normalize("NFKC", typed).strip()
+        pending = [entry.chat for entry in self.pending()]
+        known = dict.fromkeys([*pending, *(known.chat for known in self._chats.all())])
+        if not typed:
+            if len(pending) != 1:
+                raise UserError("请写上群号或 QQ 号；/agent.pending 可以看到谁在等。")
+            return pending[0]
+        wanted = Chat.parse(typed) if ":" in typed else None
+        found = [chat for chat in known if chat == wanted or chat.id == typed]
+        if not found:
+            raise UserError(f"没有见过 {typed}；/agent.pending 可以看到谁在等。")
+        if len(found) > 1:
+            raise UserError(f"{typed} 不止一个，请写成 {' 或 '.join(map(str, found))}。")
+        return found[0]
+
+    async def accept(self, chat: Chat) -> str:
+        for request in self._requests_of(chat):
+            await self._answer(request, approve=True)
+        listed = self._parts.config.settings.agent_chat_whitelist
+        if chat.is_group and listed and chat.id not in listed:
+            self._parts.config.update({"agent_chat_whitelist": [*listed, chat.id]})
+        await self._stand(chat, "served")
+        return f"已同意，现在起为{_name(chat)} 服务。"
+
+    async def refuse(self, chat: Chat) -> str:
+        if not chat.is_group and chat.id in self._parts.config.owners:
+            raise UserError("不能拒绝主人自己。")
+        requests = self._requests_of(chat)
+        for request in requests:
+            await self._answer(request, approve=False)
+        if requests and self._standing(chat) == "served":
+            return f"已拒绝这个请求；{_name(chat)} 原来就在服务，保持不变。"
+        await self._stand(chat, "refused")
+        return f"已拒绝{_name(chat)}：不回答，也不保存它的消息。"
+
+    async def leave(self, chat: Chat) -> str:
+        """The group is refused too, in case someone drags the bot back in."""
+        known = self._chats.get(chat)
+        if not known or not chat.is_group or chat.platform != "qq":
+            raise UserError(f"{_name(chat)} 不是机器人所在的 QQ 群。")
+        transport = self._parts.accounts.transport(chat)
+        if not transport:
+            raise UserError("QQ 没有连上，现在不能退群。")
+        try:
+            await transport.call("set_group_leave", group_id=_number(chat.id), is_dismiss=False)
+        except SendError as error:
+            raise UserError(f"没能退出{_name(chat)}：{error}") from error
+        await self._stand(chat, "refused")
+        return f"已退出{_name(chat)}。它的聊天记录和记忆还在。"
+
+    async def _answer(self, request: JoinRequest, *, approve: bool) -> None:
+        link = self._parts.accounts.connected.get(request.account)
+        if not link:
+            raise UserError(f"账号 {request.account} 没有连上，连上之后再试。")
+        action, params = "set_friend_add_request", dict[str, Any]()
+        if request.chat.is_group:
+            action, params = "set_group_add_request", {"sub_type": "invite"}
+        try:
+            await link.transport.call(action, flag=request.flag, approve=approve, **params)
+        except SendError as error:
+            # An expired request cannot be answered either way; refusing is how it is cleared.
+            if approve:
+                raise UserError(f"QQ 没有接受：{error}。请求如果已经过期，拒绝它即可。") from error
+        await self._requests.remove(request)
+
+    async def _stand(self, chat: Chat, standing: Standing) -> None:
+        self._chats.put(chat, standing=standing)
+        await self._parts.store.database.flush()
+
+    async def _tell(self, entry: Pending) -> None:
+        """Strangers cannot make the account send more than a few messages an hour."""
+        now = time.monotonic()
+        if len(self._told) == MAX_NOTICES_PER_HOUR and now - self._told[0] < 3600:
+            return
+        self._told.append(now)
+        number = entry.chat.id
+        how = f"同意：/agent.approve {number}\n拒绝：/agent.refuse {number}"
+        await self._parts.outbox.tell_owners(f"{self.describe(entry)}\n{how}")
+
+    def describe(self, entry: Pending) -> str:
+        """For a chat message, which a blocked word in the stranger's note must not hold back."""
+        note = entry.note
+        try:
+            self._parts.outbox.check(note)
+        except SendError:
+            note = "含有屏蔽词，请到网页上看"
+        return f"{entry.kind}：{entry.chat.id}" + (f"（{note}）" if note else "")
+
+    def _unknown(self, chat: Chat) -> Pending:
+        known = self._chats.get(chat)
+        kind = "陌生的群" if chat.is_group else "陌生人私聊"
+        title, since = (known.title, known.created) if known else ("", time.time())
+        return Pending(chat, kind, " ".join(title.split())[:MAX_COMMENT_CHARS], since)
+
+    def _requests_of(self, chat: Chat) -> list[JoinRequest]:
+        return [request for request in self._requests.all() if request.chat == chat]
+
+    def _standing(self, chat: Chat) -> Standing | None:
+        known = self._chats.get(chat)
+        return known.standing if known else None
+
+
+def _asked(request: JoinRequest) -> Pending:
+    if not request.chat.is_group:
+        return Pending(request.chat, "好友请求", request.comment, request.time)
+    note = f"{request.user_id} 邀请 {request.comment}".strip()
+    return Pending(request.chat, "入群邀请", note, request.time)
+
+
+def _name(chat: Chat) -> str:
+    return f"群 {chat.id}" if chat.is_group else f"用户 {chat.id}"
+
+
+def _number(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text

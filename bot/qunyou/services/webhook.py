@@ -1,0 +1,108 @@
+"""One notice to the owner's webhook, in the form that its service takes."""
+
+import base64
+import hmac
+import json
+import re
+import time
+from typing import Any, Literal, NamedTuple
+
+import aiohttp
+from yarl import URL
+
+from qunyou.chat.errors import UserError
+from qunyou.config.safety import SafetySettings, WebhookForm
+
+SECONDS = 10
+MAX_ANSWER_BYTES = 4096
+HOSTS: dict[str, WebhookForm] = {
+    "ftqq.com": "serverchan",
+    "ft07.com": "serverchan",
+    "day.app": "bark",
+    "dingtalk.com": "dingtalk",
+    "feishu.cn": "feishu",
+    "larksuite.com": "feishu",
+}
+
+
+class Notice(NamedTuple):
+    event: Literal["offline", "online", "test"]
+    account: str
+    title: str
+    text: str
+
+
+class UnreachableError(UserError):
+    """The service did not take the notice, and may if it is asked again."""
+
+
+def form_of(settings: SafetySettings) -> WebhookForm:
+    if settings.webhook_form != "auto":
+        return settings.webhook_form
+    domain = ".".join((URL(settings.webhook_url).host or "").split(".")[-2:])
+    return HOSTS.get(domain, "json")
+
+
+def compose(settings: SafetySettings, notice: Notice, now: int) -> tuple[URL, dict[str, Any]]:
+    url, secret = URL(settings.webhook_url), settings.webhook_secret.strip()
+    whole = f"{notice.title}\n{notice.text}"
+    match form_of(settings):
+        case "serverchan":
+            return url, {"title": notice.title, "desp": notice.text}
+        case "bark":
+            # The app's sample address ends in a message, which would take the place of ours.
+            if url.host == "api.day.app":
+                url = url.with_path("/".join(url.parts[1:2]), keep_query=True)
+            return url, {"title": notice.title, "body": notice.text, "group": "群友"}
+        case "dingtalk":
+            if secret:
+                sign = _sign(secret, f"{now * 1000}\n{secret}")
+                url = url.update_query(timestamp=now * 1000, sign=sign)
+            return url, {"msgtype": "text", "text": {"content": whole}}
+        case "feishu":
+            signed = {"timestamp": str(now), "sign": _sign(f"{now}\n{secret}", "")}
+            return url, {"msg_type": "text", "content": {"text": whole}} | (
+                signed if secret else {}
+            )
+        case _:
+            return url, notice._asdict() | {"time": now}
+
+
+async def deliver(session: aiohttp.ClientSession, settings: SafetySettings, notice: Notice) -> None:
+    """Raises `UserError`. The address holds a key, so no message repeats it."""
+    if not settings.webhook_url:
+        raise UserError("还没有填掉线通知地址")
+    try:
+        url, body = compose(settings, notice, int(time.time()))
+        async with session.post(url, json=body, timeout=aiohttp.ClientTimeout(SECONDS)) as response:
+            answer = await response.content.read(MAX_ANSWER_BYTES)
+    except ValueError:
+        raise UserError("掉线通知地址写得不对") from None
+    except TimeoutError:
+        raise UnreachableError(f"通知地址 {SECONDS} 秒内没有回应") from None
+    except aiohttp.ClientError as error:
+        raise UnreachableError(f"连不上通知地址（{type(error).__name__}）") from None
+    if response.status >= 500 or response.status == 429:
+        raise UnreachableError(f"通知地址返回了 HTTP {response.status}")
+    complaint = "" if form_of(settings) == "json" else _complaint(answer)
+    if complaint or not response.ok:
+        for key in re.findall(r"[\w-]{12,}", f"{settings.webhook_url} {settings.webhook_secret}"):
+            complaint = complaint.replace(key, "***")
+        raise UserError(f"对方拒绝了通知：{complaint[:200] or f'HTTP {response.status}'}")
+
+
+def _complaint(answer: bytes) -> str:
+    """These services refuse with HTTP 200 and a code. Success is 0, or for Bark 200."""
+    try:
+        fields = json.loads(answer)
+    except (ValueError, RecursionError):
+        return ""
+    if not isinstance(fields, dict):
+        return ""
+    code = fields.get("errcode", fields.get("code", 0))
+    words = fields.get("errmsg") or fields.get("msg") or fields.get("message") or ""
+    return "" if code in (0, 200) else f"{code} {words}".strip()
+
+
+def _sign(key: str, message: str) -> str:
+    return base64.b64encode(hmac.digest(key.encode(), message.encode(), "sha256")).decode()
