@@ -1,16 +1,81 @@
-"""The owner's switches."""
+"""The owner's switches, and the settings of the functions that reach the web."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, field_validator
 
 from qunyou.config.section import Section, Words
+
+CORE_FUNCTIONS = ("send_message", "stop_thinking")
+FORMER_NAMES = {
+    "say": "send_message",
+    "md": "send_md_message",
+    "face": "send_face",
+    "skills": "list_skills",
+    "skill": "get_skill_content",
+    "recall": "query_memory",
+    "get_memories": "query_memory",
+    "memory_change": "remember",
+}
+
+
+def _switchable(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Today's names, without the core functions."""
+    current = (FORMER_NAMES.get(name.lower(), name) for name in names)
+    return tuple(dict.fromkeys(name for name in current if name.lower() not in CORE_FUNCTIONS))
+
+
+FunctionNames = Annotated[Words, AfterValidator(_switchable)]
+
+
+def _on_tabs(title: str) -> Any:
+    return Field((), title=title, json_schema_extra={"own_page": True})
+
+
+class Search(Section):
+    """联网搜索"""
+
+    enable: bool = Field(False, title="启用联网搜索")
+    provider: Literal["tavily", "bocha", "searxng"] = Field(
+        "tavily",
+        title="搜索服务",
+        json_schema_extra={"labels": {"tavily": "Tavily", "bocha": "博查", "searxng": "SearXNG"}},
+    )
+    api_key: str = Field(
+        "",
+        title="搜索 API 密钥",
+        description="SearXNG 不需要。",
+        json_schema_extra={"secret": True},
+    )
+    url: str = Field("", title="搜索地址", description="SearXNG 必填；其他服务留空就用官方地址。")
+
+    @field_validator("provider", mode="before")
+    @classmethod
+    def _blank_is_default(cls, provider: Any) -> Any:
+        return provider or "tavily"
 
 
 class CapabilityRules(Section):
     """功能"""
 
+    chat_functions_disable: FunctionNames = Field(
+        (),
+        title="额外关闭的功能",
+        description="功能名或功能插件名，只能在智能体页的开关之外再关掉一些。核心功能关不掉。",
+    )
+
 
 class CapabilitySettings(Section):
     """功能"""
 
-    function_plugin_disable: Words = ()
-    function_calling_disable: Words = ()
-    skills_disable: Words = ()
-    skills_embed: Words = ()
+    function_plugin_disable: Words = _on_tabs("禁用的功能插件")
+    function_calling_disable: FunctionNames = _on_tabs("禁用的功能")
+    skills_disable: Words = _on_tabs("禁用的技能")
+    skills_embed: Words = _on_tabs("内嵌的技能")
+    skills_embed_seen: Words = _on_tabs("已经按文件里的 embed 内嵌过一次的技能")
+    mcp_admin_tools: Words = _on_tabs("开放给群管理员的 MCP 功能")
+    mcp_member_tools: Words = _on_tabs("开放给所有人的 MCP 功能")
+    function_timeout: float = Field(
+        30, gt=0, le=600, title="功能调用时限", description="秒。到时还没有结果就告诉模型超时了。"
+    )
+    search: Search = Field(default_factory=Search, title="联网搜索")
