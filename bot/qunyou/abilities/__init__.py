@@ -1,0 +1,1 @@
+"""What a group expects of a member: pictures, stickers, reminders and summaries."""
