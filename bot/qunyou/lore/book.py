@@ -1,0 +1,83 @@
+"""A book as it is in force. It never changes: an edit makes a new one."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from qunyou.chat.errors import UserError
+from qunyou.lore.entry import Entry
+from qunyou.lore.skills import Skill, Takeover, pair
+
+
+@dataclass(frozen=True, eq=False)
+class Book:
+    name: str
+    header: dict[str, Any]
+    entries: list[Entry]
+    takeover: Takeover
+
+    @cached_property
+    def by_uid(self) -> dict[int, Entry]:
+        return {entry.uid: entry for entry in self.entries}
+
+    @cached_property
+    def skills(self) -> dict[Entry, Skill]:
+        """Every entry's metadata, stale or not."""
+        return pair(self.entries, self.takeover.skills)
+
+    @cached_property
+    def eligible(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.unfit]
+
+    @cached_property
+    def managed(self) -> dict[Entry, Skill]:
+        """The entries that a judge decides on, in the book's order."""
+        known = ((entry, self.skills.get(entry)) for entry in self.eligible)
+        return {entry: skill for entry, skill in known if skill and skill.fits(entry)}
+
+    @cached_property
+    def controls(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.control]
+
+    @cached_property
+    def linked(self) -> dict[Entry, list[Entry]]:
+        """For each entry that the owner linked, all with the same link."""
+        return _bundles({entry: skill.link for entry, skill in self.skills.items() if skill.link})
+
+    @cached_property
+    def twins(self) -> dict[Entry, list[Entry]]:
+        """For each entry, all that the same words would have triggered."""
+
+        def words(keys: tuple[str, ...]) -> frozenset[str]:
+            return frozenset(key.strip().lower() for key in keys if key.strip())
+
+        return _bundles(
+            {
+                entry: (keys, entry.filters and (words(entry.filters), entry.selective_logic))
+                for entry in self.eligible
+                if (keys := words(entry.key))
+            }
+        )
+
+    def entry(self, uid: int) -> Entry:
+        if uid not in self.by_uid:
+            raise UserError(f"世界书 {self.name} 里没有条目 {uid}")
+        return self.by_uid[uid]
+
+    def status(self, entry: Entry) -> str:
+        """Where the entry stands with Skill 化, for the owner."""
+        skill = self.skills.get(entry)
+        if entry.unfit or not (skill and skill.written):
+            return entry.unfit or "未 Skill 化"
+        if skill.digest != entry.digest:
+            return "手动编辑（正文已改）" if skill.manual else "已过期"
+        return "手动编辑" if skill.manual else "已 Skill 化"
+
+
+def _bundles(marks: dict[Entry, Hashable]) -> dict[Entry, list[Entry]]:
+    bundles: dict[Hashable, list[Entry]] = defaultdict(list)
+    for entry, mark in marks.items():
+        bundles[mark].append(entry)
+    return {entry: bundles[mark] for entry, mark in marks.items()}
