@@ -28,6 +28,10 @@ class Lore:
     def recognise(self, data: Any) -> bool:
         return formats.recognise(data)
 
+    def check_book(self, name: str, data: Any) -> None:
+        """Raise the `UserError` that `add_book` would, and write nothing."""
+        formats.parse(name, data)
+
     async def add_book(self, name: str, data: Any) -> list[str]:
         """Add or update a book in any dialect, and say what became of it."""
         book, parsed = await self.library.add(name, data)
