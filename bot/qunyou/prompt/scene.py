@@ -22,6 +22,8 @@ class Block:
     """The owner's text, the same from turn to turn. It holds no chat text and no member's name."""
     line: int | None = None
     """The id of the line that it shows."""
+    varies: bool = False
+    """It may read differently, or stand elsewhere, next turn."""
 
 
 @dataclass
@@ -44,7 +46,19 @@ class Scene:
     """Fixed material for the planner alone: embedded skills and the rare functions."""
     lore: list[Insertion] = field(default_factory=list)
     notes: list[Block] = field(default_factory=list)
-    """Material of this turn alone, which follows the history."""
+    """Material of this turn alone, which ends the request."""
+    asked: set[int] = field(default_factory=set)
+    """The ids of the lines to be answered."""
+    players: Mapping[str, str] = field(default_factory=dict)
+    """Character names by user id."""
+    roleplay: bool = False
+    results: str = ""
+    """What fills the preset's Agent Results."""
+    rewritten: dict[int, str] = field(default_factory=dict)
+    """Lines' texts after the owner's regex scripts, by id, already made safe."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    changed_variables: dict[str, Any] = field(default_factory=dict)
+    """What the latest assembly's macros wrote. It is saved if the run succeeds."""
 
 
 @dataclass(frozen=True)

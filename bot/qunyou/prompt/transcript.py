@@ -8,6 +8,7 @@ from qunyou.prompt.scene import Block, Scene
 
 SELF = "你"
 MAX_LINE_CHARS = 1500
+MAX_STORY_CHARS = 8000
 MAX_QUOTE_CHARS = 120
 MAX_NAME_CHARS = 24
 
@@ -22,8 +23,12 @@ def as_name(name: str) -> str:
     return re.sub(r"[\s:：#<>()（）「」]+", " ", name).strip()[:MAX_NAME_CHARS] or "某人"
 
 
-def transcribe(scene: Scene, start: int = 0) -> list[Block]:
-    """A block for each line from `start` on. A line's text never depends on later lines."""
+def transcribe(scene: Scene, start: int = 0, *, as_turns: bool = False) -> list[Block]:
+    """A block for each line from `start` on. A line's text never depends on later lines.
+
+    With `as_turns`, the bot's own lines are bare assistant messages, as Tavern presets expect.
+    """
+    limit = MAX_STORY_CHARS if scene.roleplay else MAX_LINE_CHARS
     places: dict[int, int] = {}
     holders: dict[str, list[str]] = {SELF: [""], scene.bot_name: [""]}
     blocks, day = [], None
@@ -31,7 +36,7 @@ def transcribe(scene: Scene, start: int = 0) -> list[Block]:
     def speaker(line: Line) -> str:
         if line.bot:
             return SELF
-        name = as_name(line.name)
+        name = as_name(scene.players.get(line.user_id, line.name))
         ids = holders.setdefault(name, [])
         if line.user_id not in ids:
             ids.append(line.user_id)
@@ -56,8 +61,15 @@ def transcribe(scene: Scene, start: int = 0) -> list[Block]:
         doubt = f"（{line.verdict}）" if line.bot and line.verdict else ""
         head = f"#{place} {clock} {speaker(line)}{quote(line)}{doubt}"
         places[line.id] = place
-        if place > start:
-            text = as_data(_cut(line.text, MAX_LINE_CHARS))
+        if place <= start:
+            continue
+        text = scene.rewritten.get(line.id)
+        text = as_data(_cut(line.text, limit)) if text is None else _cut(text, limit)
+        if not text.strip() and line.id in scene.rewritten:
+            continue
+        if as_turns and line.bot and text.strip():
+            blocks.append(Block("聊天记录", "assistant", text.replace("\n  ", "\n"), line=line.id))
+        else:
             blocks.append(Block("聊天记录", "user", f"{head}: {text}", line=line.id))
     return blocks
 

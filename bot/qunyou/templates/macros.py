@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -67,6 +67,8 @@ class Macros:
     changed: dict[str, Any] = field(default_factory=dict)
     seed: str = ""
     """Keeps `pick` the same within a chat."""
+    guard: Callable[[str], str] = str
+    """Applied to each value that the owner did not write, for text that is parsed again later."""
     _settled: set[str] = field(default_factory=set)
     """Variables that were given a fixed value during this turn."""
 
@@ -77,7 +79,7 @@ class Macros:
         nodes = parse(text)
         if nodes == (text,):
             return Expansion(text, False, False)
-        run = _Run(self, text)
+        run = _Run(self, text, self.guard)
         result = run.text(nodes)
         if TRIM in result:
             first, *middle, last = result.split(TRIM)
@@ -130,8 +132,8 @@ def _macro(source: str, inner: list[str | Macro]) -> Nodes:
 class _Run:
     """The expansion of one text."""
 
-    def __init__(self, macros: Macros, source: str) -> None:
-        self.macros, self.source = macros, source
+    def __init__(self, macros: Macros, source: str, guard: Callable[[str], str]) -> None:
+        self.macros, self.source, self._guard = macros, source, guard
         self.varies = self.personal = False
         self._steps = 0
         self._open: set[str] = set()
@@ -162,8 +164,8 @@ class _Run:
         if name in ("getvar", "get_message_variable", "format_message_variable"):
             value = self._read(self.text(macro.body).strip())
             if name.startswith("format") and isinstance(value, dict | list):
-                return yaml.safe_dump(value, allow_unicode=True, sort_keys=False).strip()
-            return _shown(value)
+                value = yaml.safe_dump(value, allow_unicode=True, sort_keys=False).strip()
+            return self._guard(_shown(value))
         if name in ("random", "pick"):
             return self._draw(macro)
         if name == "roll":
@@ -180,10 +182,10 @@ class _Run:
         macros = self.macros
         if name in macros.passing:
             self.varies = self.personal = True
-            return macros.passing[name]
+            return self._guard(macros.passing[name])
         if name in macros.personal:
             self.personal = True
-            return macros.personal[name]
+            return self._guard(macros.personal[name])
         if name in macros.fields:
             return "" if name in self._open else self._inside(name, parse(macros.fields[name]))
         return macros.values.get(name, CONSTANTS.get(name))
@@ -223,7 +225,7 @@ class _Run:
         return self.macros.variable(name)
 
     def _write(self, action: str, macro: Macro) -> str:
-        inner = _Run(self.macros, self.source)
+        inner = _Run(self.macros, self.source, str)
         inner._steps, inner._open = self._steps, self._open
         key, *rest = _split(macro.body, r"::", 1)
         name, given = inner.text(key).strip(), inner.text(rest[0]) if rest else ""
@@ -235,7 +237,7 @@ class _Run:
             self.macros._settled.discard(name)
             if not (inner.varies or inner.personal):
                 self.macros._settled.add(name)
-        return _shown(self._read(name)) if step else ""
+        return self._guard(_shown(self._read(name))) if step else ""
 
     def _draw(self, macro: Macro) -> str:
         items = _split(macro.body, r"::" if macro.listed else r"(?<!\\)[,，]")

@@ -1,0 +1,174 @@
+"""The one assembler: the preset says where, the Profile what and how, the scene with what."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.insertion import Insertion, Position, Role
+from qunyou.prompt.layout import Injection, as_messages, attach, inject, lead_with_system
+from qunyou.prompt.personas import Persona
+from qunyou.prompt.preset import AGENT, HISTORY, KEYED_LORE, RESULTS, Slot
+from qunyou.prompt.scene import Block, Prompt, Scene, Stage
+from qunyou.prompt.transcript import transcribe
+from qunyou.templates.macros import Macros
+
+IN_HISTORY, ATTACHED = 1, 2
+NOTE_DEPTH = 4
+ORIGINAL = re.compile(r"\{\{original\}\}", re.IGNORECASE)
+AGENT_SLOTS = (AGENT, RESULTS)
+NO_AGENT_POSITION = (
+    "预设里的 Agent System Prompt 位置被删除或关闭了，Agent 无法运行。"
+    "请在“人设”页打开这个预设把它补回来，或者关闭 Agent 模式"
+)
+
+
+def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
+    """Raises `UserError` when the chat's card, preset or Profile cannot be used."""
+    if persona.problem:
+        raise UserError(persona.problem)
+    if stage != "plain" and AGENT not in persona.preset.active:
+        raise UserError(NO_AGENT_POSITION)
+    assembly = _Assembly(persona, scene, stage)
+    blocks = lead_with_system(assembly.blocks(), scene)
+    scene.changed_variables = assembly.macros.changed
+    return Prompt(blocks, as_messages(blocks), persona.preset.sampling(stage))
+
+
+class _Assembly:
+    def __init__(self, persona: Persona, scene: Scene, stage: Stage) -> None:
+        self.persona, self.scene, self.stage = persona, scene, stage
+        self.card, self.preset = persona.card, persona.preset
+        self.macros = persona.macros(scene)
+        wanted = stage == "plain" or persona.profile.context.include_activated_world_info
+        self.lore = [entry for entry in scene.lore if wanted and entry.position != "outlet"]
+        self.keyed: list[Insertion] = []
+        if KEYED_LORE in self.preset.active:
+            self.keyed = [entry for entry in self.lore if not entry.constant]
+            self.lore = [entry for entry in self.lore if entry.constant]
+
+    def blocks(self) -> list[Block]:
+        """Macros are expanded in the list's order, so that one prompt can set a later one's."""
+        before = list(self._instructions("system")) if self.stage == "plain" else []
+        after: list[Block] = []
+        injected: list[Injection] = []
+        attached: list[tuple[Slot, Block]] = []
+        current = before
+        for slot in self.preset.active.values():
+            if slot.identifier == HISTORY:
+                before.extend(self._own("对话开始", "system", self.preset.new_chat_prompt))
+                current, self.macros = after, self._late()
+            elif slot.injection_position == IN_HISTORY:
+                place = slot.injection_depth, slot.injection_order
+                injected.extend(Injection(*place, block) for block in self._fill(slot))
+            elif slot.injection_position == ATTACHED:
+                attached.extend((slot, block) for block in self._fill(slot))
+            else:
+                current.extend(self._fill(slot))
+        history = inject(attach(self._history(), attached), [*injected, *self._injections()])
+        return [*before, *history, *after, *self.scene.notes]
+
+    def _late(self) -> Macros:
+        return replace(self.macros, passing=self.persona.macros(self.scene, late=True).passing)
+
+    def _fill(self, slot: Slot) -> Iterator[Block]:
+        card, preset, label, role = self.card, self.preset, slot.label, slot.role
+        match slot.identifier:
+            case key if key in AGENT_SLOTS and self.stage == "plain":
+                return
+            case "agentSystemPrompt":
+                yield from self._instructions(role)
+            case "agentResults" if self.scene.results:
+                yield Block(label, role, self.scene.results, varies=False)
+            case "charDescription":
+                yield from self._own(label, role, card.description)
+            case "charPersonality" if card.personality.strip():
+                yield from self._own(label, role, preset.personality_format or card.personality)
+            case "scenario" if card.scenario.strip():
+                yield from self._own(label, role, preset.scenario_format or card.scenario)
+            case "worldInfoBefore":
+                yield from self._wrapped(label, role, self._at("before_char"))
+            case "worldInfoAfter":
+                yield from self._wrapped(label, role, self._at("after_char"))
+            case "keyedLore":
+                yield from self._wrapped(label, role, self.keyed)
+            case "dialogueExamples":
+                yield from self._entries(label, role, self._at("before_examples"))
+                yield from self._own(label, role, self._examples())
+                yield from self._entries(label, role, self._at("after_examples"))
+            case _ if not slot.is_marker:
+                overrides = {
+                    "main": card.system_prompt,
+                    "jailbreak": card.post_history_instructions,
+                }
+                override = "" if slot.forbid_overrides else overrides.get(slot.identifier, "")
+                text = override if override.strip() else "{{original}}"
+                yield from self._own(label, role, ORIGINAL.sub(lambda _: slot.content, text))
+
+    def _instructions(self, role: Role) -> Iterator[Block]:
+        default = self.scene.instructions.get(self.stage, "")
+        own = self.persona.profile.instructions.agent_system_prompt
+        label = "Agent System Prompt" if self.stage == "planner" else "回复说明"
+        if self.stage == "planner" and own.strip():
+            self.macros.values = {**self.macros.values, "original": default}
+            yield from self._own(label, role, own)
+        elif default:
+            yield Block(label, role, default, fixed=True)
+        if self.stage == "planner" and self.scene.abilities:
+            yield Block("技能与功能", role, self.scene.abilities, fixed=True)
+
+    def _own(self, label: str, role: Role, source: str) -> Iterator[Block]:
+        """The owner's text, unless it comes to nothing."""
+        if source:
+            text, varies, personal = self.macros.render(source)
+            if text := text.strip():
+                yield Block(label, role, text, fixed=not (varies or personal), varies=varies)
+
+    def _examples(self) -> str:
+        heading = self.preset.new_example_chat_prompt
+        examples = (part.strip() for part in re.split(r"(?i)<START>", self.card.mes_example))
+        return "\n".join(f"{heading}\n{example}" for example in examples if example)
+
+    def _at(self, *positions: Position) -> list[Insertion]:
+        return [
+            entry for position in positions for entry in self.lore if entry.position == position
+        ]
+
+    def _entries(self, label: str, role: Role, entries: list[Insertion]) -> Iterator[Block]:
+        if text := "\n".join(entry.text for entry in entries if entry.text.strip()):
+            constant = all(entry.constant for entry in entries)
+            personal = not self.scene.chat.is_group and self.scene.asker in text
+            yield Block(label, role, text, fixed=constant and not personal, varies=not constant)
+
+    def _wrapped(self, label: str, role: Role, entries: list[Insertion]) -> Iterator[Block]:
+        for block in self._entries(label, role, entries):
+            wrapper, varies, personal = self.macros.render(self.preset.wi_format)
+            if "{0}" in wrapper:
+                text, fixed = wrapper.replace("{0}", block.text), not (varies or personal)
+                block = Block(
+                    label, role, text, block.fixed and fixed, varies=block.varies or varies
+                )
+            yield block
+
+    def _injections(self) -> Iterator[Injection]:
+        """At one depth, these follow the preset's own prompts."""
+        note = self.card.extensions.depth_prompt
+        for block in self._own("角色备注", note.role, note.prompt):
+            yield Injection(note.depth, 100, block)
+        for block in self._entries("世界书", "system", self._at("before_note", "after_note")):
+            yield Injection(NOTE_DEPTH, 100, block)
+        for entry in self._at("depth"):
+            for block in self._entries("世界书", entry.role, [entry]):
+                yield Injection(entry.depth, 100, block)
+
+    def _history(self) -> list[Block]:
+        """However little history is wanted, the lines that await an answer stay."""
+        lines, start = self.scene.history, 0
+        limit = self.persona.profile.context.initial_chat_history_messages
+        limit = limit if self.stage != "plain" else -1
+        limit = limit if HISTORY in self.preset.active else 0
+        if limit >= 0:
+            asked = (at for at, line in enumerate(lines) if line.id in self.scene.asked)
+            start = max(0, min(len(lines) - max(limit, 1), *asked, len(lines)))
+        as_turns = self.persona.roleplay and self.stage != "planner"
+        return transcribe(self.scene, start, as_turns=as_turns)

@@ -1,0 +1,175 @@
+"""The card, preset and Profile that each chat uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from qunyou.capabilities.scope import Narrowing
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.current import Config
+from qunyou.config.personas import SHIPPED, PersonaRules
+from qunyou.prompt.card import Card
+from qunyou.prompt.extensions import Script
+from qunyou.prompt.preset import Preset
+from qunyou.prompt.profile import Profile
+from qunyou.prompt.scene import Scene
+from qunyou.prompt.shelf import D, Shelf
+from qunyou.prompt.transcript import as_data, as_name
+from qunyou.store.store import Store
+from qunyou.templates.macros import Macros
+
+PLAYERS = "players"
+
+
+def book_name(card_name: str) -> str:
+    """What the book inside a card is called, apart from the owner's other books."""
+    return f"{card_name}（卡内）"
+
+
+@dataclass(frozen=True)
+class Persona:
+    card: Card
+    preset: Preset
+    profile: Profile
+    card_name: str = SHIPPED
+    agent_mode: bool = True
+    roleplay: bool = False
+    players: Mapping[str, str] = field(default_factory=dict)
+    """Character names by user id, in role-play."""
+    problem: str = ""
+    """Why a chosen file cannot be used. Assembling then fails, rather than play someone else."""
+
+    @property
+    def name(self) -> str:
+        return self.card.called
+
+    @property
+    def max_rounds(self) -> int | None:
+        return self.profile.tools.max_rounds
+
+    @property
+    def narrowing(self) -> Narrowing:
+        return self.profile.narrowing
+
+    @property
+    def reply_only(self) -> bool:
+        """Whether the planner's own words must go through the replyer."""
+        return self.profile.reply_only
+
+    @property
+    def books(self) -> tuple[str, ...]:
+        if self.card.has_book:
+            return (book_name(self.card_name),)
+        return (self.card.extensions.world,) if self.card.extensions.world else ()
+
+    @property
+    def scripts(self) -> list[Script]:
+        both = (*self.preset.extensions.regex_scripts, *self.card.extensions.regex_scripts)
+        return [script for script in both if script.live]
+
+    def macros(self, scene: Scene, *, late: bool = False) -> Macros:
+        """In a group `{{user}}` is a fixed word, unless it comes `late`, after the history."""
+        card, char, history = self.card, self.name or scene.bot_name, scene.history
+        heard = next((line for line in reversed(history) if not line.bot), None)
+        said = next((line for line in reversed(history) if line.bot), None)
+        asking = (line.user_id for line in reversed(history) if line.name == scene.asker)
+        asker = as_name(self.players.get(next(asking, scene.chat.id), scene.asker))
+        values = dict.fromkeys(("char", "group", "charifnotgroup"), char)
+        values |= {"persona": "", "user": "玩家" if self.roleplay else "对方"}
+        passing = {
+            "lastmessage": as_data(history[-1].text) if history else "",
+            "lastusermessage": as_data(heard.text) if heard else "",
+            "lastcharmessage": as_data(said.text) if said else "",
+            "lastmessageid": str(max(len(history) - 1, 0)),
+            "idle_duration": _idle(scene),
+        }
+        for entry in scene.lore:
+            if entry.position == "outlet":
+                key = f"outlet::{entry.outlet.strip().lower()}"
+                passing[key] = f"{passing.get(key, '')}\n{entry.text}".lstrip("\n")
+        named = {"user": asker} if scene.asker else {}
+        return Macros(
+            scene.now,
+            values,
+            personal={} if scene.chat.is_group else named,
+            passing=passing | named if late and scene.chat.is_group else passing,
+            fields={
+                "description": card.description,
+                "personality": card.personality,
+                "scenario": card.scenario,
+                "mesexamples": card.mes_example,
+            },
+            variables=scene.variables,
+            seed=scene.chat.key,
+        )
+
+
+def _idle(scene: Scene) -> str:
+    """The time since the members' line before the latest."""
+    times = [line.time for line in scene.history if not line.bot]
+    seconds = scene.now.timestamp() - times[-2] if len(times) > 1 else 0
+    for size, unit in ((86400, "天"), (3600, "小时"), (60, "分钟")):
+        if seconds >= size:
+            return f"{int(seconds // size)} {unit}"
+    return "片刻"
+
+
+class Personas:
+    def __init__(self, config: Config, store: Store) -> None:
+        self._config, self._store = config, store
+        folder = config.paths.agent
+        self.cards = Shelf("角色卡", folder / "cards", Card.read)
+        self.presets = Shelf("预设", folder / "presets", Preset.read)
+        self.profiles = Shelf("Profile", folder / "profiles", Profile.read)
+        self.shelves: dict[str, Shelf[Any]] = {
+            "card": self.cards,
+            "preset": self.presets,
+            "profile": self.profiles,
+        }
+        """By the key of the setting that chooses from each."""
+
+    def of(self, chat: Chat, settings: PersonaRules) -> Persona:
+        """`settings` are the chat's own."""
+        problems: list[str] = []
+
+        def take(shelf: Shelf[D], name: str, blank: type[D]) -> D:
+            try:
+                return shelf.get(name.strip() or SHIPPED)
+            except UserError as error:
+                problems.append(str(error))
+                return blank()
+
+        return Persona(
+            take(self.cards, settings.card, Card),
+            take(self.presets, settings.preset, Preset),
+            take(self.profiles, settings.profile, Profile),
+            self.cards.find(settings.card or SHIPPED) or SHIPPED,
+            settings.agent_mode,
+            settings.roleplay,
+            self._store.values(chat, PLAYERS).peek() if settings.roleplay else {},
+            "；".join(problems),
+        )
+
+    def users(self, kind: str, name: str) -> list[str]:
+        """Who has chosen this card, preset or Profile: 全局, and chats by their keys."""
+        settings, shelf = self._config.settings, self.shelves[kind]
+        own = {
+            key: rules for key, rules in settings.chats.items() if kind in rules.model_fields_set
+        }
+        choosers: dict[str, PersonaRules] = {"全局": settings, **own}
+        return [who for who, rules in choosers.items() if shelf.find(getattr(rules, kind)) == name]
+
+    async def reload(self) -> list[str]:
+        report = [line for shelf in self.shelves.values() for line in shelf.reload()]
+        settings = self._config.settings
+        for rules in (settings, *settings.chats.values()):
+            for kind, shelf in self.shelves.items():
+                try:
+                    shelf.get(getattr(rules, kind).strip() or SHIPPED)
+                except UserError as error:
+                    report.append(f"{shelf.title}没有载入：{error}")
+        return list(dict.fromkeys(report))
+
+    async def close(self) -> None:
+        """Nothing is held open."""
