@@ -1,0 +1,140 @@
+"""A provider's completion, made safe to act on and to replay."""
+
+import re
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from qunyou.config.providers import Model
+from qunyou.llm.failures import TryError, failure, scrub
+from qunyou.llm.markup import FILLER, split_calls, without_reasoning
+from qunyou.llm.messages import AUTHOR
+from qunyou.llm.parsing import dumps, json_object, loads
+from qunyou.llm.schemas import wire_name
+from qunyou.llm.tokens import estimate_tokens
+from qunyou.llm.types import Answer, Call, Message, Request, Usage
+from qunyou.llm.wire import Json, first_choice
+
+FAILED = ("error", "network_error", "insufficient_system_resource")
+STOPPED = ("sensitive", "content_filter", "model_context_window_exceeded")
+IMAGE_TOKENS = 1000
+MAX_ANSWER_CHARS = 200_000
+MAX_CALLS = 32
+
+
+def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Answer:
+    choice = first_choice(body)
+    finish, received = str(choice.get("finish_reason")).lower(), choice.get("message")
+    if finish in FAILED or finish.startswith(STOPPED) or choice.get("error"):
+        raise failure(200, {"error": choice.get("error"), "code": finish})
+    if not isinstance(received, dict):
+        raise failure(200, body) if body.keys() & {"message", "msg"} else TryError("回答里没有内容")
+    if received.get("refusal") and not received.get("content"):
+        raise failure(200, {"message": received["refusal"], "code": "content_filter"})
+    content = _text(received.get("content"))
+    if len(content) > MAX_ANSWER_CHARS:
+        raise TryError(f"回答超过了 {MAX_ANSWER_CHARS} 个字符")
+    text, written = split_calls(without_reasoning(_tidy(content, model.keys)))
+    native = received.get("tool_calls")
+    if native and not isinstance(native, list):
+        native = [native]
+    made = list(native or written)[:MAX_CALLS] if request.tools else []
+    pairs = list(_calls(made, request, model, cut=finish == "length"))
+    if pairs and FILLER.fullmatch(text):
+        text = ""
+    message = {key: value for key, value in received.items() if value is not None}
+    message.pop("tool_calls", None)
+    message |= {"role": "assistant", "content": text, AUTHOR: model.name if native else ""}
+    if pairs:
+        message["tool_calls"] = [replay for _, replay in pairs]
+    calls = tuple(call for call, _ in pairs)
+    replayed = message if text or calls else None
+    return Answer(text, calls, replayed, usage, model.name, truncated=finish == "length")
+
+
+def _text(content: Any) -> str:
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    parts = (part if isinstance(part, dict) else {"text": part} for part in content)
+    return "".join(str(p.get("text") or "") for p in parts if p.get("type", "text") == "text")
+
+
+def _tidy(text: str, keys: Iterable[str]) -> str:
+    """Join the halves of an emoji that a stream split, and replace a lone half."""
+    return scrub(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), keys)
+
+
+def _calls(
+    made: Sequence[Any], request: Request, model: Model, cut: bool
+) -> Iterable[tuple[Call, Json]]:
+    """Each call, and its form for replay: unknown fields kept, arguments always valid JSON."""
+    names = {
+        wire_name(tool["function"]["name"]): tool["function"]["name"] for tool in request.tools
+    }
+    ids: set[str] = set()
+    for item in made:
+        item = json_object(item) if isinstance(item, str) else item
+        if not isinstance(item, dict):
+            continue
+        function = item.get("function")
+        if not isinstance(function, dict):
+            function, item = item, {"id": item.get("id")}
+        if not (name := function.get("name")) or not isinstance(name, str):
+            continue
+        name = _tidy(name.removeprefix("functions.").strip(), model.keys)[:100]
+        given = function.get("arguments", function.get("parameters"))
+        arguments = _arguments(given, model.keys, cut)
+        id_ = item.get("id")
+        if not id_ or not isinstance(id_, str) or id_ in ids:
+            id_ = f"call_{secrets.token_hex(6)}"
+        ids.add(id_)
+        problem = "" if arguments is not None else "参数不是完整的 JSON 对象，没有执行，请重写"
+        intact = isinstance(given, str) and arguments and loads(given) == arguments
+        function = {"name": name, "arguments": given if intact else dumps(arguments or {})}
+        replay = {key: value for key, value in item.items() if key != "index"}
+        replay |= {"id": id_, "type": "function", "function": function}
+        yield Call(id_, names.get(name, name), arguments or {}, problem), replay
+
+
+def _arguments(given: Any, keys: Iterable[str], cut: bool) -> Json | None:
+    text = (given if isinstance(given, str) else dumps(given)).strip()
+    if text in ("", "null", "[]", '""'):
+        return None if cut else {}
+    found = loads(text) if cut else json_object(text)
+    if not isinstance(found, dict):
+        return None
+    tidy: Json | None = loads(_tidy(dumps(found), keys))
+    return tidy
+
+
+def read_usage(body: Json, sent: Json, model: Model) -> Usage:
+    """The provider's counts; where it gives none, an estimate, so that caps still hold."""
+    usage = _mapping(body.get("usage"))
+    taken = _count(usage.get("prompt_tokens")) or _estimate(sent)
+    hits = _mapping(usage.get("prompt_tokens_details")).get("cached_tokens")
+    cached = _count(hits or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens"))
+    cached = min(cached, taken)
+    output = _count(usage.get("completion_tokens"))
+    if usage.get("prompt_tokens"):
+        output = max(output, _count(usage.get("total_tokens")) - taken)
+    if not output and (message := first_choice(body).get("message")):
+        output = estimate_tokens(dumps(message))
+    if not (price := model.entry.pricing):
+        return Usage(taken, cached, output)
+    hit = price.input if price.cache_hit is None else price.cache_hit
+    yuan = ((taken - cached) * price.input + cached * hit + output * price.output) / 1e6
+    return Usage(taken, cached, output, yuan)
+
+
+def _estimate(sent: Message) -> int:
+    text, images = re.subn(r"data:image/[^\"]+", "", dumps(sent))
+    return estimate_tokens(text) + images * IMAGE_TOKENS
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _count(value: Any) -> int:
+    found = re.fullmatch(r"([0-9]{1,8})(?:\.0)?", str(value))
+    return int(found[1]) if found else 0

@@ -1,0 +1,157 @@
+"""Getting one model to answer: its keys in turn, back-off, and learning from its refusals."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from qunyou.chat.alerts import Alerts
+from qunyou.config.current import Config
+from qunyou.config.providers import Model
+from qunyou.llm.answers import read_answer, read_usage
+from qunyou.llm.dialect import Dialect
+from qunyou.llm.failures import TryError, failure
+from qunyou.llm.http import Http
+from qunyou.llm.ledger import Ledger
+from qunyou.llm.types import Answer, Request
+from qunyou.llm.vectors import read_vectors
+from qunyou.llm.wire import Json, exchange, first_choice
+
+T = TypeVar("T")
+BACKOFF_SECONDS = (0.5, 2.0)
+MAX_WAIT_SECONDS = 20
+PATIENCE_SECONDS = 30
+"""A try is never given up sooner than this in favour of another on the same model."""
+KEY_REST_SECONDS = 600
+MAX_LESSONS = 8
+CAPS = {"max_tokens", "max_completion_tokens"}
+
+
+class Client:
+    def __init__(
+        self, model: Model, config: Config, http: Http, ledger: Ledger, alerts: Alerts
+    ) -> None:
+        self.model = model
+        self.dialect = Dialect(model)
+        self.failed = float("-inf")
+        """When it last failed for good, on the monotonic clock."""
+        self._config, self._http, self._ledger, self._alerts = config, http, ledger, alerts
+        self._resting: dict[str, float] = {}
+        self._batch = 8
+
+    async def ask(self, request: Request, seconds: float, retry: bool = True) -> Answer:
+        """Raises `TryError`."""
+        thinking = request.role in map(str.lower, self._config.settings.model_thinking)
+        hurried = not (thinking or request.background)
+        patience = max(seconds / 2, PATIENCE_SECONDS) if hurried else seconds
+        attempt = partial(self._complete, request, thinking)
+        return await self._persist(attempt, request, seconds, patience, retry)
+
+    async def embed(self, request: Request, texts: list[str], seconds: float) -> list[list[float]]:
+        """Raises `TryError`. Each batch has `seconds`; the batch is halved if a host refuses it."""
+        vectors: list[list[float]] = []
+        while batch := texts[len(vectors) : len(vectors) + self._batch]:
+            self._ledger.check(request)
+            attempt = partial(self._embed, request, batch)
+            try:
+                vectors += await self._persist(attempt, request, seconds, seconds, retry=True)
+            except TryError as error:
+                if len(batch) == 1 or error.status not in (400, 413, 422):
+                    self._batch = 8
+                    raise
+                self._batch = len(batch) // 2
+        if len(set(map(len, vectors))) > 1:
+            raise TryError("返回的向量长短不一")
+        return vectors
+
+    async def _persist(
+        self,
+        attempt: Callable[[str], Awaitable[T]],
+        request: Request,
+        seconds: float,
+        patience: float,
+        retry: bool,
+    ) -> T:
+        end = time.monotonic() + seconds
+        pauses = list(BACKOFF_SECONDS) if retry else []
+        keys = self._keys()
+        while True:
+            key, limit = keys[0], min(patience, end - time.monotonic())
+            try:
+                async with asyncio.timeout(limit):
+                    result = await attempt(key)
+            except TimeoutError:
+                error = TryError(f"等了 {round(limit, 1):g} 秒还没有答完")
+            except TryError as raised:
+                error = raised
+            else:
+                self._resting.pop(key, None)
+                self._alerts.clear(self._alert(key))
+                return result
+            self._ledger.record(request, self.model.name, None)
+            if self._blame(key, error) and len(keys) > 1:
+                del keys[0]
+                continue
+            if not error.passing or not pauses:
+                raise error
+            pause = max(pauses.pop(0) * random.uniform(0.7, 1.3), error.wait)
+            if pause > min(MAX_WAIT_SECONDS, end - time.monotonic()):
+                raise error
+            await asyncio.sleep(pause)
+
+    def _keys(self) -> list[str]:
+        """In the owner's order, except that those which failed lately come last."""
+        now = time.monotonic()
+        return sorted(self.model.keys or ("",), key=lambda key: max(self._resting.get(key, 0), now))
+
+    def _blame(self, key: str, error: TryError) -> bool:
+        """Whether another key might do better."""
+        if error.kind in ("auth", "balance"):
+            self._resting[key] = time.monotonic() + KEY_REST_SECONDS
+            keys = self.model.keys
+            which = f"的第 {keys.index(key) + 1} 个密钥" if len(keys) > 1 else ""
+            text = f"服务商 {self.model.provider} {which}用不了：{error.explain(keys)}"
+            self._alerts.report(self._alert(key), text)
+            return True
+        if error.status == 429:
+            self._resting[key] = time.monotonic() + min(error.wait or 10, KEY_REST_SECONDS)
+        return error.status == 429
+
+    def _alert(self, key: str) -> str:
+        return f"key {self.model.provider} {self.model.keys.index(key) if key else 0}"
+
+    async def _complete(self, request: Request, thinking: bool, key: str) -> Answer:
+        model, habits = self.model, self.dialect.habits
+        url = f"{model.url}/chat/completions"
+        for _ in range(MAX_LESSONS):
+            known, sent = set(habits), self.dialect.body(request, thinking, self._protocol)
+            try:
+                body = await exchange(self._http, url, key, sent, request.role)
+            except TryError as error:
+                if not (lesson := self.dialect.lesson(error, sent) - known):
+                    raise
+                habits |= lesson
+                continue
+            usage = read_usage(body, sent, model)
+            if body.get("usage") or first_choice(body).get("message"):
+                self._ledger.record(request, model.name, usage)
+            answer = read_answer(body, request, model, usage)
+            caps = {f"-{name}" for name in CAPS & sent.keys() - model.entry.data.keys()}
+            if not (answer.truncated and not answer.message and caps):
+                return answer
+            habits |= caps  # Its thinking cannot be stopped, and used up the room for the answer.
+        raise TryError("服务商一再拒绝请求里的参数", status=400)
+
+    def _protocol(self, tools: str) -> str:
+        return self._config.prompt("tool_protocol", tools=tools)
+
+    async def _embed(self, request: Request, texts: list[str], key: str) -> list[list[float]]:
+        model = self.model
+        sent: Json = {"model": model.entry.model.strip(), "input": texts, **model.entry.data}
+        body = await exchange(self._http, f"{model.url}/embeddings", key, sent, request.role)
+        if not body.get("data"):
+            raise failure(200, body)
+        self._ledger.record(request, model.name, read_usage(body, sent, model))
+        return read_vectors(body["data"], len(texts))

@@ -1,0 +1,116 @@
+"""The request body that one model wants: what is known of its vendor, and what its errors teach."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from qunyou.config.providers import Model
+from qunyou.llm import messages as shapes
+from qunyou.llm.failures import TryError
+from qunyou.llm.parsing import dumps
+from qunyou.llm.schemas import Schemas
+from qunyou.llm.types import Message, Request
+from qunyou.llm.wire import Json
+
+SWITCHES: dict[str, Callable[[bool], Json]] = {
+    r"dashscope|siliconflow": lambda on: {"enable_thinking": on},
+    r"openrouter": lambda on: {"reasoning": {"enabled": on}},
+    r":11434|googleapis": lambda on: {} if on else {"reasoning_effort": "none"},
+    r"deepseek|moonshot|kimi|bigmodel|glm|volces|doubao": lambda on: {
+        "thinking": {"type": "enabled" if on else "disabled"}
+    },
+    r"qwen": lambda on: {"chat_template_kwargs": {"enable_thinking": on}},
+}
+"""How thinking is switched, by the first pattern found in the host and the model's id."""
+NEEDED = ("model", "messages", "tools", "stream")
+NO_TOOLS = (
+    r"(?:not support|unsupported|不支持).{0,30}(?:tool|function|工具|函数)"
+    r"|(?:tools?|function.?call\w*)\W{1,3}(?:\w+ ){0,3}"
+    r"(?:not (?:support|enabled|allowed)|unsupported)"
+    r"|enable-auto-tool-choice|--jinja|support tool use|(?:unrecognized|unknown).{0,40}\btools\b"
+)
+STREAM_ONLY = r"only support.{0,10}stream|non-stream|stream.{0,20}must be.{0,10}true|仅支持流式"
+NO_IMAGES = r"not a vlm|(?:not support|unsupported).{0,30}(?:image|vision)|variant .image_url"
+
+
+class Dialect:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        sign = f"{urlsplit(model.url).netloc} {model.vendor} {model.entry.model}".lower()
+        self._switch = next((s for known, s in SWITCHES.items() if re.search(known, sign)), None)
+        self._gemini = "gemini" in sign
+        self._schemas = Schemas()
+        self.habits: set[str] = set()
+        """What it needs, such as `stream`; `-name` is a parameter that it refuses."""
+        if re.search("kimi|moonshot", sign):
+            self.habits |= {"-temperature", "-top_p", "reasoned_calls"}
+        if "deepseek" in sign:
+            self.habits.add("reasoned_turns")
+        if model.entry.stream:
+            self.habits.add("stream")
+        if model.entry.tool_calls == "text":
+            self.habits.add("text_tools")
+
+    def body(self, request: Request, thinking: bool, protocol: Callable[[str], str]) -> Json:
+        entry, habits = self.model.entry, self.habits
+        body: Json = {"model": entry.model.strip(), "messages": self._messages(request)}
+        if tools := [self._schemas.portable(tool, self._gemini) for tool in request.tools]:
+            if "text_tools" in habits:
+                listed = "\n".join(dumps(tool["function"]) for tool in tools)
+                body["messages"] = shapes.instructed(body["messages"], protocol(listed))
+            else:
+                body["tools"] = tools
+        options = {"temperature": entry.temperature, **request.sampling}
+        if self._switch:
+            options |= self._switch(thinking)
+        if "max_completion_tokens" in habits:
+            options["max_completion_tokens"] = options.pop("max_tokens", None)
+        if "stream" in habits:
+            options |= {"stream": True, "stream_options": {"include_usage": True}}
+        body |= {k: v for k, v in options.items() if v is not None and f"-{k}" not in habits}
+        return body | entry.data
+
+    def _messages(self, request: Request) -> list[Message]:
+        habits = self.habits
+        messages = shapes.well_formed(request.messages)
+        if "blind" in habits and request.role != "image":
+            messages = [*map(shapes.without_images, messages)]
+        native = request.tools and "text_tools" not in habits
+        if not native or shapes.foreign(request.messages, self.model.name):
+            messages = shapes.flattened(messages)
+        for message in messages:
+            if message["role"] == "tool" and self._gemini:
+                message["content"] = dumps({"result": message["content"]})
+            elif message["role"] != "assistant":
+                continue
+            elif "-reasoning_content" in habits:
+                message.pop("reasoning_content", None)
+            elif "reasoned_calls" in habits and message.get("tool_calls"):
+                message["reasoning_content"] = message.get("reasoning_content") or " "
+            elif "reasoned_turns" in habits and native:
+                message.setdefault("reasoning_content", "")
+        return messages
+
+    def lesson(self, error: TryError, body: Json) -> set[str]:
+        """The habits that would avoid this error."""
+        if error.kind != "unavailable" or error.status == 429:
+            return set()
+        text = error.detail.lower()
+        if "reasoning_content" in text:
+            wanted = re.search(r"missing|passed back|required|empty", text)
+            return {"reasoned_calls", "reasoned_turns"} if wanted else {"-reasoning_content"}
+        if "max_completion_tokens" in text and "max_tokens" in body:
+            return {"max_completion_tokens"}
+        if re.search(STREAM_ONLY, text) and not body.get("stream"):
+            return {"stream"}
+        if re.search(NO_IMAGES, text):
+            return {"blind"}
+        if "tools" in body and re.search(NO_TOOLS, text):
+            return {"text_tools"}
+        optional = [key for key in body if key not in NEEDED and key not in self.model.entry.data]
+        if error.passing:
+            return set()
+        named = {f"-{key}" for key in optional if re.search(rf"\b{re.escape(key)}\b", text)}
+        if not named and self._switch and re.search("thinking|reasoning|思考", text):
+            return {f"-{key}" for key in self._switch(False) if key in optional}
+        return named

@@ -1,0 +1,133 @@
+"""What every model call cost, and the daily caps."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.identity import Chat
+from qunyou.config.current import Config
+from qunyou.llm.types import ModelError, Request, Usage
+from qunyou.store.database import Database
+from qunyou.store.spending import Grouping, Heading, Spending, Spent
+
+NEAR = 0.8
+"""From this share of a cap on, the owner is told and background work stops."""
+BACKGROUND = 0.3
+
+
+class Cap(NamedTuple):
+    chat: Chat | None
+    unit: str
+    limit: float
+    used: float
+    background: float
+
+    @property
+    def share(self) -> float:
+        return self.used / self.limit
+
+    def __str__(self) -> str:
+        digits = 2 if self.unit == "元" else 0
+        amounts = f"{self.used:,.{digits}f} / {self.limit:,.{digits}f} {self.unit}"
+        return f"{f'会话 {self.chat} ' if self.chat else ''}今天的额度（{amounts}）"
+
+
+class Ledger:
+    def __init__(self, config: Config, database: Database, alerts: Alerts) -> None:
+        self._config = config
+        self._alerts = alerts
+        self._spending = Spending(database)
+        self._day = ""
+        self._totals: dict[tuple[str | None, bool], Spent] = {}
+        """Today's, by chat (None: all) and by whether only background work is counted."""
+
+    def today(self, chat: Chat | None = None) -> Spent:
+        self._turn_day()
+        return self._totals[chat.key if chat else None, False]
+
+    def caps(self, chat: Chat | None = None) -> Iterator[Cap]:
+        """The caps in force overall, and then the chat's."""
+        self._turn_day()
+        settings = self._config.settings
+        scopes: list[tuple[Chat | None, float, float]] = [
+            (None, settings.limits.daily_tokens, settings.limits.daily_yuan)
+        ]
+        if chat:
+            rules = settings.of(chat)
+            scopes.append((chat, rules.chat_daily_tokens, rules.chat_daily_yuan))
+        for scope, tokens, yuan in scopes:
+            key = scope.key if scope else None
+            if tokens:
+                spent, background = self._totals[key, False], self._totals[key, True]
+                yield Cap(scope, "token", tokens, spent.billed, background.billed)
+            if yuan:
+                spent, background = self._totals[key, False], self._totals[key, True]
+                yield Cap(scope, "元", yuan, spent.yuan, background.yuan)
+
+    def refusal(self, chat: Chat | None = None, background: bool = False) -> str:
+        """Why no call may be made now, or ""."""
+        for cap in self.caps(chat):
+            self._announce(cap)
+            if cap.share >= 1:
+                return f"{cap}用完了"
+            if background and (cap.share >= NEAR or cap.background >= cap.limit * BACKGROUND):
+                return f"{cap}剩下的留给聊天，后台任务明天继续"
+        return ""
+
+    def check(self, request: Request) -> None:
+        if refusal := self.refusal(request.chat, request.background):
+            raise ModelError("cap", refusal)
+
+    def record(self, request: Request, model: str, usage: Usage | None) -> None:
+        """Count one try. A failed one has no usage."""
+        self._turn_day()
+        chat = request.chat.key if request.chat else ""
+        spent = Spent(failures=1)
+        if usage:
+            spent = Spent(1, 0, usage.input, usage.cached, usage.output, usage.yuan)
+        heading = Heading(self._day, chat, model, request.purpose, request.background)
+        self._spending.add(heading, spent)
+        self._count(chat, request.background, spent)
+        for cap in self.caps(request.chat):
+            self._announce(cap)
+
+    async def totals(
+        self, by: Grouping, days: int = 30, chat: Chat | None = None
+    ) -> dict[str, Spent]:
+        """The last `days`, today included: every day in order, or else the dearest first."""
+        self._turn_day()
+        today = date.fromisoformat(self._day)
+        span = [str(today - timedelta(back)) for back in reversed(range(days))]
+        found = await self._spending.totals(by, span[0], chat.key if chat else None)
+        if by == "day":
+            return {day: found.get(day) or Spent() for day in span}
+        return dict(sorted(found.items(), key=lambda item: (-item[1].yuan, -item[1].billed)))
+
+    def _count(self, chat: str, background: bool, spent: Spent) -> None:
+        for key in (None, chat):
+            for only_background in {False, background}:
+                self._totals[key, only_background].add(spent)
+
+    def _turn_day(self) -> None:
+        day = str(datetime.fromtimestamp(time.time(), self._config.settings.zone).date())
+        if day != self._day:
+            self._day, self._totals = day, defaultdict(Spent)
+            for row in self._spending.of_day(day):
+                self._count(*row)
+            for key in [key for key in self._alerts.active if key.startswith("cap ")]:
+                self._alerts.clear(key)
+
+    def _announce(self, cap: Cap) -> None:
+        near, full = (f"cap {cap.chat or ''} {cap.unit} {level}" for level in ("near", "full"))
+        if cap.share >= 1:
+            self._alerts.clear(near)
+            self._alerts.report(full, f"{cap}用完了，明天之前不再调用模型。调高上限可以马上恢复。")
+            return
+        self._alerts.clear(full)
+        if cap.share >= NEAR:
+            self._alerts.report(near, f"{cap}快用完了，后台任务已暂停，用完后将不再回复。")
+        else:
+            self._alerts.clear(near)

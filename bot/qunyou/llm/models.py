@@ -1,0 +1,173 @@
+"""The one way to a model: by role, under the caps, with fallbacks."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.current import Config
+from qunyou.config.providers import Catalog, Model, catalog_of, read_providers
+from qunyou.config.settings import Settings
+from qunyou.llm.client import Client
+from qunyou.llm.failures import TryError, scrub
+from qunyou.llm.http import Http
+from qunyou.llm.ledger import Ledger
+from qunyou.llm.routing import ROLES, route, unknown_names
+from qunyou.llm.types import Answer, ModelError, Request, Role
+from qunyou.store.store import Store
+
+REST_SECONDS = 60
+"""How long a model that failed stands behind its fallbacks."""
+CONTEXT_TOKENS = 64_000
+OLLAMA_CONTEXT_TOKENS = 4096
+"""Ollama cuts a longer prompt without a word."""
+MISSING = {"image": "识图模型", "embedding": "向量模型"}
+
+
+class Models:
+    def __init__(self, config: Config, store: Store, alerts: Alerts, http: Http) -> None:
+        self.ledger = Ledger(config, store.database, alerts)
+        self.catalog = Catalog()
+        self._config, self._alerts, self._http = config, alerts, http
+        self._clients: dict[str, Client] = {}
+        self._keys: set[str] = set()
+        self._routed: tuple[Settings, dict[Role, list[Client]]] | None = None
+
+    def has(self, role: Role) -> bool:
+        return bool(self._route(role))
+
+    def name(self, role: Role) -> str:
+        return clients[0].model.name if (clients := self._route(role)) else ""
+
+    def context_size(self, role: Role) -> int:
+        if not (clients := self._route(role)):
+            return CONTEXT_TOKENS
+        model = clients[0].model
+        usual = OLLAMA_CONTEXT_TOKENS if ":11434" in model.url else CONTEXT_TOKENS
+        return model.entry.context_size or usual
+
+    def provider_names(self) -> list[str]:
+        return list(dict.fromkeys(model.provider for model in self.catalog.models.values()))
+
+    def scrub(self, text: str) -> str:
+        """The text without any key that this process has known."""
+        return scrub(text, self._keys)
+
+    async def ask(self, request: Request) -> Answer:
+        now = time.monotonic()
+        clients = sorted(self._needed(request.role), key=lambda c: now < c.failed + REST_SECONDS)
+        self.ledger.check(request)
+        end = now + self._seconds(request)
+        errors: list[tuple[Model, TryError]] = []
+        for client in clients:
+            last, left = client is clients[-1], end - time.monotonic()
+            try:
+                answer = await client.ask(request, left if last else left / 2, retry=last)
+            except TryError as error:
+                errors.append((client.model, error))
+                if error.kind not in ("refused", "overflow"):
+                    client.failed = time.monotonic()
+                    self._alerts.report(*self._trouble(client.model, error), tell=False)
+                continue
+            client.failed = float("-inf")
+            self._alerts.clear(f"model {client.model.name}")
+            return answer
+        raise self._error(errors)
+
+    async def embed(
+        self,
+        texts: Sequence[str],
+        chat: Chat | None = None,
+        background: bool = False,
+        deadline: float | None = None,
+    ) -> list[list[float]]:
+        """A vector for each text, in order. `deadline` is for all of them together."""
+        client = self._needed("embedding")[0]
+        request = Request("embedding", "向量", (), chat, background=background, deadline=deadline)
+        filled = [text if text.strip() else "（空）" for text in texts]
+        try:
+            async with asyncio.timeout(deadline):
+                return await client.embed(request, filled, self._seconds(request))
+        except TimeoutError:
+            raise self._error([(client.model, TryError(f"等了 {deadline} 秒还没有答完"))]) from None
+        except TryError as error:
+            raise self._error([(client.model, error)]) from None
+
+    def client(self, model: Model, alerts: Alerts) -> Client:
+        """A client of its own, for trying a model out. What it spends is in the ledger."""
+        return Client(model, self._config, self._http, self.ledger, alerts)
+
+    async def reload(self) -> list[str]:
+        """Whatever is broken in the file keeps its last good state."""
+        old, env = self.catalog, self._config.env
+        try:
+            new = catalog_of(*read_providers(self._config.paths.providers), env)
+        except UserError as error:
+            new = catalog_of({}, "", env)
+            new.problems |= dict.fromkeys([*old.labels.values(), "provider.yml"], str(error))
+        kept = {name: label for name, label in old.labels.items() if label in new.problems}
+        new.labels |= kept
+        new.models = {name: old.models[name] for name in kept} | new.models
+        self._keys = self._keys | new.keys
+        changed = [
+            name
+            for name in {**new.models, **old.models}
+            if new.models.get(name) != old.models.get(name)
+        ]
+        for name in changed:
+            self._drop(name)
+            if name in new.models:
+                self._clients[name] = self.client(new.models[name], self._alerts)
+        self.catalog, self._routed = new, None
+        problems = [self.scrub(text) for text in dict.fromkeys(new.problems.values())]
+        if problems:
+            self._alerts.report("providers", "；".join(problems), tell=False)
+        else:
+            self._alerts.clear("providers")
+        notes = [note for note in new.notes if note not in old.notes]
+        return [*([f"模型：{'、'.join(changed)}"] if changed else []), *problems, *notes]
+
+    async def close(self) -> None:
+        """The connections belong to `Http`, and the ledger's rows to the store."""
+
+    def _drop(self, name: str) -> None:
+        if client := self._clients.pop(name, None):
+            self._alerts.clear(f"model {name}")
+            for place in range(len(client.model.keys) or 1):
+                self._alerts.clear(f"key {client.model.provider} {place}")
+
+    def _route(self, role: Role) -> list[Client]:
+        settings = self._config.settings
+        if not self._routed or self._routed[0] is not settings:
+            routes = {
+                role: [self._clients[model.name] for model in route(self.catalog, settings, role)]
+                for role in ROLES
+            }
+            self._routed = settings, routes
+            if self.catalog.models and (names := unknown_names(self.catalog, settings)):
+                text = f"设置里的模型 {'、'.join(names)} 不存在，已改为自动选择"
+                self._alerts.report("roles", text, tell=False)
+            else:
+                self._alerts.clear("roles")
+        return self._routed[1][role]
+
+    def _needed(self, role: Role) -> list[Client]:
+        if not (clients := self._route(role)):
+            missing = MISSING.get(role, "模型")
+            raise ModelError("unconfigured", f"还没有配置{missing}，请到 WebUI 的“模型”页添加")
+        return clients
+
+    def _seconds(self, request: Request) -> float:
+        usual = self._config.settings.model_timeout * (2 if request.background else 1)
+        return usual if request.deadline is None else request.deadline
+
+    def _trouble(self, model: Model, error: TryError) -> tuple[str, str]:
+        return f"model {model.name}", f"模型 {model.name}：{self.scrub(error.explain(model.keys))}"
+
+    def _error(self, errors: Sequence[tuple[Model, TryError]]) -> ModelError:
+        """A caller can do something about a refusal or an overflow, so those come first."""
+        kinds = [error.kind for _, error in errors]
+        kind = next((kind for kind in kinds if kind in ("refused", "overflow")), kinds[0])
+        return ModelError(kind, "；".join(self._trouble(*pair)[1] for pair in errors))
