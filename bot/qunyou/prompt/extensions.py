@@ -41,7 +41,7 @@ class Script(Document):
 
 class Items(Document):
     version: int = 1
-    items: tuple[dict[str, Any], ...] = Field((), max_length=100)
+    items: tuple[dict[str, Any], ...] = Field(default=(), max_length=100)
 
 
 class Bundle(Document):
@@ -52,5 +52,5 @@ class Bundle(Document):
 
 
 class Extensions(Document):
-    regex_scripts: tuple[Script, ...] = Field((), max_length=MAX_SCRIPTS)
+    regex_scripts: tuple[Script, ...] = Field(default=(), max_length=MAX_SCRIPTS)
     tauritavern: Bundle | None = None

@@ -87,13 +87,13 @@ class Switch(Document):
 
 class Order(Document):
     character_id: int | str = int(LIVE_ORDER)
-    order: tuple[Switch, ...] = Field((), max_length=MAX_PROMPTS)
+    order: tuple[Switch, ...] = Field(default=(), max_length=MAX_PROMPTS)
 
 
 class Preset(Document):
-    prompts: tuple[Slot, ...] = Field((), max_length=MAX_PROMPTS)
+    prompts: tuple[Slot, ...] = Field(default=(), max_length=MAX_PROMPTS)
     prompt_order: tuple[Order, ...] = ()
-    temperature: float | None = Field(None, ge=0)
+    temperature: float | None = Field(default=None, ge=0)
     top_p: float | None = None
     frequency_penalty: float | None = None
     presence_penalty: float | None = None

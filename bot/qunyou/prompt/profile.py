@@ -41,14 +41,14 @@ class Instructions(Part):
 class Tools(Part):
     allow: Words | None = None
     deny: Words = ()
-    max_rounds: int | None = Field(None, ge=1)
+    max_rounds: int | None = Field(default=None, ge=1)
 
 
 class Skills(Part):
     visible: Words = ("*",)
     deny: Words = ()
-    max_read_chars_per_call: int | None = Field(None, ge=1)
-    max_read_chars_per_run: int | None = Field(None, ge=1)
+    max_read_chars_per_call: int | None = Field(default=None, ge=1)
+    max_read_chars_per_run: int | None = Field(default=None, ge=1)
 
 
 class Workspace(Part):

@@ -56,6 +56,7 @@ class Scene:
     """What fills the preset's Agent Results."""
     rewritten: dict[int, str] = field(default_factory=dict)
     """Lines' texts after the owner's regex scripts, by id, already made safe."""
+    lore_rewritten: bool = False
     variables: dict[str, Any] = field(default_factory=dict)
     changed_variables: dict[str, Any] = field(default_factory=dict)
     """What the latest assembly's macros wrote. It is saved if the run succeeds."""

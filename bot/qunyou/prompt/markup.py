@@ -1,0 +1,36 @@
+"""What Tavern hides or renders, and QQ would show raw."""
+
+import html
+import re
+
+THINKING = r"think|thinking|thought|thoughts|reasoning|analysis|cot|思考|思维链|UpdateVariable"
+UNSEEN = r"style|script|head|svg"
+BREAKS = re.compile(r"(?i)br|hr|p|div|li|tr|h[1-6]|details|summary|blockquote")
+TAG = re.compile(
+    r"""<(/?)([^\W\d_][\w:-]{0,40})(?:\s+[\w:-]+(?:=[^<>]*)?)?\s*/?>|<!doctype[^<>]*>""", re.I
+)
+
+
+def without_thinking(text: str) -> str:
+    return _without(THINKING, text).strip()
+
+
+def without_html(text: str) -> str:
+    """Tags go and their text stays. `<小声>` is speech, unless something closes it."""
+    text = re.sub(r"(?s)<!--.*?(-->|\Z)", "", _without(UNSEEN, text))
+    text = re.sub(r"(?is)```html\n(.*?)(```|\Z)", r"\1", text)
+
+    def plain(tag: re.Match[str]) -> str:
+        name = tag[2] or ""
+        if not (name.isascii() or tag[1] or f"</{name}>" in text):
+            return tag[0]
+        return "\n" if BREAKS.fullmatch(name) else ""
+
+    text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), TAG.sub(plain, text))
+    return re.sub(r"\n\s*\n", "\n\n", text).strip()
+
+
+def _without(names: str, text: str) -> str:
+    """A block runs to the end if it is never closed, and from the start if it was never opened."""
+    text = re.sub(rf"(?is)<({names})(?:\s[^<>]*)?>.*?(?:</\1\s*>|\Z)", "", text)
+    return re.split(rf"(?i)</(?:{names})\s*>", text)[-1]
