@@ -1,0 +1,1 @@
+"""The owner's console: routes, templates and static files. Its rules live in `qunyou.services`."""

@@ -1,0 +1,76 @@
+"""The console as an application, to be mounted at /webui."""
+
+import hashlib
+import importlib
+import pkgutil
+from pathlib import Path
+
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.exceptions import HTTPException as RoutingError
+
+from qunyou.chat.errors import UserError
+from qunyou.services.password import Sessions
+from qunyou.services.runtime import Runtime
+from qunyou_webui import pages
+from qunyou_webui.filters import filters
+from qunyou_webui.guard import Guard
+from qunyou_webui.page import Console, ForgedError, Visit, url, visit
+
+STATIC = Path(__file__).with_name("static")
+# Named here because the Windows registry often calls scripts `text/plain`.
+MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    static = {f.name: f.read_bytes() for f in sorted(STATIC.iterdir()) if f.suffix in MEDIA_TYPES}
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update(filters(runtime))
+    version = hashlib.sha256(b"".join(static.values())).hexdigest()[:8]
+    templates.globals.update(url=url, zip=zip, static_version=version)
+    console = Console(runtime, Sessions(runtime.config), templates, [])
+
+    app = FastAPI(openapi_url=None, dependencies=[Depends(visit)])
+    app.state.console = console
+    app.add_middleware(Guard, sessions=console.sessions)
+    for kind in (UserError, RoutingError, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _explain)
+    for found in pkgutil.iter_modules(pages.__path__):
+        module = importlib.import_module(f"{pages.__name__}.{found.name}")
+        app.include_router(module.router)
+        if hasattr(module, "NAV"):
+            console.nav.append(module.NAV)
+    console.nav.sort(key=lambda nav: nav.order)
+
+    @app.get("/static/{name}")
+    async def static_file(name: str) -> Response:
+        if name not in static:
+            raise HTTPException(404)
+        headers = {"cache-control": "max-age=31536000, immutable"}
+        return Response(static[name], headers=headers, media_type=MEDIA_TYPES[Path(name).suffix])
+
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    """The script shows a bare message as a toast, and leaves the page as it was."""
+    if isinstance(error, UserError):
+        status, cause = 403 if isinstance(error, ForgedError) else 400, str(error)
+    elif isinstance(error, RoutingError) and error.status_code in (404, 405):
+        status, cause = error.status_code, "没有这个页面，它可能已经被删除了"
+    elif isinstance(error, RoutingError | RequestValidationError):
+        status, cause = 400, "地址或表单里有看不懂的内容"
+    else:
+        status, cause = 500, "程序出错了，详情在“设置 → 日志”里"
+    if "x-scripted" in request.headers or request.url.path.startswith("/webui/login"):
+        return PlainTextResponse(cause, status)
+    return Visit(request).render("error.html", status, cause=cause)

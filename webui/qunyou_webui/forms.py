@@ -1,0 +1,138 @@
+"""Settings forms, generated from the fields of `Section`s."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from qunyou.chat.identity import Chat
+from qunyou.config.section import split_words, validate
+from qunyou.config.settings import Settings
+from qunyou_webui.page import Visit
+
+Choices = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    info: FieldInfo
+    kind: Literal["switch", "number", "text", "multiline", "secret", "lines", "one", "many"]
+    options: Mapping[str, str]
+    value: str
+    """As the form shows it: a list has an item on each line, and a secret only says it is set."""
+    own: bool | None
+    """Whether the chat overrides it; None on a global form."""
+
+
+def generic_keys(model: type[BaseModel]) -> dict[str, list[str]]:
+    """Dotted keys that have a label and no page of their own, by their class's docstring."""
+    groups: dict[str, list[str]] = {}
+    for base in model.__mro__:
+        for name in getattr(base, "__annotations__", {}):
+            info = model.model_fields.get(name)
+            if not info or not info.title or _extra(info).get("own_page"):
+                continue
+            if isinstance(info.annotation, type) and issubclass(info.annotation, BaseModel):
+                inner = generic_keys(info.annotation).values()
+                groups[info.title] = [f"{name}.{key}" for keys in inner for key in keys]
+            elif _kind(info, None):
+                groups.setdefault((base.__doc__ or "").strip(), []).append(name)
+    return groups
+
+
+def settings_form(
+    page: Visit, keys: Iterable[str], chat: Chat | None = None, choices: Choices | None = None
+) -> list[Setting]:
+    """For `ui.settings`. `choices` gives a key's options as {value: label}."""
+    settings = page.runtime.config.settings
+    rules = settings.chats.get(chat.key) if chat else None
+    form = []
+    for key in keys:
+        *sections, name = key.split(".")
+        holder = reduce(getattr, sections, settings.of(chat) if chat else settings)
+        info, value = type(holder).model_fields[name], getattr(holder, name)
+        options = (choices or {}).get(key, _options(info))
+        kind = _kind(info, options)
+        shown = ("已设置" if value else "") if kind == "secret" else _as_text(value)
+        own = bool(rules and name in rules.model_fields_set) if chat else None
+        form.append(Setting(key, info, kind, options or {}, shown, own))
+    return form
+
+
+def save_settings(page: Visit, form: Iterable[Setting], chat: Chat | None = None) -> None:
+    """Write only what the owner changed on the form, so that edits made elsewhere survive."""
+    changes = dict(_changes(page, form))
+    nested: dict[str, Any] = {}
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        reduce(lambda outer, part: outer.setdefault(part, {}), sections, nested)[name] = value
+    tidy = validate(Settings, nested, "设置").model_dump(mode="json")
+    for key, value in changes.items():
+        if value is not None:
+            changes[key] = reduce(lambda outer, part: outer[part], key.split("."), tidy)
+    if changes:
+        page.runtime.config.update(changes, chat)
+
+
+def _changes(page: Visit, form: Iterable[Setting]) -> Iterator[tuple[str, Any]]:
+    for setting in form:
+        key, kind = setting.key, setting.kind
+        if key not in page.form:
+            continue
+        typed = "\n".join(page.texts(key)) if kind == "many" else page.text(key).strip()
+        if setting.own is not None and page.text(f"_own.{key}", "true") != "true":
+            if setting.own:
+                yield key, None
+        elif kind == "secret":
+            if typed or page.flag(f"_clear.{key}"):
+                yield key, typed or None
+        elif setting.own is False or typed != page.text(f"_was.{key}", setting.value):
+            yield key, _parse(setting, typed)
+
+
+def _parse(setting: Setting, typed: str) -> Any:
+    if setting.kind == "lines" and setting.info.metadata:
+        return split_words(typed)
+    if setting.kind in ("lines", "many"):
+        return [line.strip() for line in typed.split("\n") if line.strip()]
+    return None if setting.kind == "number" and not typed else typed
+
+
+def _kind(info: FieldInfo, options: Mapping[str, str] | None) -> Any:
+    """None for a shape that a generated form cannot show."""
+    kind = info.annotation
+    if type(None) in get_args(kind):
+        kind = get_args(kind)[0]
+    if get_origin(kind) is tuple and get_args(kind)[0] is str:
+        return "lines" if options is None else "many"
+    if options is not None or get_origin(kind) is Literal:
+        return "one"
+    if kind is str:
+        return next((name for name in ("secret", "multiline") if _extra(info).get(name)), "text")
+    return "switch" if kind is bool else "number" if kind in (int, float) else None
+
+
+def _options(info: FieldInfo) -> dict[str, str] | None:
+    literal = next(
+        (k for k in (info.annotation, *get_args(info.annotation)) if get_origin(k) is Literal), None
+    )
+    labels = _extra(info).get("labels", {})
+    return {value: labels.get(value, value) for value in get_args(literal)} or None
+
+
+def _extra(info: FieldInfo) -> dict[str, Any]:
+    return info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        return "\n".join(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)

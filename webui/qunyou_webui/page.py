@@ -1,0 +1,185 @@
+"""One request, and the ways to answer it."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import quote, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment
+from starlette.datastructures import FormData, UploadFile
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.section import InvalidSettingsError
+from qunyou.services.password import Sessions
+from qunyou.services.runtime import Runtime
+from qunyou_webui.guard import COOKIE, PUBLIC
+
+MB = 1 << 20
+MAX_FIELDS, MAX_FIELD_BYTES, MAX_FLASHES = 10_000, 16 * MB, 20
+
+
+class Nav(NamedTuple):
+    """A sidebar entry. The tens of `order` choose its group; `count` is what awaits the owner."""
+
+    title: str
+    href: str
+    icon: str
+    order: int
+    count: Callable[[Runtime], int] | None = None
+
+
+@dataclass
+class Console:
+    """What all requests share."""
+
+    runtime: Runtime
+    sessions: Sessions
+    templates: Environment
+    nav: list[Nav]
+    flashes: list[tuple[str, str]] = field(default_factory=list)
+
+
+class ForgedError(UserError):
+    """A form came without its session's token."""
+
+
+class Visit:
+    def __init__(self, request: Request, form: FormData | None = None) -> None:
+        self.request = request
+        self.console: Console = request.app.state.console
+        self.runtime = self.console.runtime
+        self.form = form or FormData()
+        self.errors: dict[str, str] = {}
+        self._drawing_posted = True
+
+    @property
+    def csrf(self) -> str:
+        return hashlib.sha256(f"csrf:{self.request.cookies.get(COOKIE)}".encode()).hexdigest()
+
+    def text(self, name: str, default: str = "") -> str:
+        """A field of the form, else of the query. Not stripped."""
+        value = self.form.get(name, self.request.query_params.get(name, default))
+        return value.replace("\r\n", "\n") if isinstance(value, str) else default
+
+    def texts(self, name: str) -> list[str]:
+        return [value for value in self.form.getlist(name) if isinstance(value, str) and value]
+
+    def flag(self, name: str = "on") -> bool:
+        return self.text(name).lower() in ("1", "true", "on")
+
+    def chat(self, name: str = "chat") -> Chat | None:
+        return Chat.parse(key) if (key := self.text(name)) else None
+
+    async def files(self, name: str = "file", limit: int = 20 * MB) -> list[tuple[str, bytes]]:
+        """Each upload's bare name and content."""
+        uploads = [f for f in self.form.getlist(name) if isinstance(f, UploadFile) and f.filename]
+        if not uploads:
+            raise UserError("请先选择文件")
+        for upload in uploads:
+            if (upload.size or 0) > limit:
+                raise UserError(f"{upload.filename} 太大，最多 {limit / MB:g} MB")
+        return [(PureWindowsPath(f.filename or "").name, await f.read()) for f in uploads]
+
+    def reject(self, error: UserError | str, name: str = "") -> Self:
+        """The next `render` shows the cause beside field `name`, and keeps what was typed."""
+        if isinstance(error, InvalidSettingsError) and not name:
+            for path, cause in error.problems.items():
+                self.errors[re.sub(r"^chats\.[^.]+\.|\.\d+$", "", path)] = cause
+        else:
+            self.errors[name] = str(error)
+        return self
+
+    def flash(self, text: str, tone: str = "ok") -> None:
+        """A toast on the next page. `ok` fades; `info`, `warn` and `bad` stay until closed."""
+        self.console.flashes.append((tone, text))
+        del self.console.flashes[:-MAX_FLASHES]
+
+    def redirect(self, href: str, flash: str = "", tone: str = "ok") -> Response:
+        if flash:
+            self.flash(flash, tone)
+        return RedirectResponse(href, 303)
+
+    def back(self, flash: str = "", tone: str = "ok") -> Response:
+        """Redirect to the page that the form was on."""
+        came = re.sub(r"^\w+://[^/]*", "", self.request.headers.get("referer", ""))
+        return self.redirect(local(came), flash, tone)
+
+    def render(self, template: str, /, status: int = 200, **values: Any) -> Response:
+        templates = self.console.templates
+        shared = {"page": self, "runtime": self.runtime}
+        ui = templates.get_template("ui.html").make_module(shared)
+        html = templates.get_template(template).render(shared | {"ui": ui} | values)
+        status = 422 if self.errors and status == 200 else status
+        return HTMLResponse(html.encode(errors="replace"), status)
+
+    def download(self, name: str, content: bytes | str) -> Response:
+        disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+        headers = {"content-disposition": disposition}
+        return Response(content, headers=headers, media_type="application/octet-stream")
+
+    def url(self, **changes: object) -> str:
+        """This page's address with some of its query changed."""
+        return url(self.request.url.path, **{**self.request.query_params, **changes})
+
+    # The rest is for the templates.
+
+    def begin_form(self, key: str) -> bool:
+        """Whether the form about to be drawn is the one that was posted."""
+        self._drawing_posted = self.text("_form", key) == key
+        return self._drawing_posted
+
+    def typed(self, name: str, default: Any, many: bool = False) -> Any:
+        if not (self.errors and self._drawing_posted and name in self.form):
+            return default
+        return self.texts(name) if many else self.text(name)
+
+    def take_error(self, name: str) -> str:
+        """Each cause is shown once: those that no field takes become toasts."""
+        cause = self.errors.get(name, "") if self._drawing_posted else ""
+        if cause:
+            self.errors[name] = ""
+        return cause
+
+    def take_toasts(self) -> list[tuple[str, str]]:
+        toasts = [("bad", f"{key} {cause}".strip()) for key, cause in self.errors.items() if cause]
+        if self.request.headers.get("x-scripted") != "live":
+            toasts += self.console.flashes
+            self.console.flashes.clear()
+        return toasts
+
+    def section(self) -> Nav | None:
+        path = self.request.url.path
+        inside = [nav for nav in self.console.nav if path.startswith(nav.href)]
+        return max(inside, key=lambda nav: len(nav.href), default=None)
+
+
+def url(path: str, /, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def local(href: str) -> str:
+    """`href` if it stays inside the console, else the home page."""
+    return href if href.startswith("/webui/") else "/webui/"
+
+
+async def visit(request: Request) -> Visit:
+    if request.method in ("GET", "HEAD"):
+        return Visit(request)
+    page = Visit(request, await request.form(max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES))
+    token = request.headers.get("x-csrf") or page.text("_csrf")
+    if request.url.path not in PUBLIC and not hmac.compare_digest(
+        token.encode(errors="replace"), page.csrf.encode()
+    ):
+        raise ForgedError("页面已经过期，请刷新后再试")
+    return page
+
+
+Page = Annotated[Visit, Depends(visit)]

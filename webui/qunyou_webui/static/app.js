@@ -1,0 +1,293 @@
+// Pages work as plain forms. This script sends them in the background and patches the
+// answer into the page, so routes need no second, scripted variant. See docs/webui.md.
+
+const one = (selector, root = document) => root.querySelector(selector);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+// Patching keeps focus, scrolling, open panels and whatever is typed in other forms.
+
+function patch(old, fresh) {
+  const id = (node) => node.getAttribute?.("id");
+  if (old.nodeName !== fresh.nodeName || id(old) !== id(fresh)) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const children = [...fresh.childNodes];
+  const wanted = new Set(children.map(id));
+  for (const child of [...old.children]) if (id(child) && !wanted.has(id(child))) child.remove();
+  children.forEach((child, index) => {
+    const here = old.childNodes[index];
+    const twin = id(child) ? [...old.children].find((node) => id(node) === id(child)) : here;
+    if (!twin || (!id(child) && id(twin))) return old.insertBefore(child, here ?? null);
+    if (twin !== here) old.insertBefore(twin, here);
+    patch(twin, child);
+  });
+  while (old.childNodes.length > children.length) old.lastChild.remove();
+}
+
+function decorate() {
+  for (const table of all(".table table")) {
+    const headings = all("th", table.tHead ?? table).map((heading) => heading.textContent);
+    for (const cell of all("td", table)) cell.dataset.label = headings[cell.cellIndex] ?? "";
+  }
+  all("[data-filter]").forEach(filter);
+  for (const log of all("[data-follow]")) {
+    if (!log.scrolledUp) log.scrollTop = log.scrollHeight;
+    log.onscroll = () => (log.scrolledUp = log.scrollHeight - log.scrollTop - log.clientHeight > 40);
+  }
+}
+
+function revealError() {
+  const error = one("main .error");
+  if (!error) return;
+  for (const panel of all("details:has(.error)")) panel.open = true;
+  const dialog = error.closest("dialog");
+  if (dialog && !dialog.open) dialog.showModal();
+  one(".invalid :is(input:not([type=hidden]), textarea, select)")?.focus();
+  error.scrollIntoView({ block: "center" });
+}
+
+function toast(text, tone) {
+  const box = one("#toasts");
+  const note = Object.assign(document.createElement("div"), { textContent: text });
+  note.className = `toast ${tone}`;
+  note.role = tone === "bad" ? "alert" : "status";
+  for (const old of [...box.children]) if (old.matches(".ok") || old.textContent === text) old.remove();
+  box.append(note);
+  box.togglePopover(false); // Showing it afresh lifts it above an open dialog.
+  box.togglePopover(true);
+  if (tone === "ok") setTimeout(() => note.remove(), 3500);
+}
+
+function takeToasts(source) {
+  for (const note of all("#toasts .toast", source)) {
+    note.remove();
+    toast(note.textContent, note.classList[1]);
+  }
+}
+
+function confirmed(question) {
+  const dialog = one("#confirm");
+  one("#question").textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+// Forms
+
+let sent = 0;
+let switching = Promise.resolve();
+let switches = 0;
+
+function post(href, body) {
+  const headers = { "X-Scripted": "form", "X-CSRF": one("#nav").dataset.csrf };
+  return fetch(href, { method: "POST", body, headers }).catch(
+    () => new Response("连不上机器人，它还在运行吗？", { status: 503 }),
+  );
+}
+
+async function send(form, href, body) {
+  sent += 1;
+  const response = await post(href, body);
+  const text = await response.text();
+  sent += 1;
+  const fresh = response.headers.get("content-type")?.includes("html") && parse(text);
+  if (!fresh || !one("#main", fresh)) {
+    toast(fresh ? `请求失败（${response.status}）` : text, "bad");
+    return false;
+  }
+  if (response.redirected) all("dialog[open]").forEach((dialog) => dialog.close());
+  for (const note of all("#toasts .bad")) note.remove();
+  takeToasts(fresh);
+  document.title = fresh.title;
+  patch(one("#nav"), one("#nav", fresh));
+  if (response.redirected && response.url !== location.href.split("#")[0]) {
+    history.pushState(null, "", response.url);
+    onpopstate = () => location.reload();
+    one("#main").replaceWith(one("#main", fresh));
+    scrollTo(0, 0);
+  } else if (switches <= 1) {
+    patch(one("#main"), one("#main", fresh));
+    if (response.redirected) HTMLFormElement.prototype.reset.call(form);
+    else if (!response.ok) form.classList.add("dirty");
+  }
+  decorate();
+  revealError();
+  return true;
+}
+
+function flip(form, href, body, button) {
+  const show = (state) => {
+    button.ariaChecked = state;
+    button.value = !state;
+  };
+  const wanted = button.value === "true";
+  show(wanted);
+  switches += 1;
+  switching = switching.then(async () => {
+    if (!(await send(form, href, body).catch(() => false))) show(!wanted);
+    switches -= 1;
+  });
+}
+
+on("submit", "form[method=post]", async (form, event) => {
+  const button = event.submitter;
+  const question = button?.dataset.confirm ?? form.dataset.confirm;
+  const plain = "plain" in form.dataset;
+  if (plain && !question) return;
+  event.preventDefault();
+  if (form.ariaBusy || (question && !(await confirmed(question)))) return;
+  if (plain) return HTMLFormElement.prototype.submit.call(form);
+  const href = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  const data = new FormData(form, button);
+  const body = form.enctype.startsWith("multipart") ? data : new URLSearchParams(data);
+  if (button?.role === "switch") return flip(form, href, body, button);
+  form.ariaBusy = true;
+  button?.classList.add("busy");
+  try {
+    await send(form, href, body);
+  } finally {
+    form.ariaBusy = null;
+    button?.classList.remove("busy");
+    for (const input of all("[type=file]", form)) if ("auto" in form.dataset) input.value = "";
+  }
+});
+
+on("change", "input, select", (input) => {
+  const big = [...(input.files ?? [])].find((file) => file.size > input.dataset.limit);
+  if (big) {
+    toast(`${big.name} 太大，最多 ${input.dataset.limit / 2 ** 20} MB`, "bad");
+    input.value = "";
+  } else if (input.form && "auto" in input.form.dataset) input.form.requestSubmit();
+});
+on("input", "form:has(.savebar)", (form) => form.classList.add("dirty"));
+on("input", ".setting .control", (control) => {
+  const own = one("[data-own]", control.parentElement);
+  if (own) own.checked = true;
+});
+on("keydown", "[data-enter-sends]", (input, event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  input.form.requestSubmit();
+});
+on("input", "[data-preview]", (input) => {
+  clearTimeout(input.timer);
+  input.timer = setTimeout(async () => {
+    const response = await post(input.dataset.preview, new URLSearchParams({ text: input.value }));
+    if (response.ok) one(input.dataset.into).replaceChildren(...parse(await response.text()).body.childNodes);
+  }, 200);
+});
+
+// Small things
+
+function filter(input) {
+  const words = input.value.toLowerCase().split(/\s+/);
+  const root = one(input.dataset.filter);
+  if (!root) return;
+  const items = all(one("[data-item]", root) ? "[data-item]" : "tbody tr", root);
+  for (const item of items) item.hidden = !words.every((word) => item.textContent.toLowerCase().includes(word));
+  for (const group of all("[data-group]", root)) group.hidden = !one("[data-item]:not([hidden])", group);
+  root.classList.toggle("no-match", items.length > 0 && items.every((item) => item.hidden));
+}
+
+on("input", "[data-filter]", filter);
+on("keydown", "body", (_, event) => {
+  if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  one("[type=search]")?.focus();
+});
+on("click", ".toast", (note) => getSelection().isCollapsed && note.remove());
+on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
+on("click", "[data-close]", (button) => button.closest("dialog").close());
+on("click", "a[data-confirm]", async (link, event) => {
+  event.preventDefault();
+  if (await confirmed(link.dataset.confirm)) location.assign(link.href);
+});
+on("click", "[data-copy]", (button) => {
+  getSelection().selectAllChildren(button.previousElementSibling);
+  // The clipboard API is missing on plain HTTP, which is how a LAN reaches the console.
+  if (document.execCommand("copy")) toast("已复制", "ok");
+});
+on("click", "[data-theme-toggle]", () => {
+  const root = document.documentElement.dataset;
+  const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.theme = dark ? "light" : "dark";
+  document.cookie = `qunyou_theme=${root.theme}; path=/webui; max-age=31536000; samesite=lax`;
+});
+for (const type of ["dragenter", "dragleave", "drop"]) {
+  on(type, ".drop", (zone) => zone.classList.toggle("over", type === "dragenter"));
+}
+
+// Reordering, by dragging the grip or with the arrow keys on it
+
+const saveOrder = (item) => document.getElementById(item.parentElement.dataset.sortable).requestSubmit();
+
+on("pointerdown", ".grip", (grip) => {
+  const item = grip.closest("li");
+  const before = item.previousElementSibling;
+  item.classList.add("dragging");
+  document.onpointermove = ({ clientY }) => {
+    const { previousElementSibling: above, nextElementSibling: below } = item;
+    if (above && clientY < above.getBoundingClientRect().bottom - 8) item.after(above);
+    else if (below && clientY > below.getBoundingClientRect().top + 8) item.before(below);
+  };
+  document.onpointerup = document.onpointercancel = () => {
+    document.onpointermove = document.onpointerup = document.onpointercancel = null;
+    item.classList.remove("dragging");
+    if (item.previousElementSibling !== before) saveOrder(item);
+  };
+});
+on("keydown", ".grip", (grip, event) => {
+  const item = grip.closest("li");
+  const other = { ArrowUp: item.previousElementSibling, ArrowDown: item.nextElementSibling }[event.key];
+  if (!other) return;
+  event.preventDefault();
+  item[event.key === "ArrowUp" ? "after" : "before"](other);
+  saveOrder(item);
+});
+
+// An element with an id and data-live="seconds" follows the server for as long as it says so.
+
+async function refresh(element) {
+  const began = sent;
+  const response = await fetch(element.dataset.src ?? location.href, { headers: { "X-Scripted": "live" } });
+  if (response.status === 401) return element.removeAttribute("data-live");
+  const fresh = response.ok && parse(await response.text()).getElementById(element.id);
+  if (!fresh || began !== sent || switches || one("[aria-busy], .dragging", element)) return;
+  patch(element, fresh);
+  decorate();
+}
+
+setInterval(() => {
+  for (const element of document.hidden ? [] : all("[data-live]")) {
+    element.due ??= Date.now() + element.dataset.live * 1000;
+    if (Date.now() < element.due) continue;
+    element.due = Infinity;
+    refresh(element)
+      .then(() => true, () => false)
+      .then((reached) => {
+        document.body.classList.toggle("offline", !reached);
+        element.due = null;
+      });
+  }
+}, 100);
+
+takeToasts(document);
+decorate();
+revealError();
