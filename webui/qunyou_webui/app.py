@@ -16,7 +16,7 @@ from qunyou.services.password import Sessions
 from qunyou.services.runtime import Runtime
 from qunyou_webui import pages
 from qunyou_webui.filters import filters
-from qunyou_webui.guard import Guard
+from qunyou_webui.guard import PUBLIC, Guard
 from qunyou_webui.page import Console, ForgedError, Visit, url, visit
 
 STATIC = Path(__file__).with_name("static")
@@ -71,6 +71,6 @@ async def _explain(request: Request, error: Exception) -> Response:
         status, cause = 400, "地址或表单里有看不懂的内容"
     else:
         status, cause = 500, "程序出错了，详情在“设置 → 日志”里"
-    if "x-scripted" in request.headers or request.url.path.startswith("/webui/login"):
+    if "x-scripted" in request.headers or request.scope["path"] in PUBLIC:
         return PlainTextResponse(cause, status)
     return Visit(request).render("error.html", status, cause=cause)

@@ -175,7 +175,7 @@ async def visit(request: Request) -> Visit:
         return Visit(request)
     page = Visit(request, await request.form(max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES))
     token = request.headers.get("x-csrf") or page.text("_csrf")
-    if request.url.path not in PUBLIC and not hmac.compare_digest(
+    if request.scope["path"] not in PUBLIC and not hmac.compare_digest(
         token.encode(errors="replace"), page.csrf.encode()
     ):
         raise ForgedError("页面已经过期，请刷新后再试")

@@ -1,0 +1,177 @@
+"""Fixtures for the console: `web`, a logged-in HTTP client, and `tab`, a real browser's page."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import socket
+from dataclasses import dataclass, replace
+from html.parser import HTMLParser
+
+import aiohttp
+import pytest
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from qunyou_webui.app import create_app
+
+PASSWORD = "correct horse battery"
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+class Markup(HTMLParser):
+    """A page's visible text, and each tag's attributes."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.words, self.tags = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append({"tag": tag, **dict(attrs)})
+
+    def handle_data(self, data):
+        self.words += data.split()
+
+
+@dataclass
+class Reply:
+    status: int
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def html(self):
+        return self.body.decode()
+
+    @property
+    def text(self):
+        """What a reader sees, with one space between words and between elements."""
+        return " ".join(Markup(self.html).words)
+
+    def find(self, **wanted):
+        """The attributes of each tag that has these; `tag` is its name, `_` stands for `-`."""
+        pairs = {key.replace("_", "-"): value for key, value in wanted.items()}.items()
+        return [tag for tag in Markup(self.html).tags if pairs <= tag.items()]
+
+
+class Client:
+    """A browser without scripts. Paths start with /webui, and redirects are followed."""
+
+    def __init__(self, url):
+        self.url = url
+        self.csrf = ""
+        self.http = aiohttp.ClientSession(url, cookie_jar=aiohttp.CookieJar(unsafe=True))
+        self._here = "/webui/"
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self.http.close()
+
+    async def login(self, password=PASSWORD):
+        reply = await self.request("POST", "/webui/login", data={"password": password})
+        self.csrf = next((nav["data-csrf"] for nav in reply.find(id="nav")), "")
+        return reply
+
+    async def get(self, path, /, **query):
+        reply = await self.request("GET", path, params={k: str(v) for k, v in query.items()})
+        self._here = reply.path
+        return reply
+
+    async def post(self, path, data=None, /, **fields):
+        """A list repeats its field, and a `(name, bytes)` pair is an upload."""
+        form = aiohttp.FormData({"_csrf": self.csrf}, quote_fields=False)
+        for name, value in {**(data or {}), **fields}.items():
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, tuple):
+                    form.add_field(name, item[1], filename=item[0])
+                else:
+                    form.add_field(name, str(item))
+        return await self.request("POST", path, data=form, headers={"referer": self._here})
+
+    async def request(self, method, path, **options):
+        async with self.http.request(method, path, **options) as answer:
+            return Reply(answer.status, answer.url.raw_path_qs, answer.headers, await answer.read())
+
+
+@contextlib.asynccontextmanager
+async def serve_console(runtime):
+    """Serve the runtime's console on loopback, and yield its origin."""
+    app = Starlette(routes=[Mount("/webui", create_app(runtime))])
+    config = uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, ws="none")
+    server = uvicorn.Server(config)
+    server.capture_signals = contextlib.nullcontext
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            await serving
+
+
+def find_browser():
+    """An installed Chrome, Chromium or Edge; None leaves it to Playwright's own."""
+    edge = r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe"
+    mac = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+    names = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge", edge, mac)
+    return os.environ.get("QUNYOU_BROWSER") or next(filter(None, map(shutil.which, names)), None)
+
+
+@contextlib.asynccontextmanager
+async def open_tab(url, password=PASSWORD, **options):
+    """A page that has logged in. A script error or a breach of the content policy fails it."""
+    from playwright.async_api import Error, async_playwright, expect
+
+    expect.set_options(timeout=20_000)
+    async with async_playwright() as playwright:
+        try:
+            browser = await playwright.chromium.launch(executable_path=find_browser(), args=FLAGS)
+        except Error as error:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip(f"no browser: {error}")
+        try:
+            page, faults = await browser.new_page(base_url=url, **options), []
+            page.on("pageerror", faults.append)
+            page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+            await page.goto("/webui/")
+            await page.get_by_label("密码").fill(password)
+            await page.get_by_role("button", name="登录").click()
+            await page.locator("#main").wait_for()
+            yield page
+            assert not faults
+        finally:
+            await browser.close()
+
+
+@pytest.fixture
+async def console_url(bot):
+    config = bot.runtime.config
+    config.env = replace(config.env, password=PASSWORD)
+    async with serve_console(bot.runtime) as url:
+        yield url
+
+
+@pytest.fixture
+async def web(console_url):
+    async with Client(console_url) as client:
+        await client.login()
+        yield client
+
+
+@pytest.fixture
+async def tab(console_url):
+    async with open_tab(console_url) as page:
+        yield page
