@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from qunyou.retrieval.tokens import query_terms, tokenize
 
 SATURATION = 1.2
-LENGTH_PENALTY = 0.4
+LENGTH_PENALTY = 0.5
 
 
 def rarity(matching: float, total: int) -> float:

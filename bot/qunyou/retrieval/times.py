@@ -108,8 +108,8 @@ def _within(day: Period, clock: Match) -> Period:
     first, last = DAY_PARTS.get(clock["part"], (0, 24))
     if not clock["hour"]:
         return Period(day.start + timedelta(hours=first), day.start + timedelta(hours=last))
-    hour = _number(clock["hour"])
-    minute = 30 if clock["half"] else _number(clock["minute"] or clock["minutes"] or "0")
+    hour = read_number(clock["hour"])
+    minute = 30 if clock["half"] else read_number(clock["minute"] or clock["minutes"] or "0")
     if hour > 24 or minute > 59:
         raise ValueError(clock[0])
     if clock["part"]:
@@ -121,19 +121,19 @@ def _within(day: Period, clock: Match) -> Period:
     return Period(start, start + timedelta(seconds=seconds))
 
 
-def _number(text: str) -> int:
+def read_number(text: str) -> int:
     if text.isdigit():
         return int(text)
     if "十" in text:
         tens, _, ones = text.partition("十")
-        return 10 * _number(tens or "1") + _number(ones or "0")
+        return 10 * read_number(tens or "1") + read_number(ones or "0")
     return int("".join(str(DIGITS[char]) for char in text))
 
 
 def _in_year(found: Match, now: datetime, make: Callable[[int], Period]) -> Period:
     given = found.groupdict()
     if given.get("year"):
-        year = _number(given["year"])
+        year = read_number(given["year"])
         return make(year + 2000 if year < 100 else year)
     if given.get("ago"):
         return make(now.year + STEPS.get(given["ago"], 0))
@@ -143,10 +143,10 @@ def _in_year(found: Match, now: datetime, make: Callable[[int], Period]) -> Peri
 def _date(found: Match, now: datetime) -> Period:
     given = found.groupdict()
     name, day = given.get("name"), given.get("day")
-    month = MONTH_NAMES.split().index(name) + 1 if name else _number(given.get("month") or "1")
+    month = MONTH_NAMES.split().index(name) + 1 if name else read_number(given.get("month") or "1")
 
     def make(year: int) -> Period:
-        start = datetime(year, month, _number(day or "1"), tzinfo=now.tzinfo)
+        start = datetime(year, month, read_number(day or "1"), tzinfo=now.tzinfo)
         return unit_around(start, "天" if day else "月" if name or given.get("month") else "年")
 
     return _in_year(found, now, make)
@@ -173,7 +173,7 @@ def _week(found: Match, now: datetime) -> Period:
     monday = unit_around(now, "周").start + 7 * DAY * STEPS.get(found["step"], 0)
     if not (name := found["day"]):
         return Period(monday, monday + 7 * DAY)
-    place = {"末": 5, "日": 6, "天": 6}.get(name) or _number(name) - 1
+    place = {"末": 5, "日": 6, "天": 6}.get(name) or read_number(name) - 1
     start = monday + place * DAY
     if not found["step"] and start > now:
         start -= 7 * DAY
@@ -183,14 +183,14 @@ def _week(found: Match, now: datetime) -> Period:
 def _month(found: Match, now: datetime) -> Period:
     start = months_from(now, STEPS.get(found["step"], 0))
     return (
-        day_of(start.replace(day=_number(found["day"])))
+        day_of(start.replace(day=read_number(found["day"])))
         if found["day"]
         else unit_around(start, "月")
     )
 
 
 def _length(found: Match) -> timedelta:
-    amount = {"半": 0.5, "几": 5}.get(found["n"]) or _number(found["n"])
+    amount = {"半": 0.5, "几": 5}.get(found["n"]) or read_number(found["n"])
     return timedelta(seconds=(amount + 0.5 * bool(found["half"])) * UNITS[found["unit"]])
 
 

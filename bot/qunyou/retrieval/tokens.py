@@ -30,6 +30,14 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def holds(text: str, word: str) -> bool:
+    """Whether `word` is in `text`, other than inside a longer Latin word or number."""
+    if word not in text:
+        return False
+    edge = r"(?:(?<![a-z\d])|(?![a-z\d]))"
+    return bool(re.search(edge + re.escape(word) + edge, text))
+
+
 def tokenize(text: str) -> list[str]:
     """Every term of a text, repeats included."""
     terms: list[str] = []
@@ -45,6 +53,11 @@ def tokenize(text: str) -> list[str]:
 def query_terms(query: str) -> dict[str, float]:
     """The terms to look for, each with how much a match says, from 0 to 1."""
     return {term: _weight(term) for term in tokenize(query)}
+
+
+def is_character(term: str) -> bool:
+    """Whether the term is a single Chinese character, which is seldom a word."""
+    return len(term) == 1 and _weight(term) < 1
 
 
 def _weight(term: str) -> float:

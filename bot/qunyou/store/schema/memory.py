@@ -46,7 +46,6 @@ entries = Table(
     Column("ref", BigInteger, nullable=False),
     Column("user_id", Text, nullable=False),
     Column("time", Float, nullable=False),
-    Column("length", Integer, nullable=False),
     Column("waiting", Boolean, nullable=False),
     Index("memory_entries_by_ref", "ref"),
     Index("memory_entries_by_time", "shelf", "time"),

@@ -1,0 +1,54 @@
+"""What a query asks for: its terms, and the people and times that it names."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from qunyou.memory.people import People
+from qunyou.retrieval.times import find_period
+from qunyou.retrieval.tokens import fold, query_terms
+from qunyou.store.memory.index import Span
+
+MAX_QUERY_CHARS = 600
+MAX_TERMS = 300
+NAME_WEIGHT = 0.3
+RECALLING = re.compile("还?记不?得|记不记得|上次|上回|之前|以前|那天|后来|[说提聊讲]过|来着")
+PROMPTING = re.compile(
+    rf"{RECALLING.pattern}|最近|怎么样|怎样了?|[说聊干]了?些?(?:什么|啥)|发生了?|(?<=[我你他她谁])说的?"
+)
+"""Words that ask for a memory and say nothing of which."""
+
+
+@dataclass(frozen=True)
+class Question:
+    terms: dict[str, float]
+    topic: dict[str, float]
+    """The terms that are left without the names and the time."""
+    people: frozenset[str]
+    span: Span | None
+
+    @classmethod
+    def read(cls, text: str, people: People, now: datetime, asker: str = "") -> "Question":
+        text = fold(text[:MAX_QUERY_CHARS])
+        when = find_period(text, now)
+        named = people.named_in(text)
+        unnamed, bare = (_without(part, named) for part in (text, when.rest if when else text))
+        terms = {
+            term: NAME_WEIGHT * weight for term, weight in query_terms(" ".join(named)).items()
+        }
+        terms = (terms | query_terms(unnamed)) or query_terms(text)
+        meant = {user_id for ids in named.values() for user_id in ids}
+        if asker and re.search("我(?!们)", text):
+            meant.add(asker)
+        return cls(
+            dict(list(terms.items())[-MAX_TERMS:]),
+            query_terms(bare),
+            frozenset(meant),
+            (when.period.start.timestamp(), when.period.end.timestamp()) if when else None,
+        )
+
+
+def _without(text: str, names: dict[str, set[str]]) -> str:
+    for name in sorted(names, key=len, reverse=True):
+        text = text.replace(name, " ")
+    return PROMPTING.sub(" ", text)

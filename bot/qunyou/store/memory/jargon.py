@@ -1,0 +1,51 @@
+"""The glossaries: one for each chat, and the owner's global one."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, Text, bindparam, delete, select
+
+from qunyou.store.memory import notes
+from qunyou.store.schema.memory import jargon
+from qunyou.store.sqlite import upsert
+
+GLOBAL = ""
+Status = Literal["owner", "learned", "pending", "rejected", "starter"]
+
+OF_CHATS = select(jargon).where(jargon.c.chat.in_(bindparam("chats", expanding=True)))
+IN_TEXT = OF_CHATS.where(bindparam("text", type_=Text).contains(jargon.c.key))
+
+
+class Term(NamedTuple):
+    id: int
+    chat: str
+    key: str
+    """The word, folded."""
+    word: str
+    meaning: str
+    status: Status
+    time: float
+
+
+def of_chat(connection: Connection, chat: str) -> list[Term]:
+    query = OF_CHATS.order_by(jargon.c.time.desc(), jargon.c.key)
+    return [Term(*row) for row in connection.execute(query, {"chats": [chat]})]
+
+
+def in_text(connection: Connection, chats: Sequence[str], folded: str) -> list[Term]:
+    """At least those terms whose key is part of the text."""
+    return [Term(*row) for row in connection.execute(IN_TEXT, {"chats": chats, "text": folded})]
+
+
+def find(connection: Connection, chat: str, key: str) -> Term | None:
+    row = connection.execute(OF_CHATS.where(jargon.c.key == key), {"chats": [chat]}).first()
+    return Term(*row) if row else None
+
+
+def save(connection: Connection, term: Term) -> None:
+    upsert(connection, jargon, [term._asdict()])
+
+
+def drop(connection: Connection, ids: Collection[int]) -> None:
+    connection.execute(delete(jargon).where(jargon.c.id.in_(ids)))
+    notes.uncite(connection, ids)

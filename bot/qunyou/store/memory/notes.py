@@ -1,0 +1,129 @@
+"""Facts and episodes, and the lines that they and learned jargon were made from."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Select, bindparam, delete, exists, func, insert, select
+
+from qunyou.store.schema.memory import notes, sources
+from qunyou.store.sqlite import insert_new
+
+NoteKind = Literal["fact", "episode"]
+
+_newer = notes.alias("newer")
+OUTDATED = exists().where(
+    notes.c.kind == "fact",
+    notes.c.topic != "",
+    _newer.c.chat == notes.c.chat,
+    _newer.c.subject == notes.c.subject,
+    _newer.c.topic == notes.c.topic,
+    # Hearsay replaces nothing but what the same speaker said before.
+    _newer.c.speaker.in_((notes.c.speaker, notes.c.subject)),
+    (_newer.c.time > notes.c.time) | ((_newer.c.time == notes.c.time) & (_newer.c.id > notes.c.id)),
+)
+NOTES = select(notes, OUTDATED).order_by(notes.c.time.desc(), notes.c.id.desc())
+BY_IDS = NOTES.where(notes.c.id.in_(bindparam("ids", expanding=True)))
+ABOUT = NOTES.where(
+    notes.c.chat.in_(bindparam("chats", expanding=True)),
+    notes.c.subject == bindparam("user"),
+    ~OUTDATED,
+).limit(bindparam("limit"))
+SOURCES = select(sources).where(sources.c.derived_id.in_(bindparam("ids", expanding=True)))
+
+
+@dataclass(frozen=True)
+class Note:
+    id: int
+    chat: str
+    kind: NoteKind
+    time: float
+    """When it was said, not when it was written down."""
+    topic: str
+    """An episode's title; for a fact, the matter on which a newer one replaces it."""
+    text: str
+    subject: str = ""
+    """Whom a fact is about."""
+    speaker: str = ""
+    """Who said so."""
+    origin: Literal["digest", "request", "owner"] = "digest"
+    outdated: bool = False
+    lines: tuple[int, ...] = ()
+
+    @property
+    def hearsay(self) -> bool:
+        return self.speaker != self.subject
+
+
+def save(connection: Connection, note: Note) -> None:
+    connection.execute(
+        insert(notes), {column.name: getattr(note, column.name) for column in notes.c}
+    )
+    cite(connection, note.id, note.lines)
+
+
+def drop(connection: Connection, ids: Collection[int]) -> None:
+    connection.execute(delete(notes).where(notes.c.id.in_(ids)))
+    uncite(connection, ids)
+
+
+def get(connection: Connection, ids: Collection[int]) -> list[Note]:
+    return _load(connection, BY_IDS, ids=list(ids)) if ids else []
+
+
+def about(connection: Connection, chats: Sequence[str], user_id: str, limit: int) -> list[Note]:
+    """The facts about a person that still hold, newest first."""
+    return _load(connection, ABOUT, chats=chats, user=user_id, limit=limit)
+
+
+def page(
+    connection: Connection, chat: str, kind: NoteKind, subject: str, limit: int, offset: int = 0
+) -> list[Note]:
+    """Newest first, outdated ones included. An empty `subject` means anyone."""
+    query = NOTES.where(notes.c.chat == chat, notes.c.kind == kind)
+    if subject:
+        query = query.where(notes.c.subject == subject)
+    return _load(connection, query.limit(limit).offset(offset))
+
+
+def involving(connection: Connection, chat: str, user_id: str | None) -> list[int]:
+    """The notes about a person or told by them; with None, all of the chat's."""
+    query = select(notes.c.id).where(notes.c.chat == chat)
+    if user_id is not None:
+        query = query.where((notes.c.subject == user_id) | (notes.c.speaker == user_id))
+    return list(connection.scalars(query))
+
+
+def counts(connection: Connection, chat: str) -> dict[str, int]:
+    """How many notes there are about each person. Episodes count under ""."""
+    query = select(notes.c.subject, func.count()).where(notes.c.chat == chat)
+    return dict(connection.execute(query.group_by(notes.c.subject)).tuples().all())
+
+
+def cite(connection: Connection, derived_id: int, line_ids: Collection[int]) -> None:
+    insert_new(
+        connection, sources, [{"derived_id": derived_id, "line_id": id_} for id_ in line_ids]
+    )
+
+
+def uncite(connection: Connection, derived_ids: Collection[int]) -> None:
+    connection.execute(delete(sources).where(sources.c.derived_id.in_(derived_ids)))
+
+
+def cited_by(connection: Connection, derived_ids: Collection[int]) -> dict[int, list[int]]:
+    cited = defaultdict(list)
+    for derived, line in connection.execute(SOURCES, {"ids": list(derived_ids)}):
+        cited[derived].append(line)
+    return cited
+
+
+def made_from(connection: Connection, line_ids: Collection[int]) -> set[int]:
+    query = select(sources.c.derived_id).where(sources.c.line_id.in_(line_ids))
+    return set(connection.scalars(query))
+
+
+def _load(connection: Connection, query: Select[Any], **values: object) -> list[Note]:
+    found = [Note(*row) for row in connection.execute(query, values)]
+    cited = cited_by(connection, [note.id for note in found]) if found else {}
+    return [replace(note, lines=tuple(cited.get(note.id, ()))) for note in found]
