@@ -9,12 +9,22 @@ from qunyou.capabilities.plugin import Function, Reason
 from qunyou.capabilities.scope import Narrowing, Scope
 from qunyou.capabilities.skill import Skill
 from qunyou.chat.identity import Access
-from qunyou.config.capabilities import CORE_FUNCTIONS
 from qunyou.config.current import Config
 from qunyou.config.settings import Settings
 
 log = logging.getLogger(__name__)
 CALL = "call"
+CORE_FUNCTIONS = ("send_message", "stop_thinking")
+FORMER_NAMES = {
+    "send_message": ("say",),
+    "send_md_message": ("md",),
+    "send_face": ("face",),
+    "list_skills": ("skills",),
+    "get_skill_content": ("skill",),
+    "query_memory": ("recall", "get_memories"),
+    "remember": ("memory_change",),
+}
+"""What some versions of ATRI wrote into `function_calling_disable`."""
 
 
 class Availability:
@@ -28,6 +38,7 @@ class Availability:
     ) -> None:
         self._catalog = catalog
         self.settings = config.settings.of(scope.chat) if scope else config.settings
+        self._chat = scope.chat if scope else None
         self._narrowing = scope.narrowing if scope else Narrowing()
         self._onebot = scope.onebot if scope else onebot
         self._owner_alone = not scope or (
@@ -38,7 +49,14 @@ class Availability:
         return not listed(name, self.settings.function_plugin_disable)
 
     def function_on(self, function: Function) -> bool:
-        return not listed(function.name, self.settings.function_calling_disable)
+        if not (off := self.settings.function_calling_disable) or function.name in CORE_FUNCTIONS:
+            return True
+        return not any(listed(name, off) for name in self.spellings(function.name))
+
+    def spellings(self, name: str) -> list[str]:
+        """A function's name, and its former ones unless a plugin now uses them."""
+        former = FORMER_NAMES.get(name, ())
+        return [name, *(old for old in former if old not in self._catalog.functions)]
 
     def skill_on(self, skill: Skill) -> bool:
         return not listed(skill.name, self.settings.skills_disable)
@@ -64,6 +82,8 @@ class Availability:
             rare = (f for f in self._catalog.functions.values() if f.rare)
             usable = any(not (self._switched_off(f) or self.lacks(f)) for f in rare)
             return "" if usable else "当前没有可用的不常用功能"
+        if self._chat and function.where and (reason := function.where(self._chat)):
+            return reason
         return _ask(function.needs, self.settings)
 
     def note(self, function: Function) -> str:

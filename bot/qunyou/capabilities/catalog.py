@@ -23,7 +23,7 @@ STANDING = (
     "call",
 )
 """The order in which the bot's own standing functions are offered. Others follow by name."""
-Origin = Literal["内置", "文件", "安装包", "NoneBot 插件", "MCP"]
+Origin = Literal["内置", "文件", "安装包", "NoneBot 插件", "MCP", "MCP 配置"]
 
 
 class Source(NamedTuple):

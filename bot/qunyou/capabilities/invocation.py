@@ -35,6 +35,8 @@ class Invocation:
     """As the model gave them: plain JSON."""
     keywords: dict[str, Any]
     deadline: float
+    line: int | None = None
+    """The line of the prompt whose sender the call acts for, if the model named one."""
 
     @property
     def name(self) -> str:
@@ -66,7 +68,9 @@ class Invocation:
         handler = self.function.handler
         context = [ctx] if self.function.signature.takes_context else []
         call = partial(handler, *context, **self.keywords)
-        value = call() if inspect.iscoroutinefunction(handler) else await in_thread(call)
+        if inspect.iscoroutinefunction(handler):
+            return await call()
+        value = await in_thread(call, self.deadline)
         return await value if inspect.isawaitable(value) else value
 
     def _explain(self, error: BaseException) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
 from qunyou.capabilities.skill import Skill, first_line
-from qunyou.chat.identity import Access
+from qunyou.chat.identity import Access, Chat
 
 if TYPE_CHECKING:
     from qunyou.capabilities.signature import Signature
@@ -36,6 +36,7 @@ class Function:
     effect: Effect = "write"
     needs: Reason | None = None
     note: Reason | None = None
+    where: Callable[[Chat], str | None] | None = None
     onebot: bool = False
     deadline: float | None = None
     remote: bool = False
@@ -107,17 +108,26 @@ class Builtins(FunctionPlugin):
         effect: Effect = "write",
         needs: Reason | None = None,
         note: Reason | None = None,
+        where: Callable[[Chat], str | None] | None = None,
         onebot: bool = False,
         deadline: float | None = None,
     ) -> Callable[[F], F]:
-        """`note` is shown beside 可用. `deadline` is in seconds, in place of the setting.
+        """`note` is shown beside 可用. `where` says why it is of no use in a chat, if it is not.
 
-        Speaking has no deadline by default, because the outbox and the model client have theirs.
+        `deadline` is in seconds, in place of the setting. Speaking has none by default, because
+        the outbox and the model client have theirs.
         """
         if deadline is None and effect == "speak":
             deadline = float("inf")
         return self._declare(
-            access, effect, rare=rare, needs=needs, note=note, onebot=onebot, deadline=deadline
+            access,
+            effect,
+            rare=rare,
+            needs=needs,
+            note=note,
+            where=where,
+            onebot=onebot,
+            deadline=deadline,
         )
 
 
@@ -129,6 +139,8 @@ class Bundle:
     description: str = ""
     functions: tuple[Function, ...] = ()
     skills: tuple[Skill, ...] = ()
+    problem: str = ""
+    """Why none of it is available just now."""
 
     @classmethod
     def of(cls, plugin: FunctionPlugin) -> Bundle:

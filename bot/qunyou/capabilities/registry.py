@@ -1,11 +1,18 @@
 """What the rest of the bot asks about functions and skills."""
 
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
-from qunyou.capabilities.availability import CALL, Availability
+from qunyou.capabilities.availability import CALL, CORE_FUNCTIONS, Availability, listed
 from qunyou.capabilities.catalog import STANDING, Catalog, Source
 from qunyou.capabilities.invocation import Invocation
+from qunyou.capabilities.library import Library
+from qunyou.capabilities.lists import amend
+from qunyou.capabilities.loader import Loader
+from qunyou.capabilities.mcp_file import mcp_path
+from qunyou.capabilities.mcp_servers import Servers
 from qunyou.capabilities.offer import Offer, render
 from qunyou.capabilities.plugin import Bundle, Function, FunctionPlugin
 from qunyou.capabilities.schema import explain
@@ -20,6 +27,11 @@ class Capabilities:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.catalog = Catalog()
+        self.library = Library(config, self.catalog)
+        self.modules: Callable[[], Iterable[ModuleType]] = tuple
+        """The loaded NoneBot plugins, which may declare function plugins too."""
+        self._loader = Loader(config.paths.agent / "plugins", self.catalog)
+        self._servers = Servers(mcp_path(config.paths), self.catalog)
         self._render = lru_cache(maxsize=32)(render)
 
     def add(self, plugin: FunctionPlugin) -> None:
@@ -47,14 +59,31 @@ class Capabilities:
             self._permitted(rule, CALL, access)
         function = self._permitted(rule, name, access)
         given = {key: value for key, value in arguments.items() if value is not None}
+        declared = function.signature.schema["properties"]
+        named = "" if "line" in declared else str(given.pop("line", "")).strip("# ")
+        line = int(named) if named.isdecimal() and len(named) < 10 else None
         deadline = function.deadline or rule.settings.function_timeout
-        return Invocation(function, given, _keywords(function, given), deadline)
+        return Invocation(function, given, _keywords(function, given), deadline, line)
 
     async def reload(self) -> list[str]:
-        return []
+        """Read plugins, skills and MCP servers again, and say what changed or failed."""
+        plugins = await self._loader.reload(self.modules())
+        return [*plugins, *self.library.reload(), *await self._servers.reload(), *self._free_core()]
 
     async def close(self) -> None:
-        pass
+        await self._servers.close()
+
+    def _free_core(self) -> list[str]:
+        """They work whatever the list says; taking them out keeps the file honest."""
+        rule = self.availability()
+        names = [spelling for name in CORE_FUNCTIONS for spelling in rule.spellings(name)]
+        if not (found := [n for n in names if listed(n, rule.settings.function_calling_disable)]):
+            return []
+        try:
+            amend(self._config, remove={"function_calling_disable": found})
+        except UserError as error:
+            return [f"核心功能不能关闭，已忽略 {'、'.join(found)}（{error}）"]
+        return [f"核心功能不能关闭，已从 function_calling_disable 里剔除 {'、'.join(found)}"]
 
     def _permitted(self, rule: Availability, name: str, access: Access) -> Function:
         function = self.catalog.functions.get(name)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 Kind = Literal["内置", "用户", "内置（已修改）", "插件提供"]
-FOLDER_SKILL = "SKILL.md"
 
 
 @dataclass(frozen=True)
@@ -16,8 +15,12 @@ class Skill:
     kind: Kind = "插件提供"
     plugin: str = ""
     file: Path | None = None
-    folder: Path | None = None
-    """Where a folder skill keeps its reference files."""
+    """Its Markdown file, its folder or its zip."""
+    packaged: bool = False
+    """Whether `file` is a folder or a zip, which may hold reference files."""
+    described: bool = True
+    """False when the description is only the body's first line."""
+    warning: str = ""
     when_to_use: str = ""
     priority: float = 0
     max_read_chars: int | None = None
@@ -27,4 +30,4 @@ class Skill:
 def first_line(body: str) -> str:
     """What stands in for a missing description."""
     lines = (line.strip().lstrip("#").strip() for line in body.splitlines())
-    return next(filter(None, lines), "")[:80]
+    return next((line for line in lines if line.strip("-")), "")[:80]

@@ -1,6 +1,7 @@
 """Running other people's blocking code."""
 
 import asyncio
+import ctypes
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,8 +10,11 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, work that never ends holds up neither a pool nor the exit."""
+async def in_thread(work: Callable[[], T], patience: float) -> T:
+    """Unlike `asyncio.to_thread`, work that never ends holds up neither a pool nor the exit.
+
+    After `patience` seconds it is interrupted, since a busy loop would slow every other thread.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
@@ -22,5 +26,16 @@ async def in_thread(work: Callable[[], T]) -> T:
                 fatal = not isinstance(error, Exception) or isinstance(error, StopIteration)
                 future.set_exception(RuntimeError(repr(error)) if fatal else error)
 
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    def interrupt() -> None:
+        if future.running():
+            target = ctypes.c_ulong(thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(target, ctypes.py_object(SystemExit))
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    timer = asyncio.get_running_loop().call_later(patience, interrupt)
+    try:
+        return await asyncio.wrap_future(future)
+    finally:
+        if future.done():
+            timer.cancel()

@@ -1,31 +1,10 @@
 """The owner's switches, and the settings of the functions that reach the web."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from qunyou.config.section import Section, Words
-
-CORE_FUNCTIONS = ("send_message", "stop_thinking")
-FORMER_NAMES = {
-    "say": "send_message",
-    "md": "send_md_message",
-    "face": "send_face",
-    "skills": "list_skills",
-    "skill": "get_skill_content",
-    "recall": "query_memory",
-    "get_memories": "query_memory",
-    "memory_change": "remember",
-}
-
-
-def _switchable(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Today's names, without the core functions."""
-    current = (FORMER_NAMES.get(name.lower(), name) for name in names)
-    return tuple(dict.fromkeys(name for name in current if name.lower() not in CORE_FUNCTIONS))
-
-
-FunctionNames = Annotated[Words, AfterValidator(_switchable)]
 
 
 def _on_tabs(title: str) -> Any:
@@ -35,19 +14,21 @@ def _on_tabs(title: str) -> Any:
 class Search(Section):
     """联网搜索"""
 
-    enable: bool = Field(False, title="启用联网搜索")
+    enable: bool = Field(default=False, title="启用联网搜索")
     provider: Literal["tavily", "bocha", "searxng"] = Field(
-        "tavily",
+        default="tavily",
         title="搜索服务",
         json_schema_extra={"labels": {"tavily": "Tavily", "bocha": "博查", "searxng": "SearXNG"}},
     )
     api_key: str = Field(
-        "",
+        default="",
         title="搜索 API 密钥",
         description="SearXNG 不需要。",
         json_schema_extra={"secret": True},
     )
-    url: str = Field("", title="搜索地址", description="SearXNG 必填；其他服务留空就用官方地址。")
+    url: str = Field(
+        default="", title="搜索地址", description="SearXNG 必填；其他服务留空就用官方地址。"
+    )
 
     @field_validator("provider", mode="before")
     @classmethod
@@ -58,7 +39,7 @@ class Search(Section):
 class CapabilityRules(Section):
     """功能"""
 
-    chat_functions_disable: FunctionNames = Field(
+    chat_functions_disable: Words = Field(
         (),
         title="额外关闭的功能",
         description="功能名或功能插件名，只能在智能体页的开关之外再关掉一些。核心功能关不掉。",
@@ -69,7 +50,7 @@ class CapabilitySettings(Section):
     """功能"""
 
     function_plugin_disable: Words = _on_tabs("禁用的功能插件")
-    function_calling_disable: FunctionNames = _on_tabs("禁用的功能")
+    function_calling_disable: Words = _on_tabs("禁用的功能")
     skills_disable: Words = _on_tabs("禁用的技能")
     skills_embed: Words = _on_tabs("内嵌的技能")
     skills_embed_seen: Words = _on_tabs("已经按文件里的 embed 内嵌过一次的技能")
