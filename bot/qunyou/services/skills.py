@@ -4,6 +4,7 @@ Every change is in force when it returns. A `UserError` means that nothing has c
 """
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path, PurePath
 
 from qunyou.agent.parts import Parts
@@ -27,6 +28,17 @@ def get(parts: Parts, name: str) -> Skill:
 def references(skill: Skill) -> list[str]:
     """The paths of a folder skill's other files."""
     return list(open_package(skill.file))[1:] if skill.file and skill.packaged else []
+
+
+def files_of(parts: Parts, name: str) -> dict[str, bytes]:
+    """For export: `import_files` makes the same skill of them."""
+    skill, file = _own(parts, name)
+    files = {path: read() for path, read in _package_of(skill, file).items()}
+    document = parse(files[MAIN], name)
+    if document.field("name") != name:
+        meta = document.meta | {"name": name}
+        files[MAIN] = render(meta, document.field("description"), document.body)
+    return files
 
 
 def create(parts: Parts, name: str, description: str, body: str) -> None:
@@ -105,13 +117,12 @@ def _import_package(parts: Parts, package: Package, fallback: str, replace: bool
 
 
 def _import(parts: Parts, name: str, content: bytes | Package, replace: bool) -> str:
-    if not parse(content if isinstance(content, bytes) else content[MAIN](), name).body:
+    package = {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
+    if not parse(package[MAIN](), name).body:
         raise UserError(f"技能 {name} 的正文是空的")
     if old := _namesake(parts, name):
         name = old.name
-        file = _own(parts, name)[1]
-        held = open_package(file) if old.packaged else read_bytes(file)
-        if _bytes_of(held) == _bytes_of(content):
+        if _essence(_package_of(*_own(parts, name))) == _essence(package):
             return name
         if old.kind != "内置" and not replace:
             raise UserError(f"已经有同名的技能 {name}，而且内容不同；要换掉它请先删除")
@@ -123,10 +134,15 @@ def _name_in(main: bytes, fallback: str) -> str:
     return parse(main, MAIN).field("name") or fallback
 
 
-def _bytes_of(content: bytes | Package) -> dict[str, bytes]:
-    if isinstance(content, bytes):
-        return {MAIN: content}
-    return {path: read() for path, read in content.items()}
+def _package_of(skill: Skill, file: Path) -> Package:
+    return open_package(file) if skill.packaged else {MAIN: partial(read_bytes, file)}
+
+
+def _essence(package: Package) -> object:
+    """What makes two copies the same skill, however each was saved."""
+    main = parse(package[MAIN](), MAIN)
+    others = {path: hash(read()) for path, read in package.items() if path != MAIN}
+    return main.body, main.field("description"), others
 
 
 def _namesake(parts: Parts, name: str) -> Skill | None:
