@@ -24,7 +24,14 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 STAMP = VENV / "qunyou-installed.txt"
 OLDEST = (3, 11)
 MIRROR = "https://pypi.tuna.tsinghua.edu.cn/simple"
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+BROWSERS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "microsoft-edge",
+    r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
 
 
 def say(chinese: str, english: str) -> None:
@@ -113,7 +120,7 @@ def set_up(target: str, index: str) -> None:
 
 
 def ensure_browser() -> None:
-    """The page tests use the system's Chromium if there is one, else Playwright's own."""
+    """The page tests use the system's browser if there is one, else Playwright's own."""
     if os.environ.get("QUNYOU_BROWSER") or any(map(shutil.which, BROWSERS)):
         return
     if not succeeds(PYTHON, "-m", "playwright", "install", "chromium"):

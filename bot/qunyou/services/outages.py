@@ -26,7 +26,7 @@ class Outages:
     async def test(self) -> None:
         """Send a trial notice. Raises `UserError`."""
         notice = Notice("test", "", "群友：测试通知", "收到这一条，掉线通知就设置好了。")
-        await deliver(self._parts.http.session, self._parts.config.settings, notice)
+        await deliver(self._parts.http, self._parts.config.settings, notice)
         self._parts.alerts.clear("webhook")
 
     async def check_connected(self) -> None:
@@ -69,7 +69,7 @@ class Outages:
             for pause in (0, *RETRY_SECONDS):
                 await asyncio.sleep(pause)
                 try:
-                    await deliver(parts.http.session, parts.config.settings, notice)
+                    await deliver(parts.http, parts.config.settings, notice)
                 except UserError as error:
                     parts.alerts.report("webhook", f"掉线通知没能发出：{error}", tell=False)
                     if not isinstance(error, UnreachableError):

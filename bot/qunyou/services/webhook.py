@@ -1,5 +1,6 @@
 """One notice to the owner's webhook, in the form that its service takes."""
 
+import asyncio
 import base64
 import hmac
 import json
@@ -7,11 +8,11 @@ import re
 import time
 from typing import Any, Literal, NamedTuple
 
-import aiohttp
 from yarl import URL
 
 from qunyou.chat.errors import UserError
 from qunyou.config.safety import SafetySettings, WebhookForm
+from qunyou.llm.http import Http
 
 SECONDS = 10
 MAX_ANSWER_BYTES = 4096
@@ -68,13 +69,19 @@ def compose(settings: SafetySettings, notice: Notice, now: int) -> tuple[URL, di
             return url, notice._asdict() | {"time": now}
 
 
-async def deliver(session: aiohttp.ClientSession, settings: SafetySettings, notice: Notice) -> None:
+async def deliver(http: Http, settings: SafetySettings, notice: Notice) -> None:
     """Raises `UserError`. The address holds a key, so no message repeats it."""
+    import aiohttp
+
     if not settings.webhook_url:
         raise UserError("还没有填掉线通知地址")
     try:
         url, body = compose(settings, notice, int(time.time()))
-        async with session.post(url, json=body, timeout=aiohttp.ClientTimeout(SECONDS)) as response:
+        proxy = http.proxy(settings.webhook_url)
+        async with (
+            asyncio.timeout(SECONDS),
+            http.session.post(url, json=body, proxy=proxy) as response,
+        ):
             answer = await response.content.read(MAX_ANSWER_BYTES)
     except ValueError:
         raise UserError("掉线通知地址写得不对") from None

@@ -52,6 +52,18 @@ def size_of(path: Path) -> int:
         return 0
 
 
+def is_database(file: Path) -> bool:
+    """Closing a file drops this process's locks on it, so a `.db` is left to SQLite to open."""
+    if file.suffix.lower() != ".db":
+        return False
+    try:
+        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")
+    return True
+
+
 def is_sound(database: Path) -> bool:
     try:
         with closing(sqlite3.connect(database)) as connection:

@@ -1,0 +1,64 @@
+"""The two configuration files without their keys, and putting an install's own keys back."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from qunyou.config.files import parse_json, parse_yaml, read_text, write_json
+from qunyou.config.paths import Paths
+
+# By name, so that it covers the keys of other programs, which the files may also hold.
+SECRET_NAME = re.compile(
+    r"(^|[^a-z]|api|access)(keys?|token|secret|password|authorization|cookie|webhook_url)$"
+)
+ADDRESS = re.compile(r"(?i)^\s*(\w+://)(?:[^/\s]*@)?([^?#\s]*)\S*\s*$")
+
+
+def keyless_files(paths: Paths) -> dict[Path, str]:
+    """Written anew from the parsed content, because comments hold old keys."""
+    files = {}
+    if paths.settings.is_file():
+        blanked = _blank(_settings(paths))
+        files[paths.settings] = json.dumps(blanked, ensure_ascii=False, indent=2)
+    if paths.providers.is_file():
+        blanked = _blank(parse_yaml(read_text(paths.providers), paths.providers.name))
+        files[paths.providers] = yaml.safe_dump(blanked, allow_unicode=True, sort_keys=False)
+    return files
+
+
+def carry_keys(old: Paths, new: Paths) -> None:
+    """Give keyless settings the keys that the install has now."""
+    if old.settings.is_file():
+        write_json(new.settings, _refill(_settings(new), _settings(old)))
+
+
+def _settings(paths: Paths) -> Any:
+    text = read_text(paths.settings) if paths.settings.is_file() else ""
+    return parse_json(text.strip() or "{}", paths.settings.name)
+
+
+def _is_secret(name: object) -> bool:
+    return bool(SECRET_NAME.search(str(name).strip().lower()))
+
+
+def _blank(value: Any, secret: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {name: _blank(item, _is_secret(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_blank(item, secret) for item in value]
+    if secret and not isinstance(value, bool | None):
+        return ""
+    return ADDRESS.sub(r"\1\2", value) if isinstance(value, str) else value
+
+
+def _refill(new: Any, old: Any) -> Any:
+    if isinstance(new, dict) and isinstance(old, dict):
+        for name, value in old.items():
+            if _is_secret(name):
+                new[name] = value
+            elif name in new:
+                new[name] = _refill(new[name], value)
+    return new
