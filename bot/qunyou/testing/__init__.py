@@ -1,6 +1,7 @@
 """Stand-ins for QQ and for a model, which speak the real protocols on loopback."""
 
 from qunyou.testing._onebot import Sent
+from qunyou.testing.model import Asked, Fault, ScriptedModel, call, fail, say
 from qunyou.testing.qq import FakeQQ
 
-__all__ = ["FakeQQ", "Sent"]
+__all__ = ["Asked", "FakeQQ", "Fault", "ScriptedModel", "Sent", "call", "fail", "say"]
