@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit, urlunsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from qunyou.chat.errors import UserError
 from qunyou.config.environment import Environment
@@ -17,7 +17,7 @@ from qunyou.config.files import parse_yaml, read_text
 from qunyou.config.section import Section, Words, validate
 
 MAX_FILE_CHARS = 500_000
-MAX_ALIASES = 200
+MAX_VALUES = 50_000
 USUAL_URLS = {
     "deepseek": "https://api.deepseek.com/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -66,7 +66,14 @@ class ProviderEntry(Section):
     provider_type: str = "openai"
     url: str = ""
     api_key: tuple[KeyEntry, ...] = ()
-    models: tuple[ModelEntry, ...] = ()
+    models: tuple[ModelEntry, ...]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _half_width(cls, data: Any) -> Any:
+        if isinstance(data, str) and "：" in data:
+            raise ValueError("里有全角的 ： ，请改成半角，后面再加一个空格")
+        return data
 
     @field_validator("api_key", mode="before")
     @classmethod
@@ -191,9 +198,15 @@ def is_local(url: str) -> bool:
 def read_providers(path: Path) -> tuple[dict[Any, Any], str]:
     """The file's mapping and its text. Raises `UserError` if the file as a whole is broken."""
     text = read_text(path) if path.exists() else ""
-    if len(text) > MAX_FILE_CHARS or len(re.findall(r"[\s\[,]\*\w", text)) > MAX_ALIASES:
-        raise UserError(f"{path.name} 太大：最多 {MAX_FILE_CHARS} 个字符、{MAX_ALIASES} 处 * 引用")
+    if len(text) > MAX_FILE_CHARS:
+        raise UserError(f"{path.name} 太大：最多 {MAX_FILE_CHARS} 个字符")
     raw = parse_yaml(text, path.name) or {}
+    values = [raw]
+    for value in values:  # Aliases can make a short file hold a vast, or an endless, tree.
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > MAX_VALUES:
+            raise UserError(f"{path.name} 太大：展开 * 引用以后最多 {MAX_VALUES} 项")
     if not isinstance(raw, dict):
         colon = "（有全角的 ： ，请改成半角）" if "：" in text else ""
         raise UserError(f"{path.name} 第 1 行：每个服务商应该以“名字:”开头{colon}")

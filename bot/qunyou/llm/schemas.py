@@ -71,8 +71,8 @@ class _Walk:
             return {"type": "string", "description": f"{plain.get('description', '')}（JSON 对象）"}
         return plain
 
-    def _resolved(self, schema: Any) -> Json:
-        schema = dict(schema) if isinstance(schema, dict) else {}
+    def _resolved(self, given: Any) -> Json:
+        schema: Json = dict(given) if isinstance(given, dict) else {}
         for _ in range(MAX_DEPTH):
             inner = None
             if reference := schema.pop("$ref", None):

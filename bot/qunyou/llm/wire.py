@@ -42,10 +42,10 @@ async def exchange(http: Http, url: str, key: str, body: Json | None, role: str 
         raise TryError("连不上服务商，请检查地址、网络和代理", str(error)) from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise TryError("连接中途断开了", type(error).__name__) from None
-    return _read(response.status, bytes(data), response.headers.get("Retry-After", ""))
+    return read_response(response.status, bytes(data), response.headers.get("Retry-After", ""))
 
 
-def _read(status: int, data: bytes, retry_after: str) -> Json:
+def read_response(status: int, data: bytes, retry_after: str) -> Json:
     data = data.removeprefix(b"\xef\xbb\xbf").strip()
     text = data.decode(errors="replace")
     body = loads(text)

@@ -1,0 +1,89 @@
+import contextlib
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qunyou.config.providers import Model, ModelEntry
+from qunyou.llm.answers import read_answer, read_usage
+from qunyou.llm.failures import TryError, failure
+from qunyou.llm.markup import split_calls, without_reasoning
+from qunyou.llm.parsing import json_object
+from qunyou.llm.schemas import Schemas
+from qunyou.llm.types import Request
+from qunyou.llm.wire import read_response
+
+seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
+KEYS = "content tool_calls function name arguments id index error code type items properties anyOf"
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from([*KEYS.split(), "$ref"]), inner, max_size=3)
+    ),
+    max_leaves=8,
+)
+TAGS = [
+    "<think>",
+    "</think>",
+    "<tool_call>",
+    "</tool_call>",
+    "<｜DSML｜tool_calls>",
+    "{",
+    "}",
+    "字",
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('```json\n{"a": 1}\n```', {"a": 1}),
+        ('按{规则}来：{"a": 1} 完}', {"a": 1}),
+        ("{a: 'x',}", {"a": "x"}),
+        ("｛“a”：1｝", {"a": 1}),
+        ("{}", {}),
+        ('{"a": [{"b": 1}, {"b', None),
+        ("没有", None),
+        ("[" * 100_000, None),
+    ],
+    ids=range(8),
+)
+def test_json_object(text, expected):
+    assert json_object(text) == expected
+
+
+@seeded
+@given(st.dictionaries(st.text(max_size=5), values, max_size=3))
+def test_an_object_is_found_in_prose(value):
+    assert json_object(f"好的：\n{json.dumps(value)}\n以上") == value
+
+
+@seeded
+@given(st.lists(st.sampled_from(TAGS), max_size=12).map("".join))
+def test_no_tag_survives(text):
+    assert "<" not in split_calls(without_reasoning(text))[0]
+
+
+@seeded
+@given(values, values)
+def test_any_json_is_an_answer_or_a_named_failure(message, usage):
+    model = Model("m", "p", "", (), frozenset(), ModelEntry(model="m"))
+    request = Request("think", "", (), tools=[{"function": {"name": "f"}}])
+    events = [{"choices": [{"delta": part}], "usage": usage} for part in (message, usage, message)]
+    stream = "".join(f"data: {json.dumps(event)}\n" for event in events) + "data: [DONE]"
+    assert failure(400, message).explain(())
+    for text in (stream, json.dumps({"choices": [{"message": message}], "usage": usage})):
+        with contextlib.suppress(TryError):
+            body = read_response(200, text.encode(), "")
+            answer = read_answer(body, request, model, read_usage(body, {}, model))
+            assert (answer.message is None) == (not answer.text and not answer.calls)
+
+
+@seeded
+@given(values)
+def test_any_schema_comes_out_with_one_type(schema):
+    tool = {"function": {"name": "f", "parameters": {"properties": {"x": schema}}}}
+    node = Schemas().portable(tool, gemini=False)["function"]["parameters"]["properties"]["x"]
+    assert isinstance(node["type"], str) and not node.keys() & {"anyOf", "$ref"}
