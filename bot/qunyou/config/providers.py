@@ -22,6 +22,7 @@ USUAL_URLS = {
     "deepseek": "https://api.deepseek.com/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
 }
+FOREIGN_PROVIDERS = ("tts", "sys1")
 CHAT_TYPES = {"chat", "general", "tool", "work", "think", "judge", "memory", "summary"}
 USEFUL_TYPES = {*CHAT_TYPES, "image", "embedding"}
 
@@ -46,6 +47,16 @@ class ModelEntry(Section):
     tool_calls: Literal["auto", "text"] = "auto"
     context_size: int = Field(0, ge=0)
 
+    @property
+    def title(self) -> str:
+        return self.name.strip() or self.model.strip()
+
+    @property
+    def kinds(self) -> set[str]:
+        """Its types, in one vocabulary."""
+        words = (unicodedata.normalize("NFKC", word).lower() for word in self.type or ("chat",))
+        return {word.removeprefix("atri-").replace("vision", "image") for word in words}
+
     @field_validator("data")
     @classmethod
     def _sendable(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +78,17 @@ class ProviderEntry(Section):
     url: str = ""
     api_key: tuple[KeyEntry, ...] = ()
     models: tuple[ModelEntry, ...]
+
+    @property
+    def base(self) -> str:
+        """Raises `UserError` if the address is bad."""
+        vendor = self.provider_type.strip().lower()
+        ignored = vendor == "gemini" and "/openai" not in self.url
+        return base_url(USUAL_URLS.get(vendor, "") if ignored or not self.url else self.url)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [key for entry in self.api_key if (key := clean_key(entry.key))]
 
     @model_validator(mode="before")
     @classmethod
@@ -116,18 +138,15 @@ class Catalog:
     def add(self, label: str, entry: ProviderEntry) -> None:
         """Add all of a provider's models, or raise `UserError` and add none."""
         provider, vendor = entry.provider_name.strip() or label, entry.provider_type.strip().lower()
-        self.keys.update(key.key.strip() for key in entry.api_key)
-        if vendor in ("tts", "sys1"):
+        self.keys.update(entry.secrets)
+        if vendor in FOREIGN_PROVIDERS:
             self.notes.append(f"{provider} 是 {vendor} 类型的服务商，用不上，已忽略")
             return
-        url = USUAL_URLS.get(vendor, "") if not entry.url else entry.url
-        if vendor == "gemini" and "/openai" not in url:
-            url = USUAL_URLS[vendor]
-        url, models = base_url(url), []
+        url, models = entry.base, []
         for item in entry.models:
-            name, keys = item.name.strip() or item.model.strip(), _keys_of(item, entry)
+            name, keys = item.title, _keys_of(item, entry)
             self.keys.update(keys)
-            types = {"embedding"} if vendor == "embedding" else _types_of(item)
+            types = {"embedding"} if vendor == "embedding" else item.kinds
             if not name:
                 raise UserError("有一个模型没有填 model")
             if not types & USEFUL_TYPES:
@@ -141,11 +160,6 @@ class Catalog:
                 self.labels[model.name] = label
             else:
                 self.notes.append(f"有两个模型都叫 {model.name}，只用第一个")
-
-
-def _types_of(item: ModelEntry) -> set[str]:
-    words = (unicodedata.normalize("NFKC", word).lower() for word in item.type or ("chat",))
-    return {word.removeprefix("atri-").replace("vision", "image") for word in words}
 
 
 def _keys_of(item: ModelEntry, entry: ProviderEntry) -> tuple[str, ...]:
@@ -172,7 +186,7 @@ def base_url(typed: str) -> str:
     """The base, from a bare host, a base, or a full endpoint."""
     text = unicodedata.normalize("NFKC", typed).replace("。", ".").strip().strip("\"'“”")
     if not text:
-        raise UserError("没有填接口地址 url")
+        raise UserError("没有填接口地址（url）")
     try:
         if "://" not in text:
             text = f"{'http' if is_local(f'//{text}') else 'https'}://{text}"
