@@ -7,7 +7,6 @@ from typing import Any
 
 Json = dict[str, Any]
 TYPES = ("string", "integer", "number", "boolean", "array", "object")
-KEPT = ("description", "default", "minimum", "maximum")
 GOOD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 MAX_DEPTH = 8
 MAX_NODES = 1000
@@ -19,6 +18,19 @@ def wire_name(name: str) -> str:
         return name
     plain = re.sub(r"[^A-Za-z0-9_]", "", name)[:40]
     return f"f_{plain}_{zlib.crc32(name.encode(errors='replace')):x}"
+
+
+def plain_schema(root: Any) -> Json:
+    return _Walk(root, gemini=False).node(root, 0)
+
+
+def _kept(key: str, value: Any) -> bool:
+    """Every word is paid for on every reply, so an empty default goes."""
+    if key in ("minimum", "maximum"):
+        return isinstance(value, int | float)
+    if key == "default":
+        return bool(value) and isinstance(value, str | int | float)
+    return key == "description" and isinstance(value, str)
 
 
 class Schemas:
@@ -55,7 +67,7 @@ class _Walk:
         kind = next(
             (k for k in (kinds if isinstance(kinds, list) else [kinds]) if k in TYPES), guess
         )
-        plain = {"type": kind} | {key: schema[key] for key in KEPT if schema.get(key) is not None}
+        plain = {"type": kind} | {key: value for key, value in schema.items() if _kept(key, value)}
         choices = [schema["const"]] if "const" in schema else schema.get("enum")
         if isinstance(choices, list) and choices and (kind == "string" or not self._gemini):
             plain["enum"] = [str(c) if kind == "string" else c for c in choices if c is not None]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
+from qunyou.agent.parts import Parts
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
@@ -14,7 +15,6 @@ from qunyou.config.section import validate
 from qunyou.config.settings import Settings
 from qunyou.services.approvals import Approvals
 from qunyou.services.providers import VENDORS, Providers, wrong
-from qunyou.services.runtime import Runtime
 from qunyou.services.trials import try_model
 from qunyou_webui.page import Nav, Page, Visit, url
 from qunyou_webui.pages.models import add_provider, on_offer, typed_model
@@ -37,7 +37,7 @@ def render(page: Visit, step: str, **values: object) -> Response:
     )
 
 
-def progress(runtime: Runtime) -> dict[str, bool]:
+def progress(runtime: Parts) -> dict[str, bool]:
     model, chats = runtime.models.has("think"), runtime.store.chats.all()
     return {
         "provider": model or runtime.config.paths.providers.exists(),
@@ -52,7 +52,7 @@ def _is_real_group(chat: Chat) -> bool:
     return chat.is_group and not chat.is_pretend
 
 
-def ask_about_new_chats(runtime: Runtime) -> None:
+def ask_about_new_chats(runtime: Parts) -> None:
     """An account is often in many groups, and must not start to speak in all of them."""
     if "new_chats" not in runtime.config.settings.model_fields_set:
         runtime.config.update({"new_chats": "ask"})
@@ -160,7 +160,7 @@ async def show_group(page: Page) -> Response:
     )
 
 
-async def quiet_groups(runtime: Runtime) -> dict[Chat, str]:
+async def quiet_groups(runtime: Parts) -> dict[Chat, str]:
     """The titles of groups that an account is in, but has heard nothing from."""
     found = {}
     for link in [link for link in runtime.accounts.connected.values() if link.transport.onebot]:
