@@ -81,6 +81,25 @@ async def test_a_failed_key_rests_and_the_owner_hears_once(desk, server):
     assert len(desk.told) == 1 and "第 1 个密钥" in desk.told[0] and "余额不足" in desk.told[0]
 
 
+async def test_a_limited_key_is_returned_to_when_the_others_are_dead(desk, server):
+    await desk.offer("main", api_key=["key-a", "key-b"])
+    server.queue(fail(429), fail(401), fail(429))
+    await desk.ask()
+    assert [asked.key[-1] for asked in server.requests] == list("abaa")
+
+
+async def test_only_one_call_waits_for_a_model_that_may_still_be_down(desk, server):
+    await desk.offer("main", "spare")
+    desk.config.update({"model_fallbacks": ["spare"]})
+    server.queue(fail(500), hang, when=to("main"))
+    await desk.ask()
+    desk.models._clients["main"].failed -= 61
+    waiting = asyncio.create_task(desk.ask())
+    assert (await server.wait(3)).body["model"] == "main"
+    assert (await desk.ask()).model == "spare"
+    waiting.cancel()
+
+
 async def test_retries_end_and_a_long_retry_after_is_not_waited_for(desk, server):
     server.queue(fail(500), fail(503), fail(502), Fault("", 429, {"Retry-After": "3600"}))
     for count in (3, 4):

@@ -93,6 +93,7 @@ async def test_missing_reasoning_is_filled_in(desk, server, name, filler):
     ("complaint", "offends"),
     [
         ("'max_tokens' is not supported. Use 'max_completion_tokens'", '"max_tokens"'),
+        ("maximum context length is 8192; you asked for 9000 in the completion", "max_tokens"),
         ("invalid temperature: only 1 is allowed", '"temperature"'),
         ("该模型始终思考，不支持关闭", '"thinking"'),
         (

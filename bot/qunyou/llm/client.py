@@ -26,6 +26,9 @@ PATIENCE_SECONDS = 30
 """A try is never given up sooner than this in favour of another on the same model."""
 KEY_REST_SECONDS = 600
 MAX_LESSONS = 8
+LESSON_SECONDS = 3600
+"""What errors taught is forgotten after this long: a relay may have changed its upstream."""
+BATCH = 8
 CAPS = {"max_tokens", "max_completion_tokens"}
 
 
@@ -39,7 +42,8 @@ class Client:
         """When it last failed for good, on the monotonic clock."""
         self._config, self._http, self._ledger, self._alerts = config, http, ledger, alerts
         self._resting: dict[str, float] = {}
-        self._batch = 8
+        self._relearn = time.monotonic() + LESSON_SECONDS
+        self._batch = BATCH
 
     async def ask(self, request: Request, seconds: float, retry: bool = True) -> Answer:
         """Raises `TryError`."""
@@ -59,7 +63,7 @@ class Client:
                 vectors += await self._persist(attempt, request, seconds, seconds, retry=True)
             except TryError as error:
                 if len(batch) == 1 or error.status not in (400, 413, 422):
-                    self._batch = 8
+                    self._batch = BATCH
                     raise
                 self._batch = len(batch) // 2
         if len(set(map(len, vectors))) > 1:
@@ -76,7 +80,7 @@ class Client:
     ) -> T:
         end = time.monotonic() + seconds
         pauses = list(BACKOFF_SECONDS) if retry else []
-        keys = self._keys()
+        keys, tried = self._keys(), set()
         while True:
             key, limit = keys[0], min(patience, end - time.monotonic())
             try:
@@ -91,9 +95,11 @@ class Client:
                 self._alerts.clear(self._alert(key))
                 return result
             self._ledger.record(request, self.model.name, None)
-            if self._blame(key, error) and len(keys) > 1:
-                del keys[0]
-                continue
+            tried.add(key)
+            if self._blame(key, error):
+                keys = keys[1:] + ([key] if error.passing else [])
+                if keys and not (error.passing and keys[0] in tried):
+                    continue
             if not error.passing or not pauses:
                 raise error
             pause = max(pauses.pop(0) * random.uniform(0.7, 1.3), error.wait)
@@ -123,14 +129,16 @@ class Client:
         return f"key {self.model.provider} {self.model.keys.index(key) if key else 0}"
 
     async def _complete(self, request: Request, thinking: bool, key: str) -> Answer:
-        model, habits = self.model, self.dialect.habits
+        if time.monotonic() > self._relearn:
+            self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
+        model, dialect, habits = self.model, self.dialect, self.dialect.habits
         url = f"{model.url}/chat/completions"
         for _ in range(MAX_LESSONS):
-            known, sent = set(habits), self.dialect.body(request, thinking, self._protocol)
+            known, sent = set(habits), dialect.body(request, thinking, self._protocol)
             try:
                 body = await exchange(self._http, url, key, sent, request.role)
             except TryError as error:
-                if not (lesson := self.dialect.lesson(error, sent) - known):
+                if not (lesson := dialect.lesson(error, sent) - known):
                     raise
                 habits |= lesson
                 continue

@@ -93,9 +93,11 @@ class Dialect:
 
     def lesson(self, error: TryError, body: Json) -> set[str]:
         """The habits that would avoid this error."""
+        text = error.detail.lower()
+        if error.kind == "overflow" and re.search("max_tokens|in the completion", text):
+            return {"-max_tokens"} if "max_tokens" in body else set()
         if error.kind != "unavailable" or error.status == 429:
             return set()
-        text = error.detail.lower()
         if "reasoning_content" in text:
             wanted = re.search(r"missing|passed back|required|empty", text)
             return {"reasoned_calls", "reasoned_turns"} if wanted else {"-reasoning_content"}

@@ -1,6 +1,7 @@
 """The one way to a model: by role, under the caps, with fallbacks."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 
@@ -63,6 +64,8 @@ class Models:
         errors: list[tuple[Model, TryError]] = []
         for client in clients:
             last, left = client is clients[-1], end - time.monotonic()
+            if client.failed > -math.inf:
+                client.failed = now  # One call finds out whether it is back; the others don't wait.
             try:
                 answer = await client.ask(request, left if last else left / 2, retry=last)
             except TryError as error:
@@ -71,7 +74,7 @@ class Models:
                     client.failed = time.monotonic()
                     self._alerts.report(*self._trouble(client.model, error), tell=False)
                 continue
-            client.failed = float("-inf")
+            client.failed = -math.inf
             self._alerts.clear(f"model {client.model.name}")
             return answer
         raise self._error(errors)
