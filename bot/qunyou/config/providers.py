@@ -82,7 +82,7 @@ class ProviderEntry(Section):
     @property
     def base(self) -> str:
         """Raises `UserError` if the address is bad."""
-        vendor = self.provider_type.strip().lower()
+        vendor = self.provider_type
         ignored = vendor == "gemini" and "/openai" not in self.url
         return base_url(USUAL_URLS.get(vendor, "") if ignored or not self.url else self.url)
 
@@ -96,6 +96,11 @@ class ProviderEntry(Section):
         if isinstance(data, str) and "：" in data:
             raise ValueError("里有全角的 ： ，请改成半角，后面再加一个空格")
         return data
+
+    @field_validator("provider_type")
+    @classmethod
+    def _word(cls, word: str) -> str:
+        return unicodedata.normalize("NFKC", word).strip(" .。").lower()
 
     @field_validator("api_key", mode="before")
     @classmethod
@@ -137,7 +142,7 @@ class Catalog:
 
     def add(self, label: str, entry: ProviderEntry) -> None:
         """Add all of a provider's models, or raise `UserError` and add none."""
-        provider, vendor = entry.provider_name.strip() or label, entry.provider_type.strip().lower()
+        provider, vendor = entry.provider_name.strip() or label, entry.provider_type
         self.keys.update(entry.secrets)
         if vendor in FOREIGN_PROVIDERS:
             self.notes.append(f"{provider} 是 {vendor} 类型的服务商，用不上，已忽略")

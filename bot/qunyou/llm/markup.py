@@ -19,6 +19,7 @@ INVOKED = re.compile(rf"</\s*(?:{DSML})?(?:invoke|function)\s*>")
 PARAMETER = re.compile(rf"<\s*(?:{DSML})?parameter{NAMED}")
 PARAMETER_END = re.compile(rf"</\s*(?:{DSML})?parameter\s*>")
 FILLER = re.compile(r"[*(（\[]*\s*(?:no response|no content|empty|none|null)\s*[*)）\]]*", re.I)
+MAX_BLOCKS = 32
 Written = dict[str, Any]
 """A call as `{"name", "arguments"}`."""
 
@@ -44,7 +45,7 @@ def split_calls(text: str) -> tuple[str, list[Written]]:
         prose.append(text[place : opening.start()])
         closing = CLOSING.search(text, opening.end())
         place = closing.end() if closing else len(text)
-        if "tool_result" in opening[0]:
+        if "tool_result" in opening[0] or len(prose) > MAX_BLOCKS:
             place = len(text)
         elif INVOKE.search(text, opening.start(), place):
             calls += _invoked(text[opening.start() : place])

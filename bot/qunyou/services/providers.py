@@ -82,7 +82,7 @@ class Providers:
         for label, raw in read_providers(self._config.paths.providers)[0].items():
             with contextlib.suppress(UserError):
                 Catalog().add("", entry := validate(ProviderEntry, raw, ""))
-                if entry.provider_type.strip().lower() not in FOREIGN_PROVIDERS:
+                if entry.provider_type not in FOREIGN_PROVIDERS:
                     found[str(label)] = entry
         return found
 
@@ -112,7 +112,7 @@ class Providers:
         async with self._editing() as raw:
             provider = _provider(raw, label)
             provider |= {"provider_name": name.strip() or label, "url": url}
-            if moved and old.provider_type.lower() == "gemini":
+            if moved and old.provider_type == "gemini":
                 provider["provider_type"] = "openai"
             if more and keys:
                 added = [{"name": f"key{len(held) + n}", "key": k} for n, k in enumerate(keys, 1)]

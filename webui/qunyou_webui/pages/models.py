@@ -22,7 +22,7 @@ PRICES = ("input", "cache_hit", "output")
 
 
 def kinds(model: ModelEntry, provider: ProviderEntry | None = None) -> list[str]:
-    if provider and provider.provider_type.lower() == "embedding":
+    if provider and provider.provider_type == "embedding":
         return ["embedding"]
     plain = {"chat" if kind in CHAT_TYPES else kind for kind in model.kinds}
     return [kind for kind in KINDS if kind in plain]
