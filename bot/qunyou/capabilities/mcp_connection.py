@@ -23,6 +23,7 @@ from qunyou.capabilities.plugin import FUNCTION_NAME, Bundle, Function
 from qunyou.capabilities.schema import Schema, explain, safe_schema
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
+from qunyou.config.providers import is_local
 
 log = logging.getLogger(__name__)
 ANSWER_SECONDS = 120.0
@@ -60,8 +61,7 @@ class Connection:
 
     async def start(self, wait: float) -> None:
         self._task = asyncio.create_task(self._keep_connected())
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._tried.wait(), wait)
+        await _until(self._tried, wait)
 
     async def close(self) -> None:
         if self._task:
@@ -88,8 +88,7 @@ class Connection:
                         await self._refresh(client)
                         failures = 0
                         limit.reschedule(None)
-                        with suppress(TimeoutError):
-                            await asyncio.wait_for(self._doubt.wait(), CHECK_SECONDS)
+                        await _until(self._doubt, CHECK_SECONDS)
                         self._doubt.clear()
                         limit.reschedule(asyncio.get_running_loop().time() + ANSWER_SECONDS)
             except Exception as error:  # noqa: BLE001
@@ -117,7 +116,10 @@ class Connection:
                 )
                 transport = stdio_client(command, errlog=sys.__stderr__ or sys.stderr)
             else:
-                http = httpx2.AsyncClient(headers=server.headers, timeout=None)
+                # Its INFO lines quote the URL, which may hold a key.
+                logging.getLogger("httpx2").setLevel(logging.WARNING)
+                proxied = not is_local(server.url.strip())
+                http = httpx2.AsyncClient(headers=server.headers, timeout=None, trust_env=proxied)
                 await stack.enter_async_context(http)
                 transport = streamable_http_client(server.url.strip(), http_client=http)
             yield await stack.enter_async_context(Client(transport))
@@ -187,6 +189,12 @@ def safe_name(server: str, tool: str) -> str:
         return name
     plain = "_".join(re.findall(r"[A-Za-z0-9]+", name))
     return f"mcp_{plain[-50:]}_{zlib.crc32(name.encode(errors='replace')):08x}"
+
+
+async def _until(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _text(result: CallToolResult) -> str:

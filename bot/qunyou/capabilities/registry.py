@@ -1,6 +1,7 @@
 """What the rest of the bot asks about functions and skills."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -15,7 +16,7 @@ from qunyou.capabilities.mcp_file import mcp_path
 from qunyou.capabilities.mcp_servers import Servers
 from qunyou.capabilities.offer import Offer, render
 from qunyou.capabilities.plugin import Bundle, Function, FunctionPlugin
-from qunyou.capabilities.schema import explain
+from qunyou.capabilities.schema import Schema, explain
 from qunyou.capabilities.scope import Scope
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
@@ -111,7 +112,17 @@ def _keywords(function: Function, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         if unknown and function.name not in STANDING and not function.remote:
             raise UserError(f"参数不对：没有 {'、'.join(unknown)[:200]}")
-        return function.signature.parse(arguments)
+        return function.signature.parse(_unquoted(arguments, schema))
     except UserError as error:
         parameters = "\n".join(explain(schema)) or "无"
         raise UserError(f"{error}。{function.name} 的参数：\n{parameters}") from None
+
+
+def _unquoted(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """Some models send a list or an object as JSON text, and Gemini is asked to."""
+    plain = dict(arguments)
+    for name, field in schema["properties"].items():
+        if field["type"] in ("array", "object") and isinstance(plain.get(name), str):
+            with suppress(UserError):
+                plain[name] = parse_json(plain[name], name)
+    return plain

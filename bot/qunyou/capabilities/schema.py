@@ -1,50 +1,27 @@
-"""JSON schemas cut down to what every provider accepts, and to what is worth paying for."""
+"""A function's parameters, as a schema and in words."""
 
 import json
 from typing import Any
 
+from qunyou.llm.schemas import plain_schema
+
 Schema = dict[str, Any]
 
-TYPES = ("string", "integer", "number", "boolean", "array", "object")
-TYPE_WORDS = dict(zip(TYPES, ("文字", "整数", "数字", "true/false", "列表", "对象"), strict=True))
-MAX_DEPTH = 6
-MAX_NODES = 500
-MAX_DESCRIPTION = 300
+TYPE_WORDS = {
+    "string": "文字",
+    "integer": "整数",
+    "number": "数字",
+    "boolean": "true/false",
+    "array": "列表",
+    "object": "对象",
+}
 
 
 def safe_schema(root: Any) -> Schema:
-    """References inlined, one `type` on every node, and no keyword that some provider refuses."""
-    room = MAX_NODES
-
-    def visit(node: Any, depth: int) -> Schema:
-        nonlocal room
-        room -= 1
-        node = _flatten(node, root)
-        kind = _type_of(node) if depth else "object"
-        safe: Schema = {"type": kind}
-        if isinstance(text := node.get("description"), str) and text.strip() and depth:
-            safe["description"] = " ".join(text.split())[:MAX_DESCRIPTION]
-        choices = [choice for choice in _list(node.get("enum")) if choice is not None]
-        if choices and kind == "string":
-            safe["enum"] = list(map(str, choices))
-        elif choices:  # Gemini takes only strings in `enum`.
-            listed = "、".join(map(str, choices))
-            safe["description"] = f"{safe.get('description', '')}（{listed} 之一）"
-        if (default := node.get("default")) and isinstance(default, str | int | float):
-            safe["default"] = default
-        deeper = depth < MAX_DEPTH and room > 0
-        if kind == "array":
-            items = node.get("items") or next(iter(_list(node.get("prefixItems"))), {})
-            safe["items"] = visit(items, depth + 1) if deeper else {"type": "string"}
-        if kind == "object" and deeper and isinstance(fields := node.get("properties"), dict):
-            safe["properties"] = {name: visit(field, depth + 1) for name, field in fields.items()}
-            if required := [name for name in fields if name in _list(node.get("required"))]:
-                safe["required"] = required
-        return safe
-
-    safe = visit(root, 0)
-    safe.setdefault("properties", {})
-    return safe
+    """An object schema that every provider accepts, whatever `root` holds."""
+    plain = plain_schema(root)
+    required = {"required": plain["required"]} if plain.get("required") else {}
+    return {"type": "object", "properties": plain.get("properties", {}), **required}
 
 
 def brief(schema: Schema) -> str:
@@ -57,46 +34,18 @@ def explain(schema: Schema) -> list[str]:
     """A line for each parameter, for the owner and for a model that got them wrong."""
     lines = []
     for name, field in schema["properties"].items():
-        facts = ["/".join(field.get("enum", ())) or TYPE_WORDS[field["type"]]]
-        if inner := field.get("items") or field.get("properties"):
-            facts.append(json.dumps(inner, ensure_ascii=False, separators=(",", ":")))
+        facts = [_kind(field)]
         if name in schema.get("required", ()):
             facts.append("必填")
         else:
             facts.append(f"默认 {field['default']}" if "default" in field else "可选")
-        lines.append(f"{name}（{'，'.join(facts)}）{field.get('description', '')}")
+        lines.append(f"{name}（{'，'.join(facts)}）{field.get('description', '')[:300]}")
     return lines
 
 
-def _flatten(node: Any, root: Any) -> Schema:
-    """Follow a reference, and take the first real branch of a union."""
-    flat = dict(node) if isinstance(node, dict) else {}
-    for _ in range(MAX_DEPTH):
-        branches = [b for key in ("anyOf", "oneOf", "allOf") for b in _list(flat.pop(key, None))]
-        if isinstance(reference := flat.pop("$ref", None), str):
-            branches.insert(0, _follow(reference, root))
-        real = [b for b in branches if isinstance(b, dict) and b.get("type") != "null"]
-        if not real:
-            break
-        flat = real[0] | flat
-    if "const" in flat:
-        flat["enum"] = [flat["const"]]
-    return flat
-
-
-def _follow(reference: str, root: Any) -> Any:
-    for step in reference.split("/")[1:]:
-        root = root.get(step) if isinstance(root, dict) else None
-    return root
-
-
-def _type_of(node: Schema) -> str:
-    stated = node.get("type")
-    for kind in stated if isinstance(stated, list) else [stated]:
-        if kind in TYPES:
-            return str(kind)
-    return "object" if "properties" in node else "array" if "items" in node else "string"
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+def _kind(field: Schema) -> str:
+    if "items" in field:
+        return f"{_kind(field['items'])}列表"
+    if "properties" in field:
+        return json.dumps(field, ensure_ascii=False, separators=(",", ":"))[:1000]
+    return "/".join(map(str, field.get("enum", ()))) or TYPE_WORDS[field["type"]]

@@ -23,7 +23,7 @@ class Shelf:
 
     def tree(self, path: str) -> str:
         folder = self._locate(path)
-        if path.strip("./ ") and not folder.is_dir():
+        if path.strip("./ ") and not os.path.isdir(folder):  # noqa: PTH112 (a name may be too long)
             raise UserError(f"没有文件夹 {path}")
         lines = list(islice(self._walk(folder), MAX_ENTRIES + 1))
         if len(lines) > MAX_ENTRIES:
@@ -32,7 +32,7 @@ class Shelf:
 
     def read(self, path: str) -> str:
         file = self._locate(path)
-        if not file.is_file():
+        if not os.path.isfile(file):  # noqa: PTH113 (a name may be too long)
             raise UserError(f"没有文件 {path}，可以先用 get_dir_tree 看看有哪些")
         try:
             with file.open("rb") as opened:
