@@ -12,6 +12,8 @@ from qunyou.config.settings import Settings
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
 
+MAX_REDOS = 2
+
 
 class Trigger(NamedTuple):
     """A line that the run is to answer."""
@@ -40,8 +42,16 @@ class Turn:
     """What functions returned, verbatim, for the replyer."""
     said: list[str] = field(default_factory=list)
     """What the run sent or tried to send."""
+    arrived: list[Line] = field(default_factory=list)
+    """Lines that came since the scene last caught up."""
+    added: list[Trigger] = field(default_factory=list)
+    """Those of them in which an asker went on."""
+    redos: int = 0
+    wrote: bool = False
     more: bool = False
     stopped: bool = False
+    preview: bool = False
+    """Only the request is wanted: call no model and change nothing."""
 
     @property
     def addressed(self) -> bool:
@@ -59,6 +69,23 @@ class Turn:
         last = max((place for place, line in enumerate(history) if line.bot), default=-1)
         asked = {trigger.line.id for trigger in self.triggers}
         return [line for place, line in enumerate(history) if place > last or line.id in asked]
+
+    def catch_up(self) -> bool:
+        """Bring the lines that arrived into the scene; return whether there were any."""
+        if not self.arrived:
+            return False
+        self.scene.history += self.arrived
+        self.triggers += self.added
+        self.arrived, self.added = [], []
+        return True
+
+    def should_redo(self) -> bool:
+        """Whether what is about to be said has been overtaken by an asker's newer words."""
+        if not self.added or self.redos == MAX_REDOS:
+            return False
+        self.redos += 1
+        self.trace.add("note", "对方又说了话，重新想这一步")
+        return True
 
     def line(self, number: int | None) -> Line | None:
         """The line that the model knows as `#number`."""

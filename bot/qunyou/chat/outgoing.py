@@ -96,5 +96,8 @@ class Transport(Protocol):
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         """Deliver one message and return its platform id. Raises `SendError`."""
 
+    async def forwarded(self, ref: str) -> list[tuple[str, str]]:
+        """(name, text) for each message of a forward. The names prove nothing."""
+
     async def call(self, action: str, **params: Any) -> Any:
         """Call a OneBot action and return its data. Raises `SendError`."""

@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
@@ -45,7 +45,10 @@ class Lines:
         self._database = database
         self._new = database.batch(self.insert)
         self._amended = database.batch(_amend)
+        self._going: set[int] = set()
         self.derived: list[Derived] = []
+        self.on_forget: list[Callable[[set[int]], None]] = []
+        """Told on the event loop, as soon as lines are to be forgotten."""
 
     def add(self, line: Line) -> None:
         self._new.add(line)
@@ -83,7 +86,7 @@ class Lines:
 
     def get(self, ids: Iterable[int]) -> dict[int, Line]:
         """Those of the lines that still exist, hidden ones included."""
-        if not (wanted := set(ids)):
+        if not (wanted := set(ids) - self._going):
             return {}
         rows = self._database.peek(lambda c: c.execute(BY_IDS, {"ids": list(wanted)}).all())
         waiting = [line for line in self._new.rows if line.id in wanted]
@@ -112,17 +115,29 @@ class Lines:
             return len(going)
 
         wanted, count = list(ids), 0
-        for start in range(0, len(wanted), CHUNK):
-            count += await self._database.write(partial(remove, wanted[start : start + CHUNK]))
+        self._going.update(wanted)
+        try:
+            for listener in self.on_forget:
+                listener(set(wanted))
+            for start in range(0, len(wanted), CHUNK):
+                count += await self._database.write(partial(remove, wanted[start : start + CHUNK]))
+        finally:
+            self._going.difference_update(wanted)
         return count
+
+    def fingerprints(self, limit: int) -> list[int]:
+        """Those of the lines that arrived last, oldest first."""
+        newest = select(lines.c.fingerprint).order_by(lines.c.id.desc()).limit(limit)
+        return [mark for mark in self._database.peek(lambda c: [*c.scalars(newest)])[::-1] if mark]
 
     def _find(self, query: Any, values: dict[str, Any], chat: Chat) -> Iterable[Line]:
         rows = self._database.peek(lambda c: c.execute(query, values).all())
         waiting = [line for line in (*self._new.rows, *self._amended.rows) if line.chat == chat]
-        return {line.id: line for line in (*as_lines(rows, chat), *waiting)}.values()
+        found = (*as_lines(rows, chat), *waiting)
+        return {line.id: line for line in found if line.id not in self._going}.values()
 
 
-def as_lines(rows: Iterable[Row[Any]], chat: Chat | None = None) -> list[Line]:
+def as_lines(rows: Iterable[Sequence[Any]], chat: Chat | None = None) -> list[Line]:
     """Lines from rows of `select(lines)`. Naming their `chat` saves parsing it."""
     found = []
     for id_, key, time, user, name, text, bot, alias, quote, media, *rest in rows:

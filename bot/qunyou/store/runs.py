@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
@@ -131,7 +131,8 @@ class Runs:
 
     def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
         ids = [line.id for line in going]
-        saw = [runs.c.id.in_(select(run_sources.c.run_id).where(run_sources.c.line_id.in_(ids)))]
+        told = select(run_sources.c.run_id).where(run_sources.c.line_id.in_(ids))
+        saw: list[ColumnElement[bool]] = [runs.c.id.in_(told)]
         for chat in {line.chat for line in going}:
             times = [line.time for line in going if line.chat == chat]
             ended = runs.c.time + runs.c.seconds

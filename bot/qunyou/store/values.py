@@ -61,5 +61,17 @@ class Values:
 
         await self.database.write(save)
 
+    def set_later(self, key: str, value: Any) -> None:
+        """For a caller that keeps the value in memory, and cannot wait."""
+        row = {"chat": self.chat.key, "space": self.space, "key": key, "value": json.dumps(value)}
+        self.database.defer(lambda c: upsert(c, table, [row]))
+
     def _where(self, **more: str) -> dict[str, str]:
         return {"in_chat": self.chat.key, "in_space": self.space, **more}
+
+
+def everywhere(database: Database, space: str) -> list[tuple[Chat, str, Any]]:
+    """(chat, key, value) for a space of every chat."""
+    query = select(table.c.chat, table.c.key, table.c.value).where(table.c.space == space)
+    rows = database.peek(lambda c: c.execute(query).all())
+    return [(Chat.parse(chat), key, json.loads(value)) for chat, key, value in rows]

@@ -1,0 +1,183 @@
+"""The only way out: every message is checked, paced, recorded, and sent once."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from qunyou.agent.accounts import CANNOT_SEND, Accounts
+from qunyou.agent.restraints import Restraints
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.identity import Chat
+from qunyou.chat.jobs import Jobs
+from qunyou.chat.line import Line
+from qunyou.chat.outgoing import (
+    Part,
+    SendError,
+    SendFailedError,
+    SendUnconfirmedError,
+    Text,
+    Transport,
+    as_text,
+)
+from qunyou.config.blocked import blocked_word
+from qunyou.config.current import Config
+from qunyou.store.database import StoreError
+from qunyou.store.store import Store
+
+log = logging.getLogger(__name__)
+
+UNCONFIRMED = "未确认送达"
+NOTICE = "通知"
+MAX_QUEUED = 50
+
+
+class WithheldError(SendFailedError):
+    """The text holds a blocked word."""
+
+
+@dataclass
+class Lane:
+    """One chat's sends, in order."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    sent: deque[float] = field(default_factory=deque)
+    queued: int = 0
+
+
+class Outbox:
+    def __init__(
+        self, config: Config, store: Store, accounts: Accounts, alerts: Alerts, jobs: Jobs
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._accounts = accounts
+        self._alerts = alerts
+        self._jobs = jobs
+        self._lanes: defaultdict[Chat, Lane] = defaultdict(Lane)
+        self._account_free: dict[str, float] = {}
+        self.restraints = Restraints(store)
+        self.withheld: deque[tuple[float, Chat | None, str]] = deque(maxlen=50)
+        """(time, chat, blocked word) of the latest messages that were held back."""
+
+    def check(self, text: str, chat: Chat | None = None) -> None:
+        """Raises `WithheldError`. The report leaves the word out, as it is sent over QQ too."""
+        if word := blocked_word(self._config.settings, text):
+            self.withheld.append((time.time(), chat, word))
+            where = f"发往 {chat} 的" if chat else ""
+            self._alerts.clear("withheld")
+            self._alerts.report(
+                "withheld", f"一条{where}消息含有屏蔽词，已拦下。详见 WebUI 的安全页。"
+            )
+            raise WithheldError("内容含有屏蔽词，没有发出。不要换个写法重发")
+
+    def obstacle(self, chat: Chat) -> str:
+        """Why nothing can be sent there now, if so."""
+        if not (transport := self._accounts.transport(chat)):
+            return "QQ 没有连接"
+        if self.restraints.is_banned(chat):
+            return "机器人被禁言了"
+        return CANNOT_SEND if self._accounts.is_paused(transport.account) else ""
+
+    def is_full(self, chat: Chat) -> bool:
+        """Whether the chat has had all its sends for this minute."""
+        return chat in self._lanes and self._until_room(chat, self._lanes[chat]) > 0
+
+    async def send(
+        self, chat: Chat, parts: Sequence[Part], run_id: int | None = None, *, notice: bool = False
+    ) -> Line:
+        """Raises `SendError`. A `notice` stays out of prompts, and is sent even in a full minute."""
+        text = as_text(parts)
+        self.check(text, chat)
+        lane = self._lanes[chat]
+        if lane.queued >= MAX_QUEUED:
+            raise SendFailedError(f"这个会话已有 {MAX_QUEUED} 条消息在排队")
+        lane.queued += 1
+        try:
+            async with lane.turn:
+                self._way_to(chat)
+                await self._pace(chat, lane, len(text), notice)
+                transport = self._way_to(chat)
+                name, hidden = self._config.names[0], NOTICE if notice else ""
+                line = Line(self._store.new_id(), chat, time.time(), transport.account, name, text)
+                line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
+                delivery = self._jobs.start(self._deliver(transport, line, parts))
+                error = await asyncio.shield(delivery)
+                lane.sent.append(time.monotonic())
+        finally:
+            lane.queued -= 1
+        if error:
+            raise error
+        return line
+
+    async def notify(self, chat: Chat, *parts: Part) -> bool:
+        """Send a notice if that is possible, and return whether it was."""
+        try:
+            await self.send(chat, parts, notice=True)
+        except SendError as error:
+            log.info("没能通知 %s：%s", chat, error)
+            return isinstance(error, SendUnconfirmedError)
+        return True
+
+    async def tell_owners(self, text: str) -> bool:
+        """Return whether any owner could be told."""
+        owners = [Chat("private", owner) for owner in self._config.owners if owner.isdecimal()]
+        return any([await self.notify(owner, Text(text)) for owner in owners])
+
+    def sweep(self) -> None:
+        for chat, lane in list(self._lanes.items()):
+            if not lane.queued and max(lane.sent, default=0) < time.monotonic() - 60:
+                del self._lanes[chat]
+
+    def _way_to(self, chat: Chat) -> Transport:
+        transport, obstacle = self._accounts.transport(chat), self.obstacle(chat)
+        if obstacle or not transport:
+            raise SendFailedError(obstacle)
+        return transport
+
+    def _until_room(self, chat: Chat, lane: Lane) -> float:
+        limit, now = self._config.settings.limits.chat_sends_per_minute, time.monotonic()
+        while lane.sent and lane.sent[0] < now - 60:
+            lane.sent.popleft()
+        if not limit or chat.is_pretend or len(lane.sent) < limit:
+            return 0
+        return lane.sent[-limit] + 60 - now
+
+    async def _pace(self, chat: Chat, lane: Lane, length: int, notice: bool) -> None:
+        if chat.is_pretend:
+            return
+        settings, wait = self._config.settings, self._until_room(chat, lane) * (not notice)
+        if lane.sent:
+            typing = settings.reply_inter_message_delay * min(1 + length / 15, 6)
+            wait = max(wait, lane.sent[-1] + typing - time.monotonic())
+        if wait > 0:
+            await asyncio.sleep(wait)
+        if rate := settings.limits.account_sends_per_second:
+            account, now = self._way_to(chat).account, time.monotonic()
+            slot = max(now, self._account_free.get(account, 0))
+            self._account_free[account] = slot + 1 / rate
+            await asyncio.sleep(slot - now)
+
+    async def _deliver(
+        self, transport: Transport, line: Line, parts: Sequence[Part]
+    ) -> SendError | None:
+        """The line is committed first, so after a crash it is in history, marked unconfirmed."""
+        self._store.lines.add(line)
+        if "store" not in self._alerts.active:
+            with contextlib.suppress(StoreError):
+                await self._store.database.flush()
+        try:
+            line.alias, line.verdict = await transport.send(line.chat, parts), ""
+        except SendError as error:
+            log.warning("发往 %s 的消息：%s", line.chat, error)
+            self._accounts.sent(transport.account, delivered=False)
+            if isinstance(error, SendFailedError):
+                with contextlib.suppress(StoreError):
+                    await self._store.lines.forget([line.id], hide="发送失败")
+            return error
+        self._store.lines.amend(line)
+        self._accounts.sent(transport.account, delivered=True)
+        return None

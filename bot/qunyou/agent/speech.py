@@ -1,0 +1,129 @@
+"""From a model's words to messages in the chat."""
+
+import re
+from collections.abc import Sequence
+
+from qunyou.agent.bubbles import MAX_CHARS, pages, split
+from qunyou.agent.outbox import WithheldError
+from qunyou.agent.parts import Parts
+from qunyou.agent.turn import Turn
+from qunyou.chat.errors import UserError
+from qunyou.chat.line import Line
+from qunyou.chat.outgoing import (
+    Forward,
+    Mention,
+    Part,
+    Quote,
+    SendError,
+    SendFailedError,
+    SendUnconfirmedError,
+    Text,
+    as_text,
+)
+from qunyou.prompt.transcript import as_name
+
+MAX_SAID_CHARS = 15_000
+LINES_BEFORE_QUOTING = 2
+COPIED_HEAD = re.compile(
+    r"^#\d+ (?:\d+月\d+日 )?\d\d:\d\d 你(?:（[^）\n]*）)?[:：] *", re.MULTILINE
+)
+
+
+async def rewrite(parts: Parts, turn: Turn, text: str) -> str:
+    for hook in parts.hooks.outgoing:
+        text = await hook(turn, text)
+    return text
+
+
+async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> None:
+    """Raises `UserError` if the model must do something else, `SendError` if QQ is the cause."""
+    text = COPIED_HEAD.sub("", await rewrite(parts, turn, text))
+    if len(text) > MAX_SAID_CHARS:
+        raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
+    bubbles = split(text, whole=turn.persona.roleplay or len(text) > MAX_CHARS)
+    if not bubbles:
+        raise UserError("没有可以发出的内容")
+    if not claim(parts, turn, "\n".join(bubbles)):
+        return
+    lead: list[Part] = [Quote(line.alias)] if (line := _to_quote(turn, quote)) else []
+    for bubble in bubbles:
+        if len(bubble) > MAX_CHARS:
+            await send_long(parts, turn, bubble)
+        else:
+            await send(parts, turn, [*lead, *_with_mentions(turn, bubble)])
+        lead = []
+
+
+def claim(parts: Parts, turn: Turn, text: str) -> bool:
+    """Count `text` as said, unless it has been. A blocked word cannot be spread over sends."""
+    if text in turn.said:
+        return False
+    if len(turn.said) >= turn.settings.max_sends_per_run:
+        turn.stopped = True
+        raise UserError("这一轮已经说得够多了")
+    turn.said.append(text)
+    try:
+        parts.outbox.check("\n".join(turn.said), turn.chat)
+    except WithheldError:
+        turn.trace.add("error", "含有屏蔽词，已拦下", text=text)
+        turn.trace.run.outcome, turn.stopped = "withheld", True
+        raise
+    return True
+
+
+async def send(parts: Parts, turn: Turn, message: Sequence[Part]) -> None:
+    """A message that may have arrived counts as sent, so that nobody is invited to try again."""
+    run = turn.trace.run
+    try:
+        line = await parts.outbox.send(turn.chat, message, run.id)
+    except SendUnconfirmedError as error:
+        turn.trace.add("sent", f"未确认送达：{error}", text=as_text(message))
+    except SendError as error:
+        turn.trace.add("error", f"没有发出：{error}", text=as_text(message))
+        if run.outcome == "running":
+            run.outcome = "withheld" if isinstance(error, WithheldError) else "failed"
+        raise
+    else:
+        turn.trace.add("sent", "已发送", lines=[line.id])
+    run.outcome = "replied"
+
+
+async def send_long(parts: Parts, turn: Turn, text: str) -> None:
+    """As one forwarded message where the platform takes it, else page by page."""
+    if len(text) > MAX_CHARS and turn.transport.onebot:
+        try:
+            return await send(parts, turn, [Forward(tuple(pages(text)))])
+        except SendFailedError:
+            turn.trace.add("note", "合并转发失败，改发普通消息")
+    for page in pages(text):
+        await send(parts, turn, [Text(page)])
+    return None
+
+
+def _to_quote(turn: Turn, number: int | None) -> Line | None:
+    """The line that the model chose; else the question, if the group has moved on from it."""
+    line = turn.line(number)
+    if not line and turn.chat.is_group and len(turn.triggers) == len(turn.said) == 1:
+        asked = turn.triggers[0].line
+        later = [x for x in (*turn.scene.history, *turn.arrived) if x.time > asked.time]
+        line = asked if len(later) >= LINES_BEFORE_QUOTING else None
+    return line if line and line.alias and turn.transport.onebot else None
+
+
+def _with_mentions(turn: Turn, text: str) -> list[Part]:
+    """`@name` becomes a real mention only for someone in the history, so never for everyone."""
+    if "@" not in text or not turn.chat.is_group or not turn.transport.onebot:
+        return [Text(text)]
+    ids: dict[str, set[str]] = {}
+    for line in turn.scene.history:
+        if not line.bot and line.user_id.isdecimal() and int(line.user_id):
+            ids.setdefault(as_name(line.name), set()).add(line.user_id)
+    names = sorted((name for name in ids if len(ids[name]) == 1), key=len, reverse=True)
+    if not names:
+        return [Text(text)]
+    pattern = rf"(?<![A-Za-z0-9/])@({'|'.join(map(re.escape, names))})(?![A-Za-z0-9]) ?"
+    return [
+        Mention(min(ids[piece]), piece) if place % 2 else Text(piece)
+        for place, piece in enumerate(re.split(pattern, text))
+        if piece
+    ]
