@@ -89,7 +89,7 @@ class Outbox:
     async def send(
         self, chat: Chat, parts: Sequence[Part], run_id: int | None = None, *, notice: bool = False
     ) -> Line:
-        """Raises `SendError`. A `notice` stays out of prompts, and is sent even in a full minute."""
+        """Raises `SendError`. A `notice` stays out of prompts, and ignores the minute's limit."""
         text = as_text(parts)
         self.check(text, chat)
         lane = self._lanes[chat]

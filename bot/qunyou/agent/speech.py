@@ -29,6 +29,10 @@ COPIED_HEAD = re.compile(
 )
 
 
+class NothingToSayError(UserError):
+    pass
+
+
 async def rewrite(parts: Parts, turn: Turn, text: str) -> str:
     for hook in parts.hooks.outgoing:
         text = await hook(turn, text)
@@ -42,7 +46,7 @@ async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> 
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
     bubbles = split(text, whole=turn.persona.roleplay or len(text) > MAX_CHARS)
     if not bubbles:
-        raise UserError("没有可以发出的内容")
+        raise NothingToSayError("没有可以发出的内容")
     if not claim(parts, turn, "\n".join(bubbles)):
         return
     lead: list[Part] = [Quote(line.alias)] if (line := _to_quote(turn, quote)) else []

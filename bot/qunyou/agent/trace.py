@@ -16,6 +16,7 @@ Watcher = Callable[[Run, Event], None]
 class Trace:
     def __init__(self, run: Run, watchers: Sequence[Watcher] = ()) -> None:
         self.run = run
+        self.shown: set[int] = set()
         self._watchers = watchers
 
     def add(self, kind: EventKind, label: str, **details: Unpack[Details]) -> None:
@@ -42,6 +43,7 @@ class Trace:
                 pieces[-1]["lines"].append(block.line)
             else:
                 pieces.append({**piece, "lines": [block.line]})
+        self.shown.update(line for piece in pieces for line in piece.get("lines", ()))
         self.add("request", label, pieces=pieces)
 
     def answer(self, answer: Answer) -> None:

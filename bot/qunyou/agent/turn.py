@@ -9,6 +9,7 @@ from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Transport
 from qunyou.config.settings import Settings
+from qunyou.llm.types import Message
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
 
@@ -21,6 +22,8 @@ class Trigger(NamedTuple):
     line: Line
     sender: Sender
     addressed: bool = True
+    counted: bool = False
+    """It has been charged to its sender's quota already."""
 
 
 @dataclass
@@ -35,8 +38,12 @@ class Turn:
     trace: Trace
     triggers: list[Trigger]
     """Oldest first. A run that joins in unasked has none."""
+    reset_at: float = 0
+    """When the chat's context was last reset. Nothing older belongs in it."""
     state: dict[str, Any] = field(default_factory=dict)
     """Room for a feature's drafts, under its own name. It ends with the run."""
+    steps: list[list[Message]] = field(default_factory=list)
+    """Each earlier step: the model's message, then its calls' results."""
     analysis: str = ""
     results: list[str] = field(default_factory=list)
     """What functions returned, verbatim, for the replyer."""

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from qunyou.config.safety import SafetySettings
+from qunyou.config.safety import SafetySettings, pattern_of
 
 FILLER = re.compile(r"[\W_\u3164\u115f\u1160]+")
 PATTERN_SECONDS = 0.05
@@ -18,7 +18,7 @@ def blocked_word(settings: SafetySettings, text: str) -> str | None:
     tight = FILLER.sub("", plain)
     for entry, word in _prepared(settings.blocked_words):
         if word is None:
-            hit = any(_matches(entry[1:-1], form) for form in (text, plain, tight))
+            hit = any(_matches(pattern_of(entry) or entry, form) for form in (text, plain, tight))
         else:
             hit = word in tight if word else _plain(entry).strip() in plain
         if hit:
@@ -34,7 +34,7 @@ def _plain(text: str) -> str:
 def _prepared(entries: tuple[str, ...]) -> list[tuple[str, str | None]]:
     """Each entry with its letters alone; None for a pattern."""
     return [
-        (entry, None if re.fullmatch("/.+/", entry) else FILLER.sub("", _plain(entry)))
+        (entry, None if pattern_of(entry) else FILLER.sub("", _plain(entry)))
         for entry in entries
         if entry.strip()
     ]

@@ -1,0 +1,143 @@
+"""The agent as adapters and services see it: it hears messages, and can be interrupted."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from qunyou.agent.gate import Heard, Verdict, decide, is_stale
+from qunyou.agent.incoming import Incoming
+from qunyou.agent.intake import Intake
+from qunyou.agent.notices import Notices
+from qunyou.agent.parts import Parts
+from qunyou.agent.quotas import Quotas
+from qunyou.agent.room import Room
+from qunyou.agent.runner import Runner
+from qunyou.agent.trace import Watcher
+from qunyou.agent.turn import Trigger
+from qunyou.agent.worker import Worker
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat, Sender
+from qunyou.chat.line import Line
+from qunyou.config.blocked import blocked_word
+
+CONTEXT = "context"
+SWEEP_SECONDS = 60
+
+Commands = Callable[[Heard, Sender], bool]
+
+
+class Agent:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._rooms: dict[Chat, Room] = {}
+        self._notices = Notices(parts)
+        self.watchers: list[Watcher] = []
+        """Told of each event of each run, as it happens."""
+        self.commands: Commands = lambda heard, sender: False
+        """Takes a message if it is one of our commands."""
+        self.intake = Intake(parts)
+        self.quotas = Quotas(parts.config, parts.store)
+        self.restraints = parts.outbox.restraints
+        self._worker = Worker(parts, Runner(parts, self.watchers), self.quotas)
+        parts.store.lines.on_forget.append(self._forgotten)
+        parts.jobs.every(SWEEP_SECONDS, self._sweep)
+
+    def hear(self, message: Incoming) -> None:
+        """Store a message and decide what it calls for. It never waits, so order is kept."""
+        parts, intake, chat = self._parts, self.intake, message.chat
+        if not intake.admits(message):
+            return
+        sender = intake.sender(message)
+        if not (line := intake.line(message, sender)):
+            return
+        heard = Heard(message, self._quoted(message, line), self.names(chat))
+        settings = parts.config.settings.of(chat)
+        is_command = not is_stale(message) and self.commands(heard, sender)
+        if is_command or not (settings.enabled and intake.is_served(chat)):
+            return
+        address = heard.address
+        if not address and parts.memory.opted_out(chat, sender.id):
+            return
+        if self.restraints.holds(chat, "block", sender.id):
+            line.hidden = "这个人被管理员拉黑了"
+        elif blocked_word(settings, line.text):
+            line.hidden = "含有屏蔽词"
+        room = self._rooms.get(chat)
+        verdict = Verdict("skip", line.hidden) if line.hidden else decide(heard, address, room, settings)
+        line.verdict = verdict.reason
+        parts.store.lines.add(line)
+        if line.hidden:
+            return
+        intake.note_names(message, line)
+        for hook in parts.hooks.heard:
+            hook(line)
+        if room and room.turn:
+            room.turn.arrived.append(line)
+        if verdict.action != "skip":
+            self._take_up(verdict, Trigger(line, sender, bool(address)))
+
+    def names(self, chat: Chat) -> tuple[str, ...]:
+        """What the bot answers to in a chat: its character's name first."""
+        config = self._parts.config
+        with contextlib.suppress(UserError):
+            if name := self._parts.personas.of(chat, config.settings.of(chat)).name:
+                return (name, *config.names)
+        return config.names
+
+    def room(self, chat: Chat) -> Room:
+        if chat not in self._rooms:
+            context = self._parts.store.values(chat, CONTEXT).peek()
+            self._rooms[chat] = Room(chat, context.get("reset", 0))
+        return self._rooms[chat]
+
+    def interrupt(self, chat: Chat) -> None:
+        """Cancel the chat's run, and drop what was waiting for one."""
+        if room := self._rooms.get(chat):
+            room.asked, room.doubts, room.answered = [], [], {}
+            if room.turn:
+                room.turn.added.clear()
+            if room.task:
+                room.task.cancel()
+            room.wake.set()
+
+    async def reset(self, chat: Chat) -> None:
+        """Start the chat's context afresh. Long-term memory stays."""
+        self.interrupt(chat)
+        room = self.room(chat)
+        room.reset_at = time.time()
+        await self._parts.store.values(chat, CONTEXT).set("reset", room.reset_at)
+
+    async def recalled(self, chat: Chat, alias: str, user_id: str = "") -> None:
+        lines = self._parts.store.lines.by_alias(chat, alias)
+        ids = [line.id for line in lines if user_id == line.user_id] or [x.id for x in lines]
+        await self._parts.store.lines.forget(ids[:1])
+
+    def _quoted(self, message: Incoming, line: Line) -> Line | None:
+        if message.quote is None:
+            return None
+        quoted = next(iter(self._parts.store.lines.by_alias(message.chat, message.quote)), None)
+        line.quote_id = quoted.id if quoted else 0
+        return quoted
+
+    def _take_up(self, verdict: Verdict, trigger: Trigger) -> None:
+        room = self.room(trigger.line.chat)
+        room.touched = time.time()
+        if verdict.action == "add" and room.turn:
+            room.turn.added.append(trigger)
+        elif verdict.action == "doubt":
+            room.doubt(trigger)
+        else:
+            wait = self._parts.config.settings.bare_mention_wait
+            room.ask(trigger, wait if verdict.action == "wait" else 0)
+        self._worker.wake(room)
+
+    def _forgotten(self, ids: set[int]) -> None:
+        for room in self._rooms.values():
+            if room.worker:
+                room.forget(ids)
+
+    async def _sweep(self) -> None:
+        self._rooms = {chat: room for chat, room in self._rooms.items() if not room.is_idle}
+        self.quotas.sweep()
+        self._parts.outbox.sweep()
+        await self._parts.store.runs.trim(self._parts.config.settings.run_retention)

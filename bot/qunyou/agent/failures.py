@@ -1,0 +1,63 @@
+"""What a chat and the owner are told when a run fails, and how a refused line is got rid of."""
+
+from collections.abc import Sequence
+
+from qunyou.agent.parts import Parts
+from qunyou.agent.room import Room
+from qunyou.agent.turn import Turn
+from qunyou.chat.errors import UserError
+from qunyou.chat.line import Line
+from qunyou.chat.outgoing import Text
+from qunyou.chat.refusal import find_refused
+from qunyou.llm.types import ModelError, Request
+from qunyou.prompt.transcript import as_data, as_name
+
+NOTICE_SECONDS = 300
+NOTICE = "我这会儿有点卡，等一下再叫我吧"
+OUT_FOR_TODAY = "今天的额度用完了，明天再聊吧"
+REFUSED = "被模型服务商拒绝"
+ALERT = "run"
+
+
+async def report(parts: Parts, room: Room, error: BaseException, *, tell_chat: bool) -> None:
+    """The model client tells the owner of keys, balances and caps itself."""
+    kind = error.kind if isinstance(error, ModelError) else ""
+    if kind not in ("auth", "balance", "cap") and not room.chat.is_pretend:
+        parts.alerts.report(ALERT, f"没能回答 {room.chat}：{cause_of(parts, error)}")
+    if not tell_chat:
+        return
+    if room.chat.is_pretend:
+        await parts.outbox.notify(room.chat, Text(f"没能回答：{cause_of(parts, error)}"))
+    elif kind == "cap":
+        if room.may_tell("cap", 24 * 3600):
+            await parts.outbox.notify(room.chat, Text(OUT_FOR_TODAY))
+    elif room.may_tell("failure", NOTICE_SECONDS):
+        await parts.outbox.notify(room.chat, Text(NOTICE))
+
+
+def cause_of(parts: Parts, error: BaseException) -> str:
+    if isinstance(error, UserError):
+        return parts.models.scrub(str(error))
+    if isinstance(error, TimeoutError):
+        return "超过了回答时限"
+    return f"程序出错（{type(error).__name__}），详见日志"
+
+
+async def hide_refused(parts: Parts, turn: Turn) -> set[int]:
+    """Find the lines that the provider objects to, hide them, and return their ids."""
+
+    async def is_refused(lines: Sequence[Line]) -> bool:
+        text = "\n".join(f"{as_name(line.name)}: {as_data(line.text)}" for line in lines)
+        messages = [{"role": "user", "content": parts.config.prompt("refusal_probe", lines=text)}]
+        request = Request("think", "排查拒答", messages, turn.chat, sampling={"max_tokens": 16})
+        try:
+            await parts.models.ask(request)
+        except ModelError as error:
+            return error.kind == "refused"
+        return False
+
+    recalled = parts.store.lines.get(turn.trace.run.sources).values()
+    suspects = {line.id: line for line in (*recalled, *turn.scene.history)}
+    refused = {line.id for line in await find_refused([*suspects.values()], is_refused)}
+    await parts.store.lines.forget(refused, hide=REFUSED)
+    return refused

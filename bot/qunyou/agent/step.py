@@ -1,0 +1,98 @@
+"""One step's calls: checked, run, and answered."""
+
+import asyncio
+import itertools
+import json
+
+from qunyou.agent.context import RunContext
+from qunyou.agent.parts import Parts
+from qunyou.agent.turn import Trigger, Turn
+from qunyou.capabilities.invocation import Invocation, Result
+from qunyou.chat.errors import UserError
+from qunyou.chat.outgoing import SendError
+from qunyou.llm.types import Answer, Call, ModelError
+from qunyou.prompt.transcript import as_data
+
+MAX_CALLS = 8
+
+
+class Step:
+    def __init__(self, parts: Parts, turn: Turn, answer: Answer) -> None:
+        self._parts = parts
+        self._turn = turn
+        self._answer = answer
+        self._effects = [self._effect(call) for call in answer.calls]
+        self._failed = False
+
+    @property
+    def speaks(self) -> bool:
+        return "speak" in self._effects
+
+    @property
+    def is_last(self) -> bool:
+        """It spoke, looked nothing up, and left nothing to put right."""
+        return self.speaks and not ("read" in self._effects or self._failed or self._turn.more)
+
+    async def run(self) -> None:
+        """Neighbouring lookups run side by side; everything else in the order given."""
+        self._turn.more = False
+        calls, texts = self._answer.calls, []
+        planned = zip(calls[:MAX_CALLS], self._effects, strict=False)
+        for effect, group in itertools.groupby(planned, key=lambda pair: pair[1]):
+            if effect == "read":
+                texts += await asyncio.gather(*(self._call(call) for call, _ in group))
+            else:
+                texts += [await self._call(call) for call, _ in group]
+        texts += [f"没有执行：一步最多调用 {MAX_CALLS} 个功能"] * len(calls[MAX_CALLS:])
+        results = [
+            {"role": "tool", "tool_call_id": call.id, "content": text}
+            for call, text in zip(calls, texts, strict=True)
+        ]
+        if self._answer.message:
+            self._turn.steps.append([self._answer.message, *results])
+
+    async def _call(self, call: Call) -> str:
+        """The switches are checked again here: an earlier call may have taken long."""
+        turn, name, arguments = self._turn, call.name, call.arguments
+        try:
+            invocation = self._resolve(call)
+            name, arguments = invocation.name, invocation.arguments
+            context = RunContext(self._parts, turn, self._asker(invocation), invocation.plugin)
+        except UserError as error:
+            result = Result(str(error), failed=True)
+            name = name if name in self._parts.capabilities.catalog.functions else "未知的功能"
+        else:
+            turn.wrote |= invocation.effect == "write"
+            result = await invocation.run(context)
+            if invocation.effect != "speak":
+                turn.results.append(f"{name}：{as_data(result.text)}")
+        given = json.dumps(arguments, ensure_ascii=False)
+        label = f"{name}（失败）" if result.failed else name
+        turn.trace.add("call", label, text=f"{given}\n→ {result.text}")
+        if isinstance(result.error, ModelError) and name == "reply":
+            raise result.error
+        turn.stopped |= isinstance(result.error, SendError)
+        self._failed |= result.failed
+        return result.text
+
+    def _resolve(self, call: Call) -> Invocation:
+        if call.problem:
+            raise UserError(f"没有执行：{call.problem}")
+        turn = self._turn
+        return self._parts.capabilities.resolve(turn.scope, call.name, call.arguments, turn.access)
+
+    def _effect(self, call: Call) -> str:
+        try:
+            return self._resolve(call).effect
+        except UserError:
+            return ""
+
+    def _asker(self, invocation: Invocation) -> Trigger | None:
+        """The model names a line; who stands behind it is never the model's to say."""
+        triggers, line = self._turn.triggers, self._turn.line(invocation.line)
+        if named := next((t for t in triggers if line and t.line.id == line.id), None):
+            return named
+        several = len({trigger.sender.id for trigger in triggers}) > 1
+        if several and invocation.effect == "write":
+            raise UserError("有几个人在问。请加上参数 line=编号，指明是替哪一条消息调用")
+        return triggers[-1] if triggers else None
