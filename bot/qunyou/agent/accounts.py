@@ -2,11 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from qunyou.chat.identity import Chat
-from qunyou.chat.outgoing import Transport
+from qunyou.chat.outgoing import Part, SendFailedError, Transport
 from qunyou.store.chats import Chats
 
 MISSED_HEARTBEATS = 3
@@ -32,6 +33,23 @@ class Link:
     @property
     def account(self) -> str:
         return self.transport.account
+
+
+@dataclass(eq=False)
+class Unplugged:
+    """A transport with no platform behind it."""
+
+    onebot: bool = False
+    account: str = "bot"
+
+    async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
+        raise SendFailedError("没有连接")
+
+    async def forwarded(self, ref: str) -> list[tuple[str, str]]:
+        raise SendFailedError("这里没有合并转发")
+
+    async def call(self, action: str, **params: Any) -> Any:
+        raise SendFailedError("这里不是 QQ")
 
 
 class Accounts:

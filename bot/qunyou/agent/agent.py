@@ -1,9 +1,12 @@
 """The agent as adapters and services see it: it hears messages, and can be interrupted."""
 
+import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from qunyou.agent.accounts import Unplugged
 from qunyou.agent.gate import Heard, Verdict, decide, is_stale
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.intake import Intake
@@ -12,33 +15,37 @@ from qunyou.agent.parts import Parts
 from qunyou.agent.quotas import Quotas
 from qunyou.agent.room import Room
 from qunyou.agent.runner import Runner
-from qunyou.agent.trace import Watcher
-from qunyou.agent.turn import Trigger
+from qunyou.agent.staging import prepare, stage
+from qunyou.agent.trace import Trace, Watcher
+from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.worker import Worker
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
+from qunyou.store.runs import Run
 
 CONTEXT = "context"
 SWEEP_SECONDS = 60
+STOP_SECONDS = 2
 
 Commands = Callable[[Heard, Sender], bool]
+"""Takes a message if it is one of our commands."""
 
 
 class Agent:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, commands: Commands) -> None:
         self._parts = parts
+        self._commands = commands
         self._rooms: dict[Chat, Room] = {}
         self._notices = Notices(parts)
         self.watchers: list[Watcher] = []
         """Told of each event of each run, as it happens."""
-        self.commands: Commands = lambda heard, sender: False
-        """Takes a message if it is one of our commands."""
         self.intake = Intake(parts)
         self.quotas = Quotas(parts.config, parts.store)
         self.restraints = parts.outbox.restraints
         self._worker = Worker(parts, Runner(parts, self.watchers), self.quotas)
+        self.obstacle = self._worker.obstacle
         parts.store.lines.on_forget.append(self._forgotten)
         parts.jobs.every(SWEEP_SECONDS, self._sweep)
 
@@ -52,7 +59,7 @@ class Agent:
             return
         heard = Heard(message, self._quoted(message, line), self.names(chat))
         settings = parts.config.settings.of(chat)
-        is_command = not is_stale(message) and self.commands(heard, sender)
+        is_command = not is_stale(message) and self._commands(heard, sender)
         if is_command or not (settings.enabled and intake.is_served(chat)):
             return
         address = heard.address
@@ -63,7 +70,9 @@ class Agent:
         elif blocked_word(settings, line.text):
             line.hidden = "含有屏蔽词"
         room = self._rooms.get(chat)
-        verdict = Verdict("skip", line.hidden) if line.hidden else decide(heard, address, room, settings)
+        verdict = (
+            Verdict("skip", line.hidden) if line.hidden else decide(heard, address, room, settings)
+        )
         line.verdict = verdict.reason
         parts.store.lines.add(line)
         if line.hidden:
@@ -75,6 +84,10 @@ class Agent:
             room.turn.arrived.append(line)
         if verdict.action != "skip":
             self._take_up(verdict, Trigger(line, sender, bool(address)))
+
+    @property
+    def busy(self) -> bool:
+        return any(room.worker for room in self._rooms.values())
 
     def names(self, chat: Chat) -> tuple[str, ...]:
         """What the bot answers to in a chat: its character's name first."""
@@ -90,15 +103,29 @@ class Agent:
             self._rooms[chat] = Room(chat, context.get("reset", 0))
         return self._rooms[chat]
 
-    def interrupt(self, chat: Chat) -> None:
-        """Cancel the chat's run, and drop what was waiting for one."""
+    def interrupt(self, chat: Chat, user_id: str = "") -> None:
+        """Cancel the chat's run and drop what waits for one: all of it, or one person's."""
         if room := self._rooms.get(chat):
-            room.asked, room.doubts, room.answered = [], [], {}
-            if room.turn:
-                room.turn.added.clear()
-            if room.task:
-                room.task.cancel()
-            room.wake.set()
+            room.interrupt(user_id)
+
+    async def stop(self) -> None:
+        """Cancel every run, and give each a moment to save its trace."""
+        for room in self._rooms.values():
+            room.interrupt()
+        if workers := [room.worker for room in self._rooms.values() if room.worker]:
+            await asyncio.wait(workers, timeout=STOP_SECONDS)
+
+    async def preview(self, chat: Chat) -> Turn:
+        """The turn that the chat's latest line would get, prepared but never run."""
+        parts, room = self._parts, replace(self.room(chat))
+        last = [line for line in parts.store.lines.recent(chat, 10, room.reset_at) if not line.bot]
+        triggers = [Trigger(line, Sender(line.user_id, line.name)) for line in last[-1:]]
+        trace = Trace(Run(0, chat, time.time(), "reply", "预览"))
+        transport = parts.accounts.transport(chat) or Unplugged(chat.platform == "qq")
+        turn = stage(parts, room, transport, trace, triggers)
+        turn.preview = True
+        await prepare(parts, turn)
+        return turn
 
     async def reset(self, chat: Chat) -> None:
         """Start the chat's context afresh. Long-term memory stays."""

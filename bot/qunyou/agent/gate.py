@@ -41,7 +41,9 @@ class Heard:
             return "@ 了它"
         if self.quoted and self.quoted.bot:
             return "回复了它"
-        return "叫了它的名字" if not message.mentions and calls_name(message.words, self.names) else ""
+        return (
+            "叫了它的名字" if not message.mentions and calls_name(message.words, self.names) else ""
+        )
 
 
 def is_stale(message: Incoming) -> bool:

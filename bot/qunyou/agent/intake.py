@@ -45,7 +45,9 @@ class Intake:
 
     def is_served(self, chat: Chat) -> bool:
         known = self._parts.store.chats.get(chat)
-        owners = not chat.is_group and chat.platform == "qq" and chat.id in self._parts.config.owners
+        owners = (
+            not chat.is_group and chat.platform == "qq" and chat.id in self._parts.config.owners
+        )
         return owners or bool(known and known.standing == "served")
 
     def sender(self, message: Incoming) -> Sender:

@@ -42,7 +42,7 @@ def _lookup(words: str) -> tuple[str, dict[str, Any]]:
     if MEMORY.search(words):
         return "query_memory", {"query": NOT_A_TOPIC.sub(" ", words).strip() or words}
     if term := JARGON.search(words):
-        return "query_jargon", {"words": [next(filter(None, term.groups())).strip("“”\"「」 ")]}
+        return "query_jargon", {"words": [next(filter(None, term.groups())).strip('“”"「」 ')]}
     return "", {}
 
 

@@ -82,6 +82,18 @@ class Room:
         now = time.time()
         self.doubts_due = min(now + PAUSE_SECONDS, self.doubts[0].line.time + GATHER_SECONDS)
 
+    def interrupt(self, user_id: str = "") -> None:
+        def others(triggers: list[Trigger]) -> list[Trigger]:
+            return [t for t in triggers if user_id and t.sender.id != user_id]
+
+        self.asked, self.doubts = others(self.asked), others(self.doubts)
+        self.answered = {who: a for who, a in self.answered.items() if user_id not in ("", who)}
+        if turn := self.turn:
+            turn.added = others(turn.added)
+        if self.task and not (user_id and (not turn or others(turn.triggers))):
+            self.task.cancel()
+        self.wake.set()
+
     def forget(self, ids: set[int]) -> None:
         """Nothing that waits keeps these lines, and a task that has seen one is cancelled."""
         self.asked = [trigger for trigger in self.asked if trigger.line.id not in ids]

@@ -101,7 +101,9 @@ class Runner:
         run.outcome = "failed" if run.outcome == "running" else run.outcome
         return None, error
 
-    def _begin(self, room: Room, kind: Literal["reply", "judge"], reason: str, triggers: Sequence[Trigger]) -> Trace:
+    def _begin(
+        self, room: Room, kind: Literal["reply", "judge"], reason: str, triggers: Sequence[Trigger]
+    ) -> Trace:
         now, room.forgotten = time.time(), set()
         run = Run(self._parts.store.new_id(), room.chat, now, kind, reason, since=now)
         run.triggers = [trigger.line.id for trigger in triggers]

@@ -20,6 +20,7 @@ from qunyou.chat.outgoing import (
     Text,
     as_text,
 )
+from qunyou.llm.markup import split_calls, without_reasoning
 from qunyou.prompt.transcript import as_name
 
 MAX_SAID_CHARS = 15_000
@@ -41,6 +42,7 @@ async def rewrite(parts: Parts, turn: Turn, text: str) -> str:
 
 async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> None:
     """Raises `UserError` if the model must do something else, `SendError` if QQ is the cause."""
+    text, _ = split_calls(without_reasoning(text))
     text = COPIED_HEAD.sub("", await rewrite(parts, turn, text))
     if len(text) > MAX_SAID_CHARS:
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")

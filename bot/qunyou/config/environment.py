@@ -60,3 +60,7 @@ class Environment:
             onebot_token=value("ONEBOT_V11_ACCESS_TOKEN") or value("ONEBOT_ACCESS_TOKEN"),
             password=value("QUNYOU_PASSWORD"),
         )
+
+
+def is_on(value: str) -> bool:
+    return value.strip().lower() in ("1", "true", "yes", "on", "是")

@@ -132,9 +132,13 @@ class Lines:
 
     def _find(self, query: Any, values: dict[str, Any], chat: Chat) -> Iterable[Line]:
         rows = self._database.peek(lambda c: c.execute(query, values).all())
-        waiting = [line for line in (*self._new.rows, *self._amended.rows) if line.chat == chat]
-        found = (*as_lines(rows, chat), *waiting)
-        return {line.id: line for line in found if line.id not in self._going}.values()
+        found = {line.id: line for line in as_lines(rows, chat)}
+        found.update((line.id, line) for line in self._new.rows if line.chat == chat)
+        for line in self._amended.rows:
+            just_sent = line.alias == values.get("alias") and line.bot and line.chat == chat
+            if line.id in found or just_sent:
+                found[line.id] = line
+        return [line for line in found.values() if line.id not in self._going]
 
 
 def as_lines(rows: Iterable[Sequence[Any]], chat: Chat | None = None) -> list[Line]:
