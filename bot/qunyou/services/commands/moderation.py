@@ -1,0 +1,116 @@
+"""What a group's admins can do from a phone."""
+
+import re
+import time
+import unicodedata
+
+from qunyou.agent.restraints import FOR_EVER
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access
+from qunyou.chat.outgoing import SendError
+from qunyou.services.commands.base import Command, Order
+
+DEFAULT_MUTE = "30分钟"
+UNITS = {
+    1: "秒钟|秒|seconds?|secs?|s",
+    60: "分钟|分|minutes?|mins?|m",
+    3600: "小时|钟头|时|hours?|hrs?|h",
+    86400: "天|日|days?|d",
+    604800: "星期|周|weeks?|w",
+}
+DIGITS = "零一二三四五六七八九"
+AMOUNT = re.compile(
+    r"(\d+(?:\.\d+)?|[一二两三四五六七八九]?十[一二三四五六七八九]?|[一二两三四五六七八九半])个?(半)?"
+    rf"({'|'.join(UNITS.values())})?"
+)
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in 30分钟, 一个半小时, 1h30m or 永久. A bare number is minutes."""
+    plain = "".join(unicodedata.normalize("NFKC", text).lower().split())
+    if plain in ("永久", "永远", "forever"):
+        return FOR_EVER
+    if plain in ("解除", "取消", "off"):
+        return 0
+    if not plain or len(plain) > 30 or AMOUNT.sub("", plain):
+        raise UserError("看不懂这个时长，可以写 30分钟、2小时、1天、永久，或者写 0 来解除")
+    seconds = 0.0
+    for number, half, unit in AMOUNT.findall(plain):
+        size = next((size for size, names in UNITS.items() if re.fullmatch(names, unit)), 60)
+        seconds += (_number(number) + 0.5 * bool(half)) * size
+    return min(seconds, FOR_EVER)
+
+
+def _number(text: str) -> float:
+    tens, ten, ones = text.replace("两", "二").partition("十")
+    if ten:
+        return DIGITS.index(tens or "一") * 10 + DIGITS.index(ones or "零")
+    return 0.5 if text == "半" else DIGITS.index(tens) if tens in DIGITS else float(text)
+
+
+def _span(seconds: float) -> str:
+    if seconds >= FOR_EVER:
+        return "从现在起"
+    for size, name in ((86400, "天"), (3600, "小时"), (60, "分钟")):
+        if seconds % size == 0:
+            return f"接下来 {seconds / size:g} {name}"
+    return f"接下来 {seconds:g} 秒"
+
+
+async def mute(order: Order) -> str:
+    seconds, agent = parse_duration(order.argument or DEFAULT_MUTE), order.runtime.agent
+    agent.restraints.set(order.chat, "mute", seconds and time.time() + seconds)
+    if not seconds:
+        return "我又可以说话了"
+    agent.interrupt(order.chat)
+    return f"好，{_span(seconds)}我不说话。发 /agent.on 可以提前解除"
+
+
+async def block(order: Order) -> str:
+    runtime = order.runtime
+    people, duration = _people(order)
+    seconds = parse_duration(duration or "永久")
+    if seconds and {*people} & {*runtime.config.owners}:
+        raise UserError("不能拉黑主人")
+    for user_id in people:
+        runtime.agent.restraints.set(
+            order.chat, "block", seconds and time.time() + seconds, user_id
+        )
+        runtime.agent.interrupt(order.chat, user_id)
+    whom = "、".join(people)
+    if not seconds:
+        return f"已解除对 {whom} 的拉黑"
+    return f"好，{_span(seconds)}不理 {whom}。发 /agent.block @他 0 可以解除"
+
+
+def _people(order: Order) -> tuple[list[str], str]:
+    """Whom the order names, by @, by number or by quoting them; and the rest of its words."""
+    if people := [user_id for user_id in order.mentions if user_id != "all"]:
+        return people, order.argument
+    if typed := re.match(r"@?(\d{5,})(?:\s+|$)(.*)", order.argument):
+        return [str(int(typed[1]))], typed[2]
+    if order.quoted and not order.quoted.bot:
+        return [order.quoted.user_id], order.argument
+    raise UserError("要拉黑谁？请 @ 他，例如 /agent.block @某人 1小时")
+
+
+async def undo(order: Order) -> str:
+    runtime, line = order.runtime, order.quoted
+    if not line or not line.bot:
+        raise UserError("请引用我发的那条消息，再发 /agent.undo")
+    await runtime.store.lines.forget([line.id])
+    transport = runtime.accounts.transport(order.chat)
+    try:
+        if transport:
+            number = int(line.alias) if line.alias.lstrip("-").isdecimal() else line.alias
+            await transport.call("delete_msg", message_id=number)
+    except SendError:
+        return "我已经忘掉那句话，但没能撤回，可能超过了两分钟，请管理员手动撤回"
+    return "已撤回，也不会再记得"
+
+
+COMMANDS = [
+    Command("mute", "让我安静一会儿", mute, Access.ADMIN, "[时长]", own_chat=True),
+    Command("block", "不再理某个人", block, Access.ADMIN, "@某人 [时长]"),
+    Command("undo", "撤回并忘掉我被引用的那句话", undo, Access.ADMIN, own_chat=True),
+]

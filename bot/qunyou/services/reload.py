@@ -1,0 +1,18 @@
+"""Reading every file again, without dropping a connection."""
+
+from qunyou.chat.errors import UserError
+from qunyou.services.runtime import Runtime
+
+
+async def reload(runtime: Runtime) -> list[str]:
+    """Say what changed. A `UserError` names what could not be read, whose last good state stays."""
+    async with runtime.reloading:
+        changes, causes = runtime.config.reload(), []
+        for step in runtime.hooks.reload:
+            try:
+                changes += await step()
+            except UserError as error:
+                causes.append(str(error))
+    if causes:
+        raise UserError("\n".join([*causes, *(["其余的已重载：", *changes] if changes else [])]))
+    return changes

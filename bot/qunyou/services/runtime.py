@@ -1,0 +1,26 @@
+"""A whole running bot, as adapters, commands and pages are given it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from qunyou.agent.parts import Parts
+
+if TYPE_CHECKING:
+    from qunyou.agent.agent import Agent
+    from qunyou.services.approvals import Approvals
+    from qunyou.services.commands.router import Router
+    from qunyou.services.outages import Outages
+
+
+@dataclass(eq=False, repr=False)
+class Runtime(Parts):
+    agent: Agent = field(init=False)
+    router: Router = field(init=False)
+    approvals: Approvals = field(init=False)
+    outages: Outages = field(init=False)
+    started: float = field(default_factory=time.time)
+    reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
