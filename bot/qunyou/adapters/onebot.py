@@ -1,0 +1,74 @@
+"""The one OneBot intake, ahead of NoneBot's validation, `get_msg` and matchers."""
+
+import logging
+from typing import Any
+
+from nonebot.adapters.onebot.v11 import Adapter
+from nonebot.rule import TrieRule
+
+from qunyou.adapters.onebot_account import OneBotAccount
+from qunyou.adapters.onebot_events import Events
+from qunyou.chat.errors import UserError
+from qunyou.services.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+class OneBotIntake:
+    """With `shared`, every event goes on to NoneBot's other plugins afterwards."""
+
+    def __init__(self, runtime: Runtime, adapter: Adapter, *, shared: bool) -> None:
+        self._runtime = runtime
+        self._adapter = adapter
+        self._shared = shared
+        self._events = Events(runtime, is_plugin_command if shared else lambda _: False)
+        self._accounts: dict[str, OneBotAccount] = {}
+        self._parse = adapter.json_to_event
+        vars(adapter)["json_to_event"] = self._receive
+        adapter.driver.on_bot_connect(self._connections_changed)
+        adapter.driver.on_bot_disconnect(self._connections_changed)
+
+    def detach(self) -> None:
+        vars(self._adapter).pop("json_to_event", None)
+
+    def _receive(self, frame: Any) -> Any:
+        if not isinstance(frame, dict) or "post_type" not in frame:
+            try:
+                return self._parse(frame)
+            except (ValueError, TypeError):
+                log.warning("跳过了一条看不懂的 OneBot 回应")
+                return None
+        self._follow_connections()
+        account = str(frame.get("self_id"))
+        try:
+            if account in self._accounts:
+                self._events.handle(account, frame)
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            log.warning("跳过了一条看不懂的 OneBot 事件：%r", error)
+        except UserError as error:
+            log.warning("没能处理一条 OneBot 事件：%s", error)
+        # A forward connection learns whose it is from its lifecycle event.
+        return self._parse(frame) if self._shared or account not in self._accounts else None
+
+    async def _connections_changed(self) -> None:
+        self._follow_connections()
+
+    def _follow_connections(self) -> None:
+        """NoneBot's hooks run late, and the first event may come before them."""
+        runtime, bots = self._runtime, self._adapter.bots
+        for name, account in list(self._accounts.items()):
+            if bots.get(name) is not account.bot:
+                self._accounts.pop(name).close()
+                runtime.accounts.disconnect(name)
+                log.info("QQ %s 已断开", name)
+        for name, bot in bots.items():
+            if name not in self._accounts:
+                account = self._accounts[name] = OneBotAccount(bot, lambda: runtime.config.names[0])
+                runtime.accounts.connect(account)
+                runtime.jobs.start(self._events.refresh_mutes(account, runtime.store.chats.all()))
+                log.info("QQ %s 已连接", name)
+
+
+def is_plugin_command(words: str) -> bool:
+    """Whether another plugin in this process has registered these words as a command."""
+    return bool(words and TrieRule.prefix.longest_prefix(words))

@@ -1,0 +1,77 @@
+"""One OneBot account, as the way out."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nonebot.adapters import Bot
+from nonebot.exception import ActionFailed, ApiNotAvailable
+
+from qunyou.adapters import segments
+from qunyou.chat.identity import Chat
+from qunyou.chat.outgoing import Forward, Part, SendFailedError, SendUnconfirmedError
+
+MAX_FORWARDED = 200
+
+
+class OneBotAccount:
+    onebot = True
+
+    def __init__(self, bot: Bot, name: Callable[[], str]) -> None:
+        self.bot = bot
+        self.account = bot.self_id
+        self._name = name
+        self._closed = asyncio.get_running_loop().create_future()
+
+    def close(self) -> None:
+        """Calls in flight end now, not after the adapter's half a minute."""
+        if not self._closed.done():
+            self._closed.set_result(None)
+
+    async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
+        """A private send never names a group: NapCat would post there if the user is unknown."""
+        target = {"group_id" if chat.is_group else "user_id": _number(chat.id)}
+        if isinstance(parts[0], Forward):
+            nodes = segments.nodes(parts[0].pages, self.account, self._name())
+            sent = await self.call(f"send_{chat.kind}_forward_msg", **target, messages=nodes)
+        else:
+            sent = await self.call(f"send_{chat.kind}_msg", **target, message=segments.write(parts))
+        return str(sent.get("message_id", "")) if isinstance(sent, dict) else ""
+
+    async def forwarded(self, ref: str) -> list[tuple[str, str]]:
+        found = await self.call("get_forward_msg", id=ref, message_id=ref)
+        items = (found.get("messages") or found.get("message")) if isinstance(found, dict) else None
+        nodes = items[:MAX_FORWARDED] if isinstance(items, list) else []
+        return [_node(node) for node in nodes if isinstance(node, dict)]
+
+    async def call(self, action: str, **params: Any) -> Any:
+        calling = asyncio.ensure_future(self.bot.call_api(action, **params))
+        try:
+            await asyncio.wait([calling, self._closed], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            dropped = calling.cancel()
+        if dropped:
+            raise SendUnconfirmedError("连接在等待回应时断开了")
+        if not (error := calling.exception()):
+            return calling.result()
+        if isinstance(error, ApiNotAvailable):
+            raise SendFailedError("QQ 没有连接")
+        if not isinstance(error, ActionFailed):
+            raise SendUnconfirmedError("没有等到 QQ 的回应")
+        info = getattr(error, "info", {})
+        cause = segments.clean(info.get("message") or info.get("wording") or info.get("retcode"))
+        if "timeout" in cause.lower() or "超时" in cause or info.get("retcode") == 9000:
+            raise SendUnconfirmedError("QQ 回应超时")
+        raise SendFailedError(f"QQ 拒绝了：{cause[:200]}")
+
+
+def _number(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _node(node: dict[str, Any]) -> tuple[str, str]:
+    """NapCat, LLOneBot and Lagrange each shape a forwarded message differently."""
+    body = node["data"] if isinstance(node.get("data"), dict) else node
+    author = body["sender"] if isinstance(body.get("sender"), dict) else body
+    content = segments.read(body.get("message") or body.get("content") or [], lambda _: None)
+    return segments.clean(author.get("card") or author.get("nickname")), content.text

@@ -1,0 +1,151 @@
+"""What each OneBot event means to us. Events are read raw, so an odd one still counts."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from qunyou.adapters import segments
+from qunyou.adapters.segments import clean
+from qunyou.agent.incoming import Incoming
+from qunyou.agent.restraints import Kind
+from qunyou.chat.identity import Access, Chat
+from qunyou.chat.outgoing import SendError, Transport
+from qunyou.services.runtime import Runtime
+from qunyou.store.chats import KnownChat
+
+Event = dict[str, Any]
+
+OPEN_ENDED_MUTE_SECONDS = 30 * 86400
+MAX_NAME_CHARS = 64
+
+
+class Events:
+    def __init__(self, runtime: Runtime, is_foreign: Callable[[str], bool]) -> None:
+        self._runtime = runtime
+        self._is_foreign = is_foreign
+
+    def handle(self, account: str, event: Event) -> None:
+        """A malformed event raises what reading it raises, such as `KeyError`."""
+        runtime = self._runtime
+        match event["post_type"]:
+            case "message":
+                runtime.accounts.heard(account)
+                self._message(account, event)
+            case "notice":
+                self._notice(account, event)
+            case "request" if event["request_type"] == "friend" or event["sub_type"] == "invite":
+                facts = [
+                    clean(event.get(key)) for key in ("flag", "user_id", "group_id", "comment")
+                ]
+                if event["request_type"] == "friend":
+                    runtime.jobs.start(runtime.approvals.request("friend", account, *facts))
+                else:
+                    runtime.jobs.start(runtime.approvals.request("invite", account, *facts))
+            case "meta_event" if event.get("meta_event_type") == "heartbeat":
+                online = (event.get("status") or {}).get("online") is not False
+                runtime.accounts.heartbeat(
+                    account, (event.get("interval") or 30_000) / 1000, online
+                )
+
+    async def refresh_mutes(self, transport: Transport, chats: Sequence[KnownChat]) -> None:
+        """Mutes may have begun or ended while we were away."""
+        runtime, me = self._runtime, transport.account
+        for known in chats:
+            chat = known.chat
+            if not (chat.is_group and known.account == me and known.standing == "served"):
+                continue
+            if runtime.accounts.transport(chat) is not transport:
+                return
+            with contextlib.suppress(SendError, KeyError, TypeError, ValueError):
+                where, asked = {"group_id": int(chat.id), "no_cache": True}, self._muted(chat)
+                member = await transport.call("get_group_member_info", **where, user_id=int(me))
+                until = float(member["shut_up_timestamp"])
+                if asked == self._muted(chat):
+                    runtime.agent.restraints.set(chat, "ban", until * (until > time.time()))
+                if (
+                    runtime.agent.restraints.holds(chat, "ban_all")
+                    and not (await transport.call("get_group_info", **where))["group_all_shut"]
+                ):
+                    runtime.agent.restraints.set(chat, "ban_all", 0)
+            await asyncio.sleep(0.2)
+
+    def _muted(self, chat: Chat) -> bool:
+        return self._runtime.agent.restraints.holds(chat, "ban")
+
+    def _message(self, account: str, event: Event) -> None:
+        runtime, user_id = self._runtime, _id(event["user_id"])
+        in_group = event["message_type"] == "group"
+        chat = Chat("group", _id(event["group_id"])) if in_group else Chat("private", user_id)
+        selves = runtime.accounts.connected
+
+        def name_of(whom: str) -> str | None:
+            if whom in selves:
+                return runtime.agent.names(chat)[0]
+            return runtime.store.chats.name_of(chat, whom)
+
+        content = segments.read(event.get("message"), name_of)
+        if not content.text and content.quote is None:
+            return
+        sender = event.get("sender") or {}
+        nickname = clean(sender.get("nickname"))[:MAX_NAME_CHARS]
+        name = clean(sender.get("card"))[:MAX_NAME_CHARS] or nickname or user_id
+        others = tuple(whom for whom in content.mentions if whom not in selves)
+        is_admin = in_group and sender.get("role") in ("owner", "admin")
+        message = Incoming(
+            chat,
+            account,
+            user_id,
+            name,
+            content.text,
+            content.words,
+            alias=str(event.get("message_id", "")),
+            time=float(event.get("time") or 0),
+            role=Access.ADMIN if is_admin else Access.MEMBER,
+            nickname=nickname,
+            title=clean(event.get("group_name"))[:MAX_NAME_CHARS] if in_group else name,
+            to_me=len(others) < len(content.mentions),
+            mentions=others,
+            quote=content.quote,
+            media=tuple(content.media),
+            bare=not (content.words or content.attached or others),
+            foreign=self._is_foreign(content.words),
+        )
+        runtime.agent.hear(message)
+
+    def _notice(self, account: str, event: Event) -> None:
+        runtime, kind = self._runtime, event.get("notice_type")
+        if kind == "bot_offline":
+            runtime.accounts.logged_out(account)
+            return
+        user_id, group_id = str(event.get("user_id")), event.get("group_id")
+        chat = Chat("group", _id(group_id)) if group_id else Chat("private", user_id)
+        known = runtime.store.chats.get(chat)
+        if known and chat.is_group and known.account not in ("", account):
+            return
+        if kind in ("group_recall", "friend_recall"):
+            runtime.jobs.start(runtime.agent.recalled(chat, str(event["message_id"]), user_id))
+        elif kind == "group_ban" and user_id in (account, "0"):
+            self._ban(chat, "ban" if user_id == account else "ban_all", event)
+        elif kind == "group_decrease" and user_id == account and known:
+            runtime.agent.interrupt(chat)
+            runtime.store.chats.put(chat, account="")
+        elif event.get("sub_type") == "poke" and str(event.get("target_id")) == account:
+            poker = _id(event.get("sender_id") or user_id)
+            name = runtime.store.chats.name_of(chat, poker) or poker
+            poke = Incoming(chat, account, poker, name, "[戳了戳你]", "", to_me=True)
+            poke.time = float(event.get("time") or 0)
+            runtime.agent.hear(poke)
+
+    def _ban(self, chat: Chat, kind: Kind, event: Event) -> None:
+        seconds = float(event.get("duration") or 0)
+        until = time.time() + (seconds if seconds > 0 else OPEN_ENDED_MUTE_SECONDS)
+        lifted = event.get("sub_type") == "lift_ban"
+        self._runtime.agent.restraints.set(chat, kind, 0 if lifted else until)
+        if not lifted:
+            self._runtime.agent.interrupt(chat)
+
+
+def _id(value: Any) -> str:
+    return str(int(value))

@@ -1,0 +1,165 @@
+"""OneBot's message segments as words that a model can read, and our parts as segments."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from qunyou.abilities.faces import FACES
+from qunyou.chat.line import Media
+from qunyou.chat.outgoing import Face, Image, Mention, Part, Quote, Text, as_text
+
+Segment = dict[str, Any]
+
+MAX_SEGMENTS = 300
+MAX_DETAIL_CHARS = 300
+CQ_CODE = re.compile(r"\[CQ:([\w.-]+)((?:,[^,\]]*)*)\]")
+MARKS = {
+    "record": "语音",
+    "video": "视频",
+    "poke": "戳一戳",
+    "shake": "戳一戳",
+    "flashtransfer": "闪传文件",
+    "flash_file": "闪传文件",
+    "contact": "推荐名片",
+    "music": "音乐",
+}
+HANDS = {"1": "布", "2": "剪刀", "3": "石头"}
+
+
+@dataclass(slots=True)
+class Content:
+    text: str = ""
+    words: str = ""
+    mentions: list[str] = field(default_factory=list)
+    quote: str | None = None
+    media: list[Media] = field(default_factory=list)
+    attached: bool = False
+
+
+def read(message: Any, name_of: Callable[[str], str | None]) -> Content:
+    """`message` is a list of segments or a CQ string. Odd segments are marked, never fatal."""
+    content = Content()
+    for segment in _segments(message)[:MAX_SEGMENTS]:
+        kind, data = str(segment.get("type")), segment.get("data")
+        data = data if isinstance(data, dict) else {}
+        if kind == "text":
+            text = str(data.get("text") or "")
+            content.text += text.lstrip(" ") if content.text.endswith(" ") else text
+            content.words += text
+        elif kind == "at":
+            user_id = str(data.get("qq"))
+            name = (
+                "全体成员" if user_id == "all" else name_of(user_id) or data.get("name") or user_id
+            )
+            content.text += f"@{str(name).lstrip('@')} "
+            content.mentions.append(user_id)
+        elif kind == "reply":
+            content.quote = str(data.get("id"))
+        elif kind != "keyboard":
+            content.text += _mark(kind, data, content.media)
+            content.attached = True
+    content.text, content.words = clean(content.text), clean(content.words)
+    return content
+
+
+def clean(text: Any) -> str:
+    """JSON can carry half a surrogate pair, which nothing can store or send."""
+    return str(text or "").strip().replace("\0", "").encode(errors="replace").decode()
+
+
+def write(parts: Sequence[Part]) -> list[Segment]:
+    """Always segments: a string would be searched for CQ codes on the other side."""
+    segments: list[tuple[str, dict[str, str]]] = []
+    for part in parts:
+        match part:
+            case Mention(user_id):
+                segments += [("at", {"qq": user_id}), ("text", {"text": " "})]
+            case Quote(alias):
+                segments.append(("reply", {"id": alias}))
+            case Face(number):
+                segments.append(("face", {"id": str(number)}))
+            case Image(data):
+                segments.append(("image", {"file": f"base64://{base64.b64encode(data).decode()}"}))
+            case _:
+                segments.append(("text", {"text": as_text([part])}))
+    return [{"type": kind, "data": data} for kind, data in segments]
+
+
+def nodes(pages: Sequence[str], account: str, name: str) -> list[Segment]:
+    author = {"user_id": account, "nickname": name}
+    return [{"type": "node", "data": author | {"content": write([Text(page)])}} for page in pages]
+
+
+def _segments(message: Any) -> list[Segment]:
+    if not isinstance(message, str):
+        items = message if isinstance(message, list) else [message]
+        return [item for item in items if isinstance(item, dict)]
+    pieces, found = CQ_CODE.split(message), []
+    for place in range(0, len(pieces), 3):
+        found.append({"type": "text", "data": {"text": _unescape(pieces[place])}})
+        if place + 2 < len(pieces):
+            pairs = (pair.partition("=") for pair in pieces[place + 2].split(","))
+            data = {key: _unescape(value) for key, _, value in pairs if key}
+            found.append({"type": pieces[place + 1], "data": data})
+    return found
+
+
+def _unescape(text: str) -> str:
+    for code, character in (("&#91;", "["), ("&#93;", "]"), ("&#44;", ","), ("&amp;", "&")):
+        text = text.replace(code, character)
+    return text
+
+
+def _mark(kind: str, data: dict[str, Any], media: list[Media]) -> str:
+    def first(*keys: str) -> str:
+        return next((clean(data[key]) for key in keys if data.get(key)), "")
+
+    match kind:
+        case "image" | "mface":
+            sticker = kind == "mface" or first("emoji_id", "sub_type", "subType") not in ("", "0")
+            ref = first("emoji_id") if kind == "mface" else first("filename", "file")
+            url = first("url") or (first("file") if first("file").startswith("http") else "")
+            media.append(Media("sticker" if sticker else "image", ref[:500], url[:2000]))
+            summary = first("summary").strip("[]").replace("动画表情", "").replace("图片", "")
+            return _labelled("表情包" if sticker else "图片", summary)
+        case "forward":
+            media.append(Media("forward", first("id")[:500]))
+            return "[合并转发]"
+        case "face":
+            number = str(data.get("id"))
+            return f"[{FACES.get(int(number), '表情') if number.isdecimal() else '表情'}]"
+        case "dice":
+            return _labelled("骰子", first("result"))
+        case "rps":
+            return _labelled("猜拳", HANDS.get(first("result"), ""))
+        case "file" | "onlinefile":
+            return _labelled("文件", first("file_name", "fileName", "name", "file"))
+        case "json" | "xml":
+            return _labelled("卡片", _card(data.get("data")))
+        case "share" | "location":
+            details = " ".join(filter(None, (first("title"), first("content"), first("url"))))
+            return _labelled("位置" if kind == "location" else "分享", details)
+        case "markdown":
+            return first("content", "data")
+    return f"[{MARKS.get(kind, '不支持的消息')}]"
+
+
+def _labelled(label: str, detail: str) -> str:
+    return f"[{label}：{detail[:MAX_DETAIL_CHARS]}]" if detail else f"[{label}]"
+
+
+def _card(source: Any) -> str:
+    """A share card's title, description and link. Its picture's address is left out."""
+    try:
+        card = source if isinstance(source, dict) else json.loads(source)
+        details = next(iter(card.get("meta", {}).values()), {})
+        link = details.get("qqdocurl") or details.get("jumpUrl")
+        words = (details.get("title") or card.get("prompt"), details.get("desc"), link)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        found = re.findall(r'<(?:title|summary)[^<>]*>([^<]*)|brief="([^"]*)', str(source)[:10_000])
+        words = (html.unescape(" ".join(map("".join, found))), None, None)
+    return " ".join(dict.fromkeys(clean(word) for word in words if word))

@@ -1,0 +1,30 @@
+"""The command line. Each module's `register(app)` adds its commands."""
+
+import importlib
+import io
+import pkgutil
+import sys
+
+import typer
+
+from qunyou.chat.errors import UserError
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    app = typer.Typer(
+        help="群友：像群友一样聊天的 QQ 机器人。",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        if register := getattr(importlib.import_module(module.name), "register", None):
+            register(app)
+    try:
+        app(prog_name="qunyou")
+    except UserError as error:
+        sys.exit(f"错误：{error}")
