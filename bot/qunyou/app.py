@@ -105,7 +105,7 @@ def _wire(config: Config, stack: contextlib.AsyncExitStack) -> Runtime:
     stack.push_async_callback(jobs.close)
 
     runtime.approvals, runtime.outages = Approvals(runtime), Outages(runtime)
-    runtime.router = Router(runtime)
+    runtime.router, runtime.open_another = Router(runtime), open_runtime
     runtime.agent = Agent(runtime, runtime.router.take)
     runtime.agent.intake.on_waiting.append(runtime.approvals.waiting)
     jobs.every(HEARTBEAT_CHECK_SECONDS, accounts.check_heartbeats)

@@ -20,7 +20,7 @@ from qunyou.adapters.doors import Doors
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.app import instance_lock, open_runtime
 from qunyou.config.environment import Environment, is_on, read_variables
-from qunyou.services.logs import logging_to
+from qunyou.services.logfile import logging_to
 from qunyou.services.runtime import Runtime
 from qunyou.services.welcome import welcome
 

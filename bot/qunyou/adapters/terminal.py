@@ -1,5 +1,6 @@
 """The agent in a terminal: a private chat with its owner."""
 
+import math
 import sys
 
 from qunyou.capabilities.threads import in_thread
@@ -22,7 +23,7 @@ async def converse(runtime: Runtime) -> None:
         read = _prompt
     else:
         read = _piped
-    while (text := await in_thread(read)) is not None and text.strip() != "/exit":
+    while (text := await in_thread(read, math.inf)) is not None and text.strip() != "/exit":
         if text.strip():
             terminal.say(CHAT, CHAT.id, "主人", text.strip(), access=Access.OWNER)
             await terminal.settled(CHAT)

@@ -30,7 +30,7 @@ def run(
     from qunyou.adapters.server import listen, serve
     from qunyou.app import instance_lock
     from qunyou.config.environment import is_on, read_variables, split_list
-    from qunyou.services.logs import logging_to
+    from qunyou.services.logfile import logging_to
     from qunyou.services.welcome import welcome
 
     variables = read_variables()

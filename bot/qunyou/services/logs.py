@@ -1,52 +1,23 @@
-"""The log: bounded in size, and free of keys."""
+"""The end of the log file, for the owner."""
 
-import contextlib
-import logging
-from collections.abc import Iterator
-from logging.handlers import RotatingFileHandler
+import io
+import re
 
 from qunyou.services.runtime import Runtime
 
-FILE_BYTES = 2 * 1024 * 1024
-OLD_FILES = 3
+TAIL_BYTES, MAX_ENTRIES = 256 << 10, 300
+ENTRY_START = re.compile(r"(?m)^(?=\[?(?:\d{4}-)?\d\d-\d\d )")
+TROUBLE = re.compile(r"\b(WARNING|ERROR|CRITICAL)\b")
 
 
-class Scrubbing(logging.Formatter):
-    def __init__(self, runtime: Runtime, pattern: str) -> None:
-        super().__init__(pattern, "%Y-%m-%d %H:%M:%S")
-        self._runtime = runtime
-        self._token = runtime.config.onebot_token
-
-    def format(self, record: logging.LogRecord) -> str:
-        text = self._runtime.models.scrub(super().format(record))
-        for secret in (self._token, self._runtime.config.settings.search.api_key):
-            text = text.replace(secret, "***") if len(secret) > 5 else text
-        return text
-
-
-class LogFile(RotatingFileHandler):
-    def handleError(self, record: logging.LogRecord) -> None:
-        """A full disk is reported once by the store, not by a traceback for every entry."""
-
-
-@contextlib.contextmanager
-def logging_to(runtime: Runtime, console: logging.Handler, logger: str = "") -> Iterator[None]:
-    """Send the named logger's entries to `console` and to the data folder."""
-    folder = runtime.config.paths.logs
-    with contextlib.suppress(OSError):
-        folder.mkdir(exist_ok=True)
-    file = LogFile(folder / "qunyou.log", "a", FILE_BYTES, OLD_FILES, "utf-8", delay=True)
-    dated = "%(asctime)s %(levelname)s %(message)s"
-    file.setFormatter(Scrubbing(runtime, dated))
-    console.setFormatter(Scrubbing(runtime, "%(message)s" if logger else dated))
-    logging.getLogger("qunyou").setLevel(logging.INFO)
-    target = logging.getLogger(logger)
-    target.addHandler(file)
-    target.addHandler(console)
+def recent_logs(runtime: Runtime, *, troubles_only: bool = False) -> list[tuple[str, str]]:
+    """(`WARNING`, `ERROR`, `CRITICAL` or "", text) for each entry, newest first, without keys."""
     try:
-        yield
-    finally:
-        target.removeHandler(file)
-        target.removeHandler(console)
-        with contextlib.suppress(OSError):
-            file.close()
+        with (runtime.config.paths.logs / "qunyou.log").open("rb") as file:
+            start = file.seek(max(0, file.seek(0, io.SEEK_END) - TAIL_BYTES))
+            text = runtime.models.scrub(file.read().decode(errors="replace"))
+    except OSError:
+        return []
+    entries = [entry.rstrip() for entry in ENTRY_START.split(text)[bool(start) :] if entry.strip()]
+    graded = [(found[1] if (found := TROUBLE.search(e[:60])) else "", e) for e in reversed(entries)]
+    return [entry for entry in graded if entry[0] or not troubles_only][:MAX_ENTRIES]

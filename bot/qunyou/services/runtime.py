@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING
 from qunyou.agent.parts import Parts
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from contextlib import AbstractAsyncContextManager
+    from pathlib import Path
+
     from qunyou.agent.agent import Agent
+    from qunyou.config.environment import Environment
     from qunyou.services.approvals import Approvals
     from qunyou.services.commands.router import Router
     from qunyou.services.outages import Outages
@@ -22,5 +27,9 @@ class Runtime(Parts):
     router: Router = field(init=False)
     approvals: Approvals = field(init=False)
     outages: Outages = field(init=False)
+    open_another: Callable[[Path, Environment], AbstractAsyncContextManager[Runtime]] = field(
+        init=False
+    )
+    """Opens a second bot on another data folder, for an eval."""
     started: float = field(default_factory=time.time)
     reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
