@@ -1,6 +1,6 @@
 """Settings forms, generated from the fields of `Section`s."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal, get_args, get_origin
@@ -28,13 +28,13 @@ class Setting:
     """Whether the chat overrides it; None on a global form."""
 
 
-def generic_keys(model: type[BaseModel]) -> dict[str, list[str]]:
+def generic_keys(model: type[BaseModel], also: Container[str] = ()) -> dict[str, list[str]]:
     """Dotted keys that have a label and no page of their own, by their class's docstring."""
     groups: dict[str, list[str]] = {}
     for base in model.__mro__:
         for name in getattr(base, "__annotations__", {}):
             info = model.model_fields.get(name)
-            if not info or not info.title or _extra(info).get("own_page"):
+            if not info or not info.title or (_extra(info).get("own_page") and name not in also):
                 continue
             if isinstance(info.annotation, type) and issubclass(info.annotation, BaseModel):
                 inner = generic_keys(info.annotation).values()

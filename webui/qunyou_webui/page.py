@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import quote, urlencode
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
 from starlette.datastructures import FormData, UploadFile
@@ -183,3 +183,4 @@ async def visit(request: Request) -> Visit:
 
 
 Page = Annotated[Visit, Depends(visit)]
+Id = Annotated[int, Path(ge=0, lt=1 << 63)]
