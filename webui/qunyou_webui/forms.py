@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 from pydantic.fields import FieldInfo
 
 from qunyou.chat.identity import Chat
-from qunyou.config.section import split_words, validate
-from qunyou.config.settings import Settings
+from qunyou.services.settings import change_settings
 from qunyou_webui.page import Visit
 
 Choices = Mapping[str, Mapping[str, str]]
@@ -65,17 +64,7 @@ def settings_form(
 
 def save_settings(page: Visit, form: Iterable[Setting], chat: Chat | None = None) -> None:
     """Write only what the owner changed on the form, so that edits made elsewhere survive."""
-    changes = dict(_changes(page, form))
-    nested: dict[str, Any] = {}
-    for key, value in changes.items():
-        *sections, name = key.split(".")
-        reduce(lambda outer, part: outer.setdefault(part, {}), sections, nested)[name] = value
-    tidy = validate(Settings, nested, "设置").model_dump(mode="json")
-    for key, value in changes.items():
-        if value is not None:
-            changes[key] = reduce(lambda outer, part: outer[part], key.split("."), tidy)
-    if changes:
-        page.runtime.config.update(changes, chat)
+    change_settings(page.runtime.config, dict(_changes(page, form)), chat)
 
 
 def _changes(page: Visit, form: Iterable[Setting]) -> Iterator[tuple[str, Any]]:
@@ -95,9 +84,8 @@ def _changes(page: Visit, form: Iterable[Setting]) -> Iterator[tuple[str, Any]]:
 
 
 def _parse(setting: Setting, typed: str) -> Any:
-    if setting.kind == "lines" and setting.info.metadata:
-        return split_words(typed)
-    if setting.kind in ("lines", "many"):
+    splits_itself = any(isinstance(rule, BeforeValidator) for rule in setting.info.metadata)
+    if setting.kind == "many" or (setting.kind == "lines" and not splits_itself):
         return [line.strip() for line in typed.split("\n") if line.strip()]
     return None if setting.kind == "number" and not typed else typed
 
