@@ -1,22 +1,16 @@
 """Fixtures for the console: `web`, a logged-in HTTP client, and `tab`, a real browser's page."""
 
-import asyncio
 import contextlib
 import os
 import shutil
-import socket
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html.parser import HTMLParser
 
 import aiohttp
 import pytest
-import uvicorn
-from starlette.applications import Starlette
-from starlette.routing import Mount
 
-from qunyou_webui.app import create_app
+from tests.harness import PASSWORD
 
-PASSWORD = "correct horse battery"
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -105,22 +99,6 @@ class Client:
             return Reply(answer.status, answer.url.raw_path_qs, answer.headers, await answer.read())
 
 
-@contextlib.asynccontextmanager
-async def serve_console(runtime):
-    """Serve the runtime's console on loopback, and yield its origin."""
-    app = Starlette(routes=[Mount("/webui", create_app(runtime))])
-    config = uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, ws="none")
-    server = uvicorn.Server(config)
-    server.capture_signals = contextlib.nullcontext
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            await serving
-
-
 def find_browser():
     """An installed Chrome, Chromium or Edge; None leaves it to Playwright's own."""
     edge = r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe"
@@ -157,21 +135,13 @@ async def open_tab(url, password=PASSWORD, **options):
 
 
 @pytest.fixture
-async def console_url(bot):
-    config = bot.runtime.config
-    config.env = replace(config.env, password=PASSWORD)
-    async with serve_console(bot.runtime) as url:
-        yield url
-
-
-@pytest.fixture
-async def web(console_url):
-    async with Client(console_url) as client:
+async def web(bot):
+    async with Client(bot.url) as client:
         await client.login()
         yield client
 
 
 @pytest.fixture
-async def tab(console_url):
-    async with open_tab(console_url) as page:
+async def tab(bot):
+    async with open_tab(bot.url) as page:
         yield page

@@ -23,7 +23,9 @@ def stacked(labels: Sequence[str], series: Mapping[str, Sequence[float]], least:
     columns = [dict(zip(series, row, strict=True)) for row in zip(*series.values(), strict=True)]
     highest = max(least, *(sum(column.values()) for column in columns))
     unit = 10 ** math.floor(math.log10(highest))
-    ceiling = next(step * unit for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if step * unit >= highest)
+    ceiling = next(
+        step * unit for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if step * unit >= highest
+    )
     bars = []
     for label, column in zip(labels, columns, strict=True):
         top, spans = 100.0, []

@@ -35,7 +35,10 @@ def obstacle(runtime: Runtime, chat: Chat) -> str:
     known = runtime.store.chats.get(chat)
     standing, allowed = known.standing if known else "served", settings.agent_chat_whitelist
     obstacles = {
-        "不在群白名单里": chat.is_group and chat.platform == "qq" and allowed and chat.id not in allowed,
+        "不在群白名单里": chat.is_group
+        and chat.platform == "qq"
+        and allowed
+        and chat.id not in allowed,
         "等待批准": standing == "waiting",
         "已被拒绝": standing == "refused",
         "已关闭": not settings.enabled,
@@ -60,7 +63,9 @@ def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
         "lore_books": {name: name for name in runtime.lore.library.books},
         "memory_links": {known.chat.id: known.title or known.chat.id for known in groups},
         "chat_functions_disable": {
-            function.plugin or function.name: f"插件 {function.plugin}" if function.plugin else function.name
+            function.plugin or function.name: f"插件 {function.plugin}"
+            if function.plugin
+            else function.name
             for function in functions
             if function.name not in CORE_FUNCTIONS
         },

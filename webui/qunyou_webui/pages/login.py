@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
 from qunyou.services.password import SESSION_SECONDS, ThrottledError
+from qunyou.services.providers import is_fresh
 from qunyou_webui.guard import COOKIE, LOGIN
 from qunyou_webui.page import Page, Visit, local
 
@@ -22,7 +23,8 @@ async def log_in(page: Page) -> Response:
     except UserError as error:
         status = 429 if isinstance(error, ThrottledError) else 401
         return page.reject(error, "password").render("login.html", status)
-    return with_session(page, page.redirect(local(page.text("next"))))
+    home = "/webui/setup" if is_fresh(page.runtime) else "/webui/"
+    return with_session(page, page.redirect(local(page.text("next") or home)))
 
 
 @router.post("/logout")

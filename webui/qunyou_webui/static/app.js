@@ -102,6 +102,12 @@ function post(href, body) {
   );
 }
 
+function clear(form) {
+  const kept = all("[data-keep]", form).map((input) => [input, input.value, input.checked]);
+  HTMLFormElement.prototype.reset.call(form);
+  for (const [input, value, checked] of kept) Object.assign(input, { value, checked });
+}
+
 async function send(form, href, body) {
   sent += 1;
   const response = await post(href, body);
@@ -124,7 +130,7 @@ async function send(form, href, body) {
     scrollTo(0, 0);
   } else if (switches <= 1) {
     patch(one("#main"), one("#main", fresh));
-    if (response.redirected) HTMLFormElement.prototype.reset.call(form);
+    if (response.redirected) clear(form);
     else if (!response.ok) form.classList.add("dirty");
   }
   decorate();
@@ -276,14 +282,14 @@ async function refresh(element) {
 
 setInterval(() => {
   for (const element of document.hidden ? [] : all("[data-live]")) {
-    element.due ??= Date.now() + element.dataset.live * 1000;
-    if (Date.now() < element.due) continue;
-    element.due = Infinity;
+    element.fetched ??= Date.now();
+    if (Date.now() < element.fetched + element.dataset.live * 1000) continue;
+    element.fetched = Infinity;
     refresh(element)
       .then(() => true, () => false)
       .then((reached) => {
         document.body.classList.toggle("offline", !reached);
-        element.due = null;
+        element.fetched = null;
       });
   }
 }, 100);
