@@ -102,14 +102,16 @@ class Macros:
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Nodes:
-    """Braces that open or close nothing are text."""
+    """Braces that open or close nothing are text, and so is all of a text nested too deep."""
     stack: list[tuple[int, list[str | Macro]]] = [(0, [])]
     position = 0
     for found in TOKEN.finditer(text):
         token = found[0]
         stack[-1][1].append(text[position : found.start()])
         position = found.end()
-        if token == "{{" and len(stack) <= MAX_NESTING:
+        if len(stack) > MAX_NESTING:
+            return (text,)
+        if token == "{{":
             stack.append((found.start(), []))
         elif token == "}}" and len(stack) > 1:
             start, inner = stack.pop()
