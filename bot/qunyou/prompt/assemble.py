@@ -31,7 +31,7 @@ def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
         raise UserError(NO_AGENT_POSITION)
     assembly = _Assembly(persona, scene, stage)
     blocks = lead_with_system(assembly.blocks(), scene)
-    scene.changed_variables = assembly.macros.changed
+    scene.changed_variables.update(assembly.macros.changed)
     return Prompt(blocks, as_messages(blocks), persona.preset.sampling(stage))
 
 

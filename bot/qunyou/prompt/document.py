@@ -1,11 +1,14 @@
 """The base of cards, presets and Profiles: other programs' JSON, read forgivingly."""
 
-from functools import cache
-from typing import Annotated, Any
+import re
+from collections.abc import Mapping
+from functools import cache, cached_property, reduce
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from qunyou.chat.insertion import Role
+from qunyou.config.section import validate
 
 
 def fold(key: object) -> str:
@@ -63,6 +66,19 @@ class Document(BaseModel):
     @property
     def unknown(self) -> dict[str, Any]:
         return self.model_extra or {}
+
+    @cached_property
+    def reads_variables(self) -> bool:
+        """Whether any macro in it may need the chat's variables."""
+        return bool(re.search(r"(?i)\{\{\s*(\w*var|if)", str(self.export())))
+
+    def edited(self, changes: Mapping[str, Any]) -> Self:
+        """Keys are as in the file, dotted to reach inside. A blank restores a default."""
+        data = self.model_dump(by_alias=True)
+        for path, value in changes.items():
+            *sections, key = path.split(".")
+            reduce(dict.__getitem__, sections, data)[key] = value
+        return validate(type(self), data, "没有保存")
 
     def export(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

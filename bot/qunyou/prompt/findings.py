@@ -1,12 +1,17 @@
 """What was understood of an imported file, and what has no effect here."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
 from qunyou.prompt.card import Card
 from qunyou.prompt.extensions import Extensions
+from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import AGENT, Preset
 from qunyou.prompt.profile import Profile, function_name, is_tavern_name
+from qunyou.prompt.scene import Scene
 from qunyou.prompt.scripts import compile_script
 
 CARD_PARTS = {
@@ -23,6 +28,9 @@ CARD_PARTS = {
 def of_card(card: Card) -> Iterator[str]:
     parts = [label for key, label in CARD_PARTS.items() if getattr(card, key).strip()]
     yield f"角色名：{card.called or '（没有，沿用机器人的名字）'}；含有：{'、'.join(parts) or '无'}"
+    if any("<%" in getattr(card, key) for key in CARD_PARTS):
+        yield "卡面上的 EJS 模板（<% %>）不会运行，只有世界书里的会"
+    yield from _unknown_macros(getattr(card, key) for key in CARD_PARTS)
     yield from _of_extensions(card.extensions)
 
 
@@ -35,6 +43,7 @@ def of_preset(preset: Preset) -> Iterator[str]:
     yield "预设里的连接设置（接口、模型、密钥、上下文长度）一律不采用"
     if preset.unknown.get("assistant_prefill"):
         yield "预填充（assistant_prefill）不生效"
+    yield from _unknown_macros(slot.content for slot in preset.active.values())
     yield from _of_extensions(preset.extensions)
 
 
@@ -57,6 +66,14 @@ def of_profile(profile: Profile) -> Iterator[str]:
         unused += [f"{key}.{name}" for name in getattr(profile, key).unknown]
     if unused:
         yield "没有对应、保留但不生效的设置：" + "、".join(unused)
+
+
+def _unknown_macros(texts: Iterable[str]) -> Iterator[str]:
+    nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
+    macros = Persona(Card(), Preset(), Profile()).macros(nowhere)
+    left = {name for text in texts for name in re.findall(r"\{\{\s*(\w+)", macros.expand(text))}
+    if names := sorted(left - {"original"}):
+        yield "不认识、会原样发给模型的宏：" + "、".join(names[:20])
 
 
 def _of_extensions(extensions: Extensions) -> Iterator[str]:

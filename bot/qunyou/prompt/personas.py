@@ -64,6 +64,12 @@ class Persona:
         return (self.card.extensions.world,) if self.card.extensions.world else ()
 
     @property
+    def reads_variables(self) -> bool:
+        return (
+            self.card.reads_variables or self.preset.reads_variables or self.profile.reads_variables
+        )
+
+    @property
     def scripts(self) -> list[Script]:
         both = (*self.preset.extensions.regex_scripts, *self.card.extensions.regex_scripts)
         return [script for script in both if script.live]
@@ -76,7 +82,8 @@ class Persona:
         asking = (line.user_id for line in reversed(history) if line.name == scene.asker)
         asker = as_name(self.players.get(next(asking, scene.chat.id), scene.asker))
         values = dict.fromkeys(("char", "group", "charifnotgroup"), char)
-        values |= {"persona": "", "user": "玩家" if self.roleplay else "对方"}
+        values |= dict.fromkeys(("persona", "summary", "authorsnote"), "")
+        values |= {"user": "玩家" if self.roleplay else "对方"}
         passing = {
             "lastmessage": as_data(history[-1].text) if history else "",
             "lastusermessage": as_data(heard.text) if heard else "",

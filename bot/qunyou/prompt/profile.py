@@ -55,6 +55,13 @@ class Workspace(Part):
     visible_roots: Words = ("persist",)
     writable_roots: Words = ("persist",)
 
+    @property
+    def rights(self) -> Literal["none", "read", "write"]:
+        """To `persist/`, the only root that there is here."""
+        if not _has_persist(self.visible_roots):
+            return "none"
+        return "write" if _has_persist(self.writable_roots) else "read"
+
 
 class History(Part):
     initial_chat_history_messages: int = -1
@@ -96,9 +103,9 @@ class Profile(Part):
                 denied |= set(COUNTERPARTS.values()) - named
             else:
                 allowed = frozenset(named | ({"reply"} if self.reply_only else set()))
-        if not _has_persist(self.workspace.visible_roots):
-            denied |= {READ_NOTEBOOK, WRITE_NOTEBOOK}
-        if not _has_persist(self.workspace.writable_roots):
+        if self.workspace.rights == "none":
+            denied.add(READ_NOTEBOOK)
+        if self.workspace.rights != "write":
             denied.add(WRITE_NOTEBOOK)
         skills = self.skills
         visible = None if "*" in skills.visible else frozenset(skills.visible)

@@ -59,7 +59,7 @@ class Scene:
     lore_rewritten: bool = False
     variables: dict[str, Any] = field(default_factory=dict)
     changed_variables: dict[str, Any] = field(default_factory=dict)
-    """What the latest assembly's macros wrote. It is saved if the run succeeds."""
+    """What macros wrote, counted once however often they ran."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,11 @@ class Shelf(Generic[D]):
         """The shipped ones first."""
         return list(self._shipped() | self._owned())
 
+    def labels(self) -> dict[str, str]:
+        return {
+            name: f"{name}（内置）" if name in self._shipped() else name for name in self.names()
+        }
+
     def find(self, name: str) -> str | None:
         """The stored name that `name` means, whatever its case and suffix."""
         if name in self._loaded:
@@ -50,6 +55,13 @@ class Shelf(Generic[D]):
         if stored not in self._loaded:
             self._loaded[stored] = self._load(stored)
         return self._loaded[stored]
+
+    def holds(self, name: str, document: D) -> bool:
+        """Whether the very same is stored under that name."""
+        try:
+            return self._load(self.find(name) or name).export() == document.export()
+        except (UserError, KeyError):
+            return False
 
     def is_shipped(self, name: str) -> bool:
         return name in self._shipped()
@@ -69,6 +81,11 @@ class Shelf(Generic[D]):
         if self._stamps is not None:
             self._stamps[name] = _stamp(path)
         return name
+
+    def edit(self, name: str, change: Callable[[D], D]) -> None:
+        """Change the file as it is now, so that hand edits survive."""
+        self.get(name)
+        self.put(name, change(self._load(self.find(name) or name)))
 
     def delete(self, name: str) -> None:
         """A shipped one that was edited goes back to what was shipped."""
