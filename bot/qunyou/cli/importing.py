@@ -1,0 +1,45 @@
+"""`qunyou import`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qunyou.chat.errors import UserError
+from qunyou.cli.base import DATA, Data, with_runtime
+
+if TYPE_CHECKING:
+    from qunyou.services.runtime import Runtime
+
+
+def register(app: typer.Typer) -> None:
+    app.command("import")(import_files)
+
+
+def import_files(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="要导入的文件或技能文件夹")
+    ],
+    use: Annotated[bool, typer.Option("--use", help="同时设为所有会话的默认")] = False,
+    data: Data = DATA,
+) -> None:
+    """导入角色卡、预设、Profile、世界书或技能，按内容识别。"""
+    from qunyou.services.importing import import_path
+
+    async def work(runtime: Runtime) -> list[str]:
+        causes = []
+        for file in files:
+            try:
+                report = await import_path(runtime, file, use=use)
+                typer.echo("\n  ".join(report.lines))
+            except UserError as error:
+                causes.append(str(error))
+        return causes
+
+    causes = with_runtime(data, work)
+    if len(causes) < len(files):
+        typer.echo("机器人如果正在运行，发 /agent.reload 后生效。")
+    if causes:
+        raise UserError("\n".join(causes))

@@ -1,0 +1,203 @@
+"""Import cards, presets, Profiles, books and skills, each recognised by its content."""
+
+import asyncio
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from qunyou.agent.parts import Parts
+from qunyou.chat.errors import UserError
+from qunyou.config.files import decode, parse_json, read_bytes
+from qunyou.prompt import findings
+from qunyou.prompt.card import Card
+from qunyou.prompt.containers import MAX_FILE_BYTES, check_size, unpack
+from qunyou.prompt.document import Document, fold
+from qunyou.prompt.extensions import Extensions
+from qunyou.prompt.personas import book_name
+from qunyou.prompt.preset import Preset
+from qunyou.prompt.profile import KIND, Profile
+from qunyou.prompt.shelf import safe_name
+from qunyou.services import skills
+
+MAX_NESTING = 60
+KINDS = "角色卡、预设、Agent Profile、世界书或技能"
+OTHER_TAVERN_FILES = {
+    "findregex": "单独的正则脚本，请在酒馆里把它绑定到预设或角色卡后再导出",
+    "storystring": "文本补全的上下文模板，这里只支持对话补全（Chat Completion）预设",
+    "inputsequence": "文本补全的指令模板，这里只支持对话补全（Chat Completion）预设",
+    "reppen": "文本补全的预设，这里只支持对话补全（Chat Completion）预设",
+}
+
+
+@dataclass
+class Report:
+    lines: list[str] = field(default_factory=list)
+    """The first says what the file was."""
+    choices: dict[str, str] = field(default_factory=dict)
+    """The settings that would put it to use."""
+
+
+async def import_path(parts: Parts, path: Path, *, use: bool = False) -> Report:
+    if path.is_dir() or path.name.lower() == "skill.md":
+        return Report([f"技能 {skills.import_path(parts, path)}：已导入"])
+    if path.is_file():
+        check_size(path.stat().st_size, MAX_FILE_BYTES, f"{path.name} ")
+    return await import_data(parts, path.name, read_bytes(path), use=use)
+
+
+async def import_data(parts: Parts, filename: str, data: bytes, *, use: bool = False) -> Report:
+    """With `use` it becomes the default for all chats. On `UserError` nothing has changed."""
+    file = PureWindowsPath(filename)
+    check_size(len(data), MAX_FILE_BYTES, f"{file.name} ")
+    if skills.recognise(file.name, data):
+        return Report([f"技能 {skills.import_data(parts, file.name, data)}：已导入"])
+    raw = await asyncio.to_thread(_parse, file.name, data)
+    name = safe_name(file.stem)
+    match document := await asyncio.to_thread(_recognise, parts, raw, file.name):
+        case Card():
+            report = await _add_card(parts, name, document)
+        case Preset():
+            report = _add_preset(parts, name, document)
+        case Profile():
+            report = Report()
+            _put(parts, report, "profile", document.id or name, document)
+            report.lines += findings.of_profile(document)
+        case _:
+            report = Report(await parts.lore.add_book(file.stem, raw))
+            if use:
+                parts.lore.bind(file.stem)
+    if use:
+        parts.config.update(dict(report.choices))
+        report.lines.append("已设为所有会话的默认")
+    return report
+
+
+def _parse(name: str, data: bytes) -> Any:
+    text = decode(unpack(data, name) or data, name).strip()
+    if not text.startswith(("{", "[", "｛")):
+        raise UserError(f"{name} 不是{KINDS}：" + ("内容不是 JSON" if text else "文件是空的"))
+    level = [raw := parse_json(text, name)]
+    for _ in range(MAX_NESTING):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+    if level:
+        raise UserError(f"{name} 嵌套得太深，最多 {MAX_NESTING} 层")
+    return raw
+
+
+def _recognise(parts: Parts, raw: Any, name: str) -> Document | None:
+    """None means a book."""
+    top = {fold(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
+    if fold(top.get("spec")).startswith("characard"):
+        card = Card.read(raw, name)
+        if not (card.name or card.description or card.first_mes):
+            raise UserError(f"{name} 是一张空的角色卡：没有名字、描述和开场白")
+        return card
+    if fold(top.get("kind")) == fold(KIND):
+        return Profile.read(raw, name)
+    if "prompts" in top and ("promptorder" in top or _has_identifiers(top["prompts"])):
+        return Preset.read(raw, name)
+    if parts.lore.recognise(raw):
+        return None
+    if "charname" in top or ("name" in top and top.keys() & {"firstmes", "personality"}):
+        return Card.read(raw, name)
+    if isinstance(top.get("data"), dict) and "first_mes" in top["data"]:
+        return Card.read(raw | {"spec": "chara_card_v2"}, name)
+    other = next((what for key, what in OTHER_TAVERN_FILES.items() if key in top), None)
+    raise UserError(f"{name} 是{other}" if other else f"{name} 是 JSON，但不是{KINDS}")
+
+
+def _has_identifiers(prompts: Any) -> bool:
+    return isinstance(prompts, list) and any(
+        isinstance(prompt, dict) and "identifier" in prompt for prompt in prompts
+    )
+
+
+async def _add_card(parts: Parts, name: str, card: Card) -> Report:
+    book = {"spec": "lorebook_v3", "data": card.character_book}
+    if card.has_book:
+        parts.lore.check_book(f"{name} 里的世界书", book)
+    profiles, report = _profiles_in(card.extensions, name), Report()
+    name = _put(parts, report, "card", name, card)
+    report.lines += findings.of_card(card)
+    if card.has_book:
+        report.lines += await parts.lore.add_book(book_name(name), book)
+    elif (world := card.extensions.world) and not parts.lore.library.find(world):
+        report.lines.append(f"它关联了世界书“{world}”，但文件里没有，请另行导入")
+    _add_embedded(parts, report, card.extensions, profiles, name)
+    return report
+
+
+def _add_preset(parts: Parts, name: str, preset: Preset) -> Report:
+    preset, added = preset.completed()
+    profiles, report = _profiles_in(preset.extensions, name), Report()
+    name = _put(parts, report, "preset", name, preset)
+    if added:
+        report.lines.append(f"补上了缺少的位置：{'、'.join(added)}")
+    report.lines += findings.of_preset(preset)
+    _add_embedded(parts, report, preset.extensions, profiles, name)
+    return report
+
+
+def _put(parts: Parts, report: Report, kind: str, name: str, document: Document) -> str:
+    shelf = parts.personas.shelves[kind]
+    known = shelf.find(name)
+    if known and shelf.holds(known, document):
+        name, outcome = known, "已经有了，内容相同"
+    else:
+        kept = "，旧文件存为 .bak" if known and shelf.is_owned(known) else ""
+        name = shelf.put(name, document, backup=True)
+        outcome = f"已替换同名的{kept}" if known else "已导入"
+    report.lines.append(f"{shelf.title} {name}：{outcome}")
+    report.choices.setdefault(kind, name)
+    return name
+
+
+def _profiles_in(extensions: Extensions, name: str) -> list[Profile]:
+    listed = extensions.tauritavern and extensions.tauritavern.agent_profiles
+    items = listed.items if listed else ()
+    return [Profile.read(item.get("profile", item), f"{name} 里的 Profile") for item in items]
+
+
+def _add_embedded(
+    parts: Parts, report: Report, extensions: Extensions, profiles: list[Profile], carrier: str
+) -> None:
+    """What a file merely carries never replaces something different of the same name."""
+    shelf = parts.personas.profiles
+    for profile in profiles:
+        name = profile.id or carrier
+        if shelf.find(name) and not shelf.holds(name, profile):
+            name = f"{name[:28]}-{carrier}"
+        _put(parts, report, "profile", name, profile)
+        report.lines += findings.of_profile(profile)
+    report.lines += _add_skills(parts, extensions)
+
+
+def _add_skills(parts: Parts, extensions: Extensions) -> Iterator[str]:
+    listed = extensions.tauritavern and extensions.tauritavern.skills
+    for item in listed.items if listed else ():
+        try:
+            content = _skill_content(item)
+            if isinstance(content, bytes):
+                yield f"技能 {skills.import_data(parts, 'skill.zip', content)}：已导入"
+            else:
+                yield f"技能 {skills.import_files(parts, content)}：已导入"
+        except UserError as error:
+            yield f"有一个内嵌的技能没有导入：{error}"
+
+
+def _skill_content(item: dict[str, Any]) -> bytes | dict[str, bytes]:
+    """An archive, or files by their paths."""
+    try:
+        if "contentBase64" in item:
+            return base64.b64decode(item["contentBase64"])
+        return {
+            str(file["path"]): base64.b64decode(file["content"])
+            if file.get("encoding") == "base64"
+            else file["content"].encode()
+            for file in item["files"]
+        }
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise UserError("它的格式不认识，或者数据已损坏") from None

@@ -1,0 +1,64 @@
+"""Making, checking and previewing cards, presets and Profiles."""
+
+import json
+from dataclasses import dataclass
+
+from qunyou.agent.asking import build
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.llm.tokens import estimate_tokens
+from qunyou.prompt.checklist import Check, run_checklist
+from qunyou.prompt.document import Document
+from qunyou.prompt.layout import cacheable
+from qunyou.prompt.scene import Block, Stage
+from qunyou.prompt.shelf import safe_name
+from qunyou.services.runtime import Runtime
+
+
+def create(runtime: Runtime, kind: str, name: str, document: Document) -> str:
+    shelf = runtime.personas.shelves[kind]
+    if shelf.find(name := safe_name(name)):
+        raise UserError(f"已经有叫“{name}”的{shelf.title}了，请换个名称")
+    return shelf.put(name, document.edited({"id": name}) if kind == "profile" else document)
+
+
+def delete(runtime: Runtime, kind: str, name: str) -> None:
+    """A card's book stays, as the owner may have worked on it."""
+    shelf = runtime.personas.shelves[kind]
+    if not shelf.is_shipped(name) and (users := runtime.personas.users(kind, name)):
+        raise UserError(f"{'、'.join(users)} 还在用这个{shelf.title}，请先换一个")
+    shelf.delete(name)
+
+
+def checklist(runtime: Runtime, preset: str, profile: str) -> list[Check]:
+    personas, catalog = runtime.personas, runtime.capabilities.catalog
+    rule = runtime.capabilities.availability()
+    functions = {name: not rule.withheld(function) for name, function in catalog.functions.items()}
+    return run_checklist(
+        personas.presets.get(preset), personas.profiles.get(profile), functions, catalog.skills
+    )
+
+
+@dataclass(frozen=True)
+class Preview:
+    stage: Stage
+    blocks: list[tuple[Block, int]]
+    """Each with its estimated tokens. The tools, if any, come first, as providers cache them."""
+    cached: int
+    """How many of them the next request will begin with too."""
+    request: str
+
+
+async def preview(runtime: Runtime, chat: Chat, *, replyer: bool = False) -> Preview:
+    """The request that the chat's next run would make, were it to start now."""
+    turn = await runtime.agent.preview(chat)
+    stage: Stage = "plain" if not turn.persona.agent_mode else "replyer" if replyer else "planner"
+    prompt = await build(runtime, turn, stage)
+    body, blocks = {"messages": prompt.messages, **prompt.sampling}, list(prompt.blocks)
+    if stage == "planner":
+        body["tools"] = tools = runtime.capabilities.offer(turn.scope).tools
+        blocks.insert(0, Block("工具定义", "system", json.dumps(tools, ensure_ascii=False), True))
+    counted = [(block, estimate_tokens(block.text)) for block in blocks]
+    return Preview(
+        stage, counted, cacheable(blocks), json.dumps(body, ensure_ascii=False, indent=1)
+    )
