@@ -1,0 +1,118 @@
+"""人设: importing, choosing and exporting, and the preview of a chat's request."""
+
+import json
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.prompt.card import Card
+from qunyou.prompt.containers import MAX_FILE_BYTES
+from qunyou.services import importing, personas
+from qunyou.services.exporting import bundle
+from qunyou_webui.forms import Setting, save_settings, settings_form
+from qunyou_webui.page import Nav, Page, Visit, url
+
+router = APIRouter(prefix="/personas")
+NAV = Nav("人设", "/webui/personas", "user", 21)
+Kind = Literal["card", "preset", "profile"]
+
+
+def choices(page: Visit) -> list[Setting]:
+    shelves = page.runtime.personas.shelves
+    options = {kind: shelf.labels() for kind, shelf in shelves.items()}
+    return settings_form(page, [*shelves, "agent_mode", "roleplay"], page.chat(), options)
+
+
+def overview(page: Visit, reports: list[importing.Report]) -> Response:
+    values: dict[str, Any] = {"form": choices(page), "chat": page.chat(), "limit": MAX_FILE_BYTES}
+    return page.render("personas/list.html", reports=reports, **values)
+
+
+def download(page: Visit, name: str, data: dict[str, Any]) -> Response:
+    text = json.dumps(data, ensure_ascii=False, indent=2)
+    return page.download(f"{name}.json", text.encode(errors="backslashreplace"))
+
+
+@router.get("")
+async def show(page: Page) -> Response:
+    return overview(page, [])
+
+
+@router.post("")
+async def choose(page: Page) -> Response:
+    save_settings(page, choices(page), page.chat())
+    return page.redirect(url(NAV.href, chat=page.chat()), "已保存，下一条回复就生效")
+
+
+@router.post("/import")
+async def upload(page: Page) -> Response:
+    reports, causes = [], []
+    for name, data in await page.files(limit=MAX_FILE_BYTES):
+        try:
+            reports.append(await importing.import_data(page.runtime, name, data))
+        except UserError as error:
+            causes.append(str(error))
+    return overview(page.reject("；".join(causes), "file") if causes else page, reports)
+
+
+@router.post("/use")
+async def use(page: Page) -> Response:
+    shelves = page.runtime.personas.shelves
+    chosen = {kind: name for kind in shelves if (name := page.text(kind))}
+    for kind, name in chosen.items():
+        shelves[kind].get(name)
+    page.runtime.config.update(chosen, page.chat())
+    return page.redirect(url(NAV.href, chat=page.chat()), "已启用，下一条回复就生效")
+
+
+@router.post("/new")
+async def new_card(page: Page) -> Response:
+    name = page.text("name").strip()
+    card = Card(name=name, description=page.text("identity"), personality=page.text("style"))
+    try:
+        stored = personas.create(page.runtime, "card", name, card)
+    except UserError as error:
+        return overview(page.reject(error, "name"), [])
+    if page.flag("use"):
+        page.runtime.config.update({"card": stored}, page.chat())
+    return page.redirect(url(NAV.href, chat=page.chat()), f"已创建 {stored}")
+
+
+@router.post("/copy/{kind}")
+async def copy(page: Page, kind: Kind) -> Response:
+    source = page.runtime.personas.shelves[kind].get(page.text("name"))
+    name = personas.create(page.runtime, kind, page.text("copy"), source)
+    return page.redirect(url(f"{NAV.href}/{kind}", name=name), f"已另存为 {name}")
+
+
+@router.post("/delete/{kind}")
+async def delete(page: Page, kind: Kind) -> Response:
+    name = page.text("name")
+    personas.delete(page.runtime, kind, name)
+    restored = page.runtime.personas.shelves[kind].is_shipped(name)
+    return page.redirect(NAV.href, "已恢复内置的内容" if restored else "已删除")
+
+
+@router.get("/export/{kind}")
+async def export(page: Page, kind: Kind, name: str = "") -> Response:
+    return download(page, name, page.runtime.personas.shelves[kind].get(name).export())
+
+
+@router.post("/bundle")
+async def export_bundle(page: Page) -> Response:
+    name = page.text("name")
+    data = bundle(page.runtime, name, page.text("profile"), page.texts("skills"))
+    return download(page, name, data)
+
+
+@router.get("/preview")
+async def preview(page: Page) -> Response:
+    served = (known.chat for known in page.runtime.store.chats.all() if known.standing == "served")
+    chat = page.chat() or next(served, Chat("group", "preview", "sandbox"))
+    try:
+        result = await personas.preview(page.runtime, chat, replyer=page.text("stage") == "replyer")
+    except UserError as error:
+        return page.render("personas/preview.html", chat=chat, problem=str(error))
+    return page.render("personas/preview.html", chat=chat, problem="", preview=result)
