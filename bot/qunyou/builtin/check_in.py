@@ -26,7 +26,7 @@ def declare(parts: Parts) -> FunctionPlugin:
     @plugin.function(rare=True)
     async def check_in(ctx: Context) -> str:
         """给对方签到"""
-        if not ctx.sender.id:
+        if ctx.sender.id in parts.accounts.connected:
             raise UserError("没有人要求签到，不能代签")
         day, name = today(), " ".join(ctx.sender.name.split())[:30]
         record = await ctx.storage.get(ctx.sender.id, {"last": "", "streak": 0, "total": 0})

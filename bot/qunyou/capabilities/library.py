@@ -107,7 +107,7 @@ class Library:
             try:
                 if key in found:
                     raise UserError(f"和技能 {found[key].name} 同名")
-                if not packaged and not path.resolve().is_relative_to(folder.resolve()):
+                if kind == "用户" and Path(os.path.realpath(path)).parent != folder.resolve():
                     raise UserError("它链接到了技能文件夹以外")
                 document = read_document(path, packaged=packaged)
                 found[key] = to_skill(name, document, kind, path, packaged=packaged)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Protocol, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from qunyou.capabilities.schema import Schema, safe_schema
+from qunyou.chat.errors import UserError
 from qunyou.config.section import validate
 
 HEADING = re.compile(r"(Args|Arguments|Parameters|参数)\s*[:：]")
@@ -51,7 +52,12 @@ class PythonSignature:
         return safe_schema(schema)
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        checked = validate(self._model, arguments, "参数不对")
+        try:
+            checked = validate(self._model, arguments, "参数不对")
+        except UserError:
+            raise
+        except Exception as error:  # A plugin's own validators run here.
+            raise UserError(f"参数不对：检查时出了 {type(error).__name__}") from error
         return {name: getattr(checked, f"p_{name}") for name in self._parameters}
 
     @cached_property

@@ -36,9 +36,14 @@ class FunctionRow:
     reason: str
     """Why it is 不可用; empty when it is 可用."""
     note: str
-    effective: bool
+    withheld: str
+    """Why it is not in effect, whether for a switch or for the environment."""
     tokens: int
     """What it adds to every prompt while it is effective."""
+
+    @property
+    def effective(self) -> bool:
+        return not self.withheld
 
 
 @dataclass(frozen=True)
@@ -194,7 +199,7 @@ def _function_row(rule: Availability, function: Function) -> FunctionRow:
         locked=CORE if core else "" if rule.plugin_on(function.plugin) else PLUGIN_OFF,
         reason=rule.lacks(function),
         note=rule.note(function),
-        effective=not rule.withheld(function),
+        withheld=rule.withheld(function),
         tokens=estimate_tokens(offer.index_line(function) if function.rare else tool),
     )
 
