@@ -1,0 +1,29 @@
+"""Making the scripted model call functions in a whole bot, and seeing what it was given."""
+
+import itertools
+
+from qunyou.testing import call
+
+_numbers = itertools.count()
+
+
+def rare(name, /, **arguments):
+    return call("call", function=name, args=arguments)
+
+
+async def results(bot, *steps, **asker):
+    """Have the model make one answer after another; return what its calls were told."""
+    bot.model.queue(*steps)
+    await bot.ask(f"第 {next(_numbers)} 问", **asker)
+    return bot.model.asked("think")[-1].results
+
+
+async def result(bot, step, **asker):
+    [text] = await results(bot, step, **asker)
+    return text
+
+
+async def prompt(bot, **asker):
+    """The request that a plain question leads to."""
+    await results(bot, **asker)
+    return bot.model.asked("think")[-1]
