@@ -1,0 +1,50 @@
+"""Collecting the stickers that a group keeps sending, for the owner to approve."""
+
+import logging
+
+from qunyou.abilities.download import Downloader
+from qunyou.abilities.stickers import MAX_BYTES, Stickers
+from qunyou.agent.parts import Parts
+from qunyou.builtin.offered import is_offered
+from qunyou.capabilities.scope import Scope
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line, Media
+
+log = logging.getLogger(__name__)
+
+COLLECT_SECONDS = 2
+MAX_NOTICED = 1000
+
+
+def declare(parts: Parts) -> None:
+    stickers = Stickers(parts.config, parts.store, parts.models)
+    downloader = Downloader(parts.http)
+    noticed: dict[tuple[Chat, str], Media] = {}
+
+    def notice(line: Line) -> None:
+        for media in line.media:
+            if media.kind == "sticker" and line.chat.is_group and len(noticed) < MAX_NOTICED:
+                noticed[line.chat, media.ref] = media
+
+    async def collect() -> None:
+        if not noticed:
+            return
+        batch = list(noticed.items())
+        noticed.clear()
+        await parts.store.database.flush()
+        for (chat, ref), media in batch:
+            repeats = parts.config.settings.of(chat).sticker_repeats
+            if not 0 < repeats <= stickers.rows.sightings(chat, ref):
+                continue
+            transport = parts.accounts.transport(chat)
+            if transport and is_offered(parts, Scope(chat), "send_face"):
+                try:
+                    data = await downloader.get(transport, media, MAX_BYTES)
+                    await stickers.collect(chat, ref, data)
+                except UserError as error:
+                    log.debug("没能收集 %s 的表情包：%s", chat, error)
+
+    parts.store.lines.derived.append(stickers.rows)
+    parts.hooks.heard.append(notice)
+    parts.jobs.every(COLLECT_SECONDS, collect)
