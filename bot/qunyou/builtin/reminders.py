@@ -1,0 +1,106 @@
+"""Reminders: set, list and cancel them, and say them when they are due."""
+
+import time
+
+from qunyou.abilities.reminders import Reminders
+from qunyou.agent.accounts import LOGGED_OUT
+from qunyou.agent.context import RunContext
+from qunyou.agent.parts import Parts
+from qunyou.capabilities.availability import listed
+from qunyou.capabilities.plugin import Builtins
+from qunyou.capabilities.scope import Scope
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.chat.outgoing import SendError
+from qunyou.prompt.transcript import as_data, as_name
+from qunyou.store.database import StoreError
+from qunyou.store.reminders import Reminder
+
+PLUGIN = "reminders"
+CHECK_SECONDS = 1
+SKILL = """
+群友可以让你到点提醒他，比如“明早八点叫我”“每周五下午提醒交周报”。到点时你会在这个会话里 @ 他。
+
+- 设置：call set_reminder，when 照抄对方说的时间，text 是要提醒的事。然后把返回的时间告诉对方。
+- when 可以是：20分钟后、明早八点、下周三14:30、3月5日、2030-05-01 20:00；
+  重复的有 每天22点、工作日9点、每周一三五8点、每月1号、每年3月5日、每2小时。只说日期就是 9 点。
+- 查看：call list_reminders。取消：先查看，再 call cancel_reminder，number 是编号。
+- 只能提醒提出要求的人。管理员可以取消这个群里任何人的提醒；撤回要求提醒的那条消息也会取消它。
+"""
+
+
+def declare(parts: Parts) -> Builtins:
+    plugin = Builtins(PLUGIN, "提醒：到点在群里或私聊里叫人，可以每天、每周重复")
+    plugin.skill("reminders", SKILL, description="怎么设置、查看和取消提醒")
+    reminders = Reminders(parts.config, parts.store)
+    sending: set[Chat] = set()
+
+    @plugin.function(rare=True)
+    async def set_reminder(ctx: RunContext, when: str, text: str) -> str:
+        """到点提醒对方。when 如：20分钟后、明早八点、每周五17点。"""
+        if not ctx.line:
+            raise UserError("没有人要求提醒")
+        reminder = await reminders.add(ctx.chat, ctx.sender, when, text, ctx.line)
+        return f"已设好：{row(reminder)}"
+
+    @plugin.function(rare=True, effect="read")
+    async def list_reminders(ctx: RunContext) -> str:
+        """列出提醒。"""
+        found = await reminders.of(ctx.chat, ctx.sender)
+        ctx.turn.trace.saw(reminder.line_id for reminder in found if reminder.line_id)
+        return "\n".join(map(row, found)) or "对方在这里没有提醒。"
+
+    @plugin.function(rare=True)
+    async def cancel_reminder(ctx: RunContext, number: int) -> str:
+        """按编号取消提醒。"""
+        return f"已取消：{row(await reminders.cancel(ctx.chat, ctx.sender, number))}"
+
+    def row(reminder: Reminder) -> str:
+        what = f"提醒 {as_name(reminder.name)}：{as_data(reminder.text)}"
+        return f"编号 {reminder.id}，{reminders.when(reminder)}，{what}"
+
+    async def check() -> None:
+        for reminder in reminders.rows.due(time.time()):
+            if reminder.chat not in sending and not obstacle(parts, reminder.chat):
+                sending.add(reminder.chat)
+                parts.jobs.start(fire(reminder))
+
+    async def fire(reminder: Reminder) -> None:
+        try:
+            if message := await reminders.claim(reminder):
+                await parts.outbox.send(reminder.chat, message)
+        except SendError as error:
+            text = (
+                f"{reminder.chat} 的一条提醒（编号 {reminder.id}）可能没有送到，不会重发：{error}"
+            )
+            parts.alerts.clear(PLUGIN)
+            parts.alerts.report(PLUGIN, text, tell=False)
+        except StoreError:
+            pass  # It is still due, and the owner has been told about the disk.
+        finally:
+            sending.discard(reminder.chat)
+
+    parts.store.lines.derived.append(reminders)
+    parts.jobs.every(CHECK_SECONDS, check)
+    return plugin
+
+
+def obstacle(parts: Parts, chat: Chat) -> str:
+    """Why the chat's reminders must wait, if they must."""
+    settings, known = parts.config.settings.of(chat), parts.store.chats.get(chat)
+    if reason := parts.outbox.obstacle(chat):
+        return reason
+    transport = parts.accounts.transport(chat)
+    link = parts.accounts.connected.get(transport.account) if transport else None
+    if link and link.trouble == LOGGED_OUT:
+        return link.trouble
+    whitelist = settings.agent_chat_whitelist if chat.is_group and not chat.is_pretend else ()
+    unlisted = whitelist and chat.id not in whitelist
+    if not settings.enabled or unlisted or (known and known.standing != "served"):
+        return "这个会话已停用"
+    rule = parts.capabilities.availability(Scope(chat))
+    if not rule.plugin_on(PLUGIN) or listed(PLUGIN, settings.chat_functions_disable):
+        return "提醒插件已关闭"
+    if parts.outbox.restraints.holds(chat, "mute") or parts.outbox.is_full(chat):
+        return "机器人暂时不能说话"
+    return ""
