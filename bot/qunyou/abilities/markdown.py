@@ -35,7 +35,8 @@ class Typesetter:
             return await asyncio.to_thread(self._draw, markdown)
 
     def _draw(self, markdown: str) -> bytes:
-        command = [sys.executable, "-P", WORKER, resource("typst") / "markdown.typ", self._fonts]
+        template = resource("typst") / "markdown.typ"
+        command = [sys.executable, "-P", *map(str, (WORKER, template, self._fonts))]
         document = json.dumps(tree(markdown)).encode()
         try:
             done = subprocess.run(command, input=document, capture_output=True, timeout=SECONDS)
