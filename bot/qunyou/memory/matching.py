@@ -72,12 +72,15 @@ class Matcher:
                 counts[term] += len(ids) * (shelf.last / read if read else 1)
         return {t: terms[t] * rarity(n, self.size) for t, n in counts.items() if n >= least}
 
-    def best(self, worth: Mapping[str, float], within: Within, limit: int) -> dict[int, float]:
+    def best(
+        self, worth: Mapping[str, float], within: Within, limit: int, *, deep: bool = False
+    ) -> dict[int, float]:
         """BM25 scores by entry id. Among equals, the newer entries are taken."""
         sums: defaultdict[int, float] = defaultdict(float)
         for shelf in self.shelves.values():
             postings = self._postings(shelf, worth, within)
-            for term, ids in (postings | self._deeper(shelf, postings, worth, within)).items():
+            deeper = self._deeper(shelf, postings, worth, within) if deep else {}
+            for term, ids in (postings | deeper).items():
                 value = worth[term]
                 for id_ in ids:
                     sums[id_] += value

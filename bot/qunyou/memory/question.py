@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from qunyou.memory.people import People
-from qunyou.retrieval.times import find_period
+from qunyou.retrieval.times import VAGUE, find_period
 from qunyou.retrieval.tokens import fold, query_terms
 from qunyou.store.memory.index import Span
 
@@ -26,6 +26,8 @@ class Question:
     """The terms that are left without the names and the time."""
     people: frozenset[str]
     span: Span | None
+    vague: bool
+    """Whether the time is no more than a word such as 最近."""
 
     @classmethod
     def read(cls, text: str, people: People, now: datetime, asker: str = "") -> "Question":
@@ -45,6 +47,7 @@ class Question:
             query_terms(bare),
             frozenset(meant),
             (when.period.start.timestamp(), when.period.end.timestamp()) if when else None,
+            bool(when and when.words in VAGUE),
         )
 
 

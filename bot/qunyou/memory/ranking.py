@@ -28,7 +28,7 @@ Scores = dict[int, float]
 def by_words(matcher: Matcher, question: Question, within: Within, pool: int = POOL) -> Scores:
     """Empty unless something matches by more than a stray character."""
     worth = matcher.weigh(question.terms)
-    scores = matcher.best(worth, within, pool)
+    scores = matcher.best(worth, within, pool, deep=True)
     if len(scores) > pool // 2:
         # What the boosts will favour must not have been crowded out already.
         if within.user_id is None and len(question.people) == 1:
@@ -69,7 +69,7 @@ def rank(
         if within.admits(entry)
     ]
     found.sort(key=lambda hit: (hit[1], hit[0].time), reverse=True)
-    return [hit for hit in found if hit[1] >= FLOOR * found[0][1]]
+    return found
 
 
 def boost(matcher: Matcher, entry: Entry, question: Question) -> float:

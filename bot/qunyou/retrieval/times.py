@@ -50,7 +50,8 @@ Match = re.Match[str]
 class Found(NamedTuple):
     period: Period
     rest: str
-    """The text without the words that named the time."""
+    """The text without the `words` that named the time."""
+    words: str
 
 
 def parse_period(text: str, now: datetime) -> Period:
@@ -80,7 +81,7 @@ def find_period(text: str, now: datetime) -> Found | None:
             end, period = until.end() + last[1], Period(period.start, max(stop, period.end))
     elif since := re.match("以来|至今|[以之]后", plain[end:]):
         end, period = end + since.end(), Period(period.start, max(now, period.end))
-    return Found(period, f"{plain[:begin]} {plain[end:]}".strip())
+    return Found(period, f"{plain[:begin]} {plain[end:]}".strip(), plain[begin:end])
 
 
 def _readings(

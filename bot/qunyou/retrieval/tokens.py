@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import filterfalse
 from operator import add
 
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
@@ -43,7 +44,7 @@ def tokenize(text: str) -> list[str]:
     terms: list[str] = []
     for run, word in RUNS.findall(fold(text)):
         if run:
-            terms += [char for char in run if char not in FUNCTION_CHARS]
+            terms += filterfalse(FUNCTION_CHARS.__contains__, run)
             terms += map(add, run, run[1:])
         elif word not in FUNCTION_WORDS:
             terms.append(_stem(word) if word.isalpha() and word.isascii() else word)

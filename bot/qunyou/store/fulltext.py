@@ -1,14 +1,18 @@
 """SQLite's full-text index, used as bare lists of which entries hold which term.
 
 Terms are stored as checksums, because FTS5 keeps a deleted term until its segments are merged.
+The high bits of an id seed the checksum, so that each shelf has lists of its own.
 """
 
 import json
+import struct
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from zlib import crc32
 
 from sqlalchemy import Connection
 
+NUMBER_BITS = 32
 Document = tuple[int, Iterable[str]]
 
 ADD = "INSERT INTO memory_terms(rowid, terms) VALUES (?, ?)"
@@ -46,7 +50,7 @@ def match(
     period: tuple[float, float] | None = None,
 ) -> list[list[int]]:
     """For each group of terms, the highest ids in the range whose entries hold them all."""
-    wanted = json.dumps([_spell(group) for group in groups])
+    wanted = json.dumps([_spell(group, ids[0]) for group in groups])
     values = (*ids, *(period or ()), limit, wanted)
     rows = connection.exec_driver_sql(IN_PERIOD if period else ANY_TIME, values)
     return [json.loads(found) for (found,) in rows]
@@ -61,9 +65,10 @@ def merge(connection: Connection, *, begin: bool) -> bool:
 
 def _write(connection: Connection, statement: str, documents: Sequence[Document]) -> None:
     # FTS5 starts a new segment whenever an id is lower than the one before.
-    if rows := sorted((id_, _spell(terms)) for id_, terms in documents):
+    if rows := sorted((id_, _spell(terms, id_)) for id_, terms in documents):
         connection.exec_driver_sql(statement, rows)
 
 
-def _spell(terms: Iterable[str]) -> str:
-    return " ".join(map(hex, map(crc32, map(str.encode, terms))))
+def _spell(terms: Iterable[str], id_: int) -> str:
+    sums = [*map(crc32, map(str.encode, terms), repeat(id_ >> NUMBER_BITS))]
+    return struct.pack(f">{len(sums)}I", *sums).hex(" ", 4)

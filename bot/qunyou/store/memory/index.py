@@ -21,12 +21,12 @@ from sqlalchemy import (
 )
 
 from qunyou.store import fulltext
+from qunyou.store.fulltext import NUMBER_BITS
 from qunyou.store.schema.core import lines
 from qunyou.store.schema.memory import entries, notes, shelves, vectors
 
 Kind = Literal["lines", "notes"]
 Span = tuple[float, float]
-NUMBER_BITS = 32
 
 SHELVES = select(shelves).where(shelves.c.chat.in_(bindparam("chats", expanding=True)))
 RESIZE = (
@@ -110,7 +110,7 @@ def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> No
     found = {shelf.chat: shelf for shelf in shelves_of(connection, by_chat) if shelf.kind == kind}
     if missing := [{"chat": chat, "kind": kind} for chat in by_chat if chat not in found]:
         made = connection.execute(insert(shelves).returning(shelves), missing)
-        found |= {row.chat: Shelf(*row) for row in made}
+        found |= {row.chat: Shelf._make(row) for row in made}
     rows, indexed, sizes = [], [], []
     for chat, new in by_chat.items():
         shelf = found[chat]
@@ -149,14 +149,19 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
 
 def load(connection: Connection, ids: Collection[int]) -> dict[int, Entry]:
     rows = connection.execute(BY_IDS, {"ids": list(ids)}) if ids else ()
-    return {row[0]: Entry(*row) for row in rows}
+    return {row[0]: Entry._make(row) for row in rows}
 
 
-def following(connection: Connection, shelf: Shelf, number: int, limit: int) -> list[Entry]:
-    """The entries after a running number, in order."""
-    later = entries.c.id.between(shelf.entry(number + 1), shelf.entry(shelf.last))
+def ids_of(connection: Connection, refs: Collection[int]) -> list[int]:
+    query = select(entries.c.id).where(entries.c.ref.in_(refs)).order_by(entries.c.id)
+    return list(connection.scalars(query))
+
+
+def following(connection: Connection, shelf: Shelf, limit: int) -> list[Entry]:
+    """The next entries that have no vector yet, in order."""
+    later = entries.c.id.between(shelf.entry(shelf.embedded + 1), shelf.entry(shelf.last))
     rows = connection.execute(WITH_TEXT.where(later).order_by(entries.c.id).limit(limit))
-    return [Entry(*row) for row in rows]
+    return [Entry._make(row) for row in rows]
 
 
 def holding(

@@ -42,8 +42,8 @@ def find(connection: Connection, chat: str, key: str) -> Term | None:
     return Term(*row) if row else None
 
 
-def save(connection: Connection, term: Term) -> None:
-    upsert(connection, jargon, [term._asdict()])
+def save(connection: Connection, terms: Sequence[Term]) -> None:
+    upsert(connection, jargon, [term._asdict() for term in terms])
 
 
 def drop(connection: Connection, ids: Collection[int]) -> None:

@@ -1,14 +1,27 @@
 """What the store holds on a chat's members: names, lines, and the wish not to be remembered."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, delete, func, select
+from sqlalchemy import Connection, delete, func, select
 
+from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
+from qunyou.store.lines import as_lines
+from qunyou.store.memory.index import WAITING
 from qunyou.store.schema.core import lines, names
-from qunyou.store.schema.memory import entries, opt_outs, shelves
+from qunyou.store.schema.memory import entries, notes, opt_outs, shelves
 from qunyou.store.sqlite import insert_new
+
+
+class Census(NamedTuple):
+    """By user id. The bot's lines and the episodes count under ""."""
+
+    lines: dict[str, int]
+    latest: dict[str, float]
+    notes: dict[str, int]
+    waiting: int
+    """Lines that no digest has read yet."""
 
 
 def names_in(
@@ -18,7 +31,7 @@ def names_in(
     query = select(names.c.user_id, names.c.name).where(names.c.chat.in_(chats))
     if users is not None:
         query = query.where(names.c.user_id.in_(users))
-    return list(connection.execute(query.order_by(names.c.time)).tuples())
+    return [(user_id, name) for user_id, name in connection.execute(query.order_by(names.c.time))]
 
 
 def add_old_names(connection: Connection, old: Sequence[Line]) -> None:
@@ -35,15 +48,18 @@ def drop_names(connection: Connection, chat: str, user_id: str | None) -> None:
     )
 
 
-def spoken(connection: Connection, chat: str) -> dict[str, tuple[int, float]]:
-    """How many remembered lines each member has, and the time of the latest."""
+def census(connection: Connection, chat: str) -> Census:
     shelf = select(shelves.c.id).where(shelves.c.chat == chat, shelves.c.kind == "lines")
-    query = (
-        select(entries.c.user_id, func.count(), func.max(entries.c.time))
-        .where(entries.c.shelf == shelf.scalar_subquery(), entries.c.user_id != "")
-        .group_by(entries.c.user_id)
+    on_shelf = entries.c.shelf == shelf.scalar_subquery()
+    spoken = select(entries.c.user_id, func.count(), func.max(entries.c.time)).where(on_shelf)
+    noted = select(notes.c.subject, func.count()).where(notes.c.chat == chat)
+    rows = connection.execute(spoken.group_by(entries.c.user_id)).all()
+    return Census(
+        {user: count for user, count, _ in rows},
+        {user: time for user, _, time in rows},
+        {row[0]: row[1] for row in connection.execute(noted.group_by(notes.c.subject))},
+        connection.scalar(select(func.count()).where(on_shelf, WAITING)) or 0,
     )
-    return {user: (count, time) for user, count, time in connection.execute(query)}
 
 
 def line_ids(
@@ -63,14 +79,13 @@ def line_ids(
     return [*connection.scalars(theirs), *connection.scalars(answers)]
 
 
-def known_aliases(connection: Connection, chat: str, aliases: Collection[str]) -> list[Row[Any]]:
-    """(alias, verdict, user id, text) of the lines that have one of these aliases."""
-    query = select(lines.c.alias, lines.c.verdict, lines.c.user_id, lines.c.text)
-    return list(connection.execute(query.where(lines.c.chat == chat, lines.c.alias.in_(aliases))))
+def with_aliases(connection: Connection, chat: Chat, aliases: Collection[str]) -> list[Line]:
+    query = select(lines).where(lines.c.chat == chat.key, lines.c.alias.in_(aliases))
+    return as_lines(connection.execute(query), chat)
 
 
 def opted_out(connection: Connection) -> set[tuple[str, str]]:
-    return set(connection.execute(select(opt_outs)).tuples())
+    return {(chat, user_id) for chat, user_id in connection.execute(select(opt_outs))}
 
 
 def set_opted_out(connection: Connection, chat: str, user_id: str, value: bool) -> None:

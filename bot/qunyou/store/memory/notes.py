@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import Connection, Select, bindparam, delete, exists, func, insert, select
+from sqlalchemy import Connection, Executable, bindparam, delete, exists, insert, select
 
 from qunyou.store.schema.memory import notes, sources
 from qunyou.store.sqlite import insert_new
@@ -63,6 +63,12 @@ def save(connection: Connection, note: Note) -> None:
     cite(connection, note.id, note.lines)
 
 
+def repeats(connection: Connection, note: Note) -> bool:
+    """Whether the same thing is known already, and still holds."""
+    same = {name: getattr(note, name) for name in ("chat", "subject", "speaker", "topic", "text")}
+    return connection.scalar(select(notes.c.id).filter_by(**same).where(~OUTDATED)) is not None
+
+
 def drop(connection: Connection, ids: Collection[int]) -> None:
     connection.execute(delete(notes).where(notes.c.id.in_(ids)))
     uncite(connection, ids)
@@ -73,7 +79,7 @@ def get(connection: Connection, ids: Collection[int]) -> list[Note]:
 
 
 def about(connection: Connection, chats: Sequence[str], user_id: str, limit: int) -> list[Note]:
-    """The facts about a person that still hold, newest first."""
+    """The facts about a person that still hold, newest first. Those about "" are episodes."""
     return _load(connection, ABOUT, chats=chats, user=user_id, limit=limit)
 
 
@@ -93,12 +99,6 @@ def involving(connection: Connection, chat: str, user_id: str | None) -> list[in
     if user_id is not None:
         query = query.where((notes.c.subject == user_id) | (notes.c.speaker == user_id))
     return list(connection.scalars(query))
-
-
-def counts(connection: Connection, chat: str) -> dict[str, int]:
-    """How many notes there are about each person. Episodes count under ""."""
-    query = select(notes.c.subject, func.count()).where(notes.c.chat == chat)
-    return dict(connection.execute(query.group_by(notes.c.subject)).tuples().all())
 
 
 def cite(connection: Connection, derived_id: int, line_ids: Collection[int]) -> None:
@@ -123,7 +123,7 @@ def made_from(connection: Connection, line_ids: Collection[int]) -> set[int]:
     return set(connection.scalars(query))
 
 
-def _load(connection: Connection, query: Select[Any], **values: object) -> list[Note]:
+def _load(connection: Connection, query: Executable, **values: object) -> list[Note]:
     found = [Note(*row) for row in connection.execute(query, values)]
     cited = cited_by(connection, [note.id for note in found]) if found else {}
     return [replace(note, lines=tuple(cited.get(note.id, ()))) for note in found]

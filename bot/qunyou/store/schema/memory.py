@@ -20,7 +20,7 @@ from qunyou.store.schema.core import Id
 
 CREATE_FULLTEXT = (
     "CREATE VIRTUAL TABLE IF NOT EXISTS memory_terms USING "
-    "fts5(terms, content='', detail=none, columnsize=0, tokenize='ascii')"
+    "fts5(terms, content='', detail=none, tokenize='ascii')"
 )
 
 shelves = Table(

@@ -1,0 +1,51 @@
+"""From entries to the lines and notes that may be shown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from qunyou.chat.line import Line
+from qunyou.config.blocked import blocked_word
+from qunyou.config.settings import Settings
+from qunyou.memory.people import People
+from qunyou.store.database import Database, StoreError, Work
+from qunyou.store.lines import BY_IDS, as_lines
+from qunyou.store.memory import members, notes
+from qunyou.store.memory.index import Entry
+from qunyou.store.memory.notes import Note
+
+CHUNK = 20
+T = TypeVar("T")
+
+
+async def read_fresh(database: Database, work: Work[T]) -> T:
+    """Read after what is waiting has been written. A full disk does not stop the reading."""
+    with suppress(StoreError):
+        await database.flush()
+    return await database.read(work)
+
+
+def showable(
+    connection: Connection, settings: Settings, entries: Iterable[Entry]
+) -> Iterator[Line | Note]:
+    """In the same order, without outdated facts and whatever holds a word blocked since."""
+    allowed = (entry.ref for entry in entries if not blocked_word(settings, entry.text))
+    while refs := list(islice(allowed, CHUNK)):
+        lines = as_lines(connection.execute(BY_IDS, {"ids": refs}))
+        found: dict[int, Line | Note] = {line.id: line for line in lines}
+        others = notes.get(connection, set(refs) - found.keys())
+        found |= {note.id: note for note in others if not note.outdated}
+        yield from (found[ref] for ref in refs if ref in found)
+
+
+def people_of(
+    connection: Connection,
+    settings: Settings,
+    chats: Sequence[str],
+    users: set[str] | None = None,
+) -> People:
+    names = members.names_in(connection, chats, users)
+    return People((user, name) for user, name in names if not blocked_word(settings, name))
