@@ -1,0 +1,117 @@
+"""Search latency in a store of a million lines, half of them in one chat.
+
+    python tests/bench/memory_latency.py DIR
+
+The store is made in DIR on the first run, which takes some minutes, and used again afterwards.
+Its lines are drawn from 30,000 made-up words by Zipf's law. A query is two to four words of one
+of the chat's lines, so common words occur in queries as often as they do in lines.
+"""
+
+import asyncio
+import itertools
+import random
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.identity import Chat
+from qunyou.chat.jobs import Jobs
+from qunyou.chat.line import Line
+from qunyou.config.current import Config
+from qunyou.config.paths import Paths
+from qunyou.llm.http import Http
+from qunyou.llm.models import Models
+from qunyou.memory.memory import Memory
+from qunyou.memory.query import MODES, Query
+from qunyou.store.memory import members
+from qunyou.store.store import Store
+
+LINES, CHUNK, QUERIES = 1_000_000, 2000, 200
+LARGE = Chat("group", "1")
+SMALL = [Chat("group", str(100 + n)) for n in range(100)]
+
+
+def zipf(items):
+    weights = list(itertools.accumulate(1 / (rank + 3) for rank in range(len(items))))
+    return lambda count: random.choices(items, cum_weights=weights, k=count)
+
+
+def make_lines(store, count):
+    characters = zipf([chr(0x5000 + n) for n in range(3500)])
+    words = zipf(["".join(characters(random.choice((1, 2, 2, 2, 3)))) for _ in range(30_000)])
+    users, start = zipf(range(200)), time.time() - 30 * count
+    for n in range(count):
+        chat, (user,) = LARGE if n % 2 else random.choice(SMALL), users(1)
+        parts = (
+            word + random.choice(("", "", "", "的", "了", "，"))
+            for word in words(random.randint(2, 12))
+        )
+        yield Line(store.new_id(), chat, start + 30 * n, str(user), f"成员{user}号", "".join(parts))
+
+
+def open_memory(folder):
+    paths, alerts = Paths(Path(folder)), Alerts()
+    config, store = Config(paths), Store(paths, alerts)
+    return store, lambda: Memory(
+        config, store, Models(config, store, alerts, Http()), Jobs(), alerts
+    )
+
+
+async def fill(store, count):
+    """Return the CPU seconds that the writing took."""
+    lines, spent = make_lines(store, count), 0
+    while chunk := list(itertools.islice(lines, CHUNK)):
+        start = time.process_time()
+        await store.database.write(lambda c: store.lines.insert(c, chunk))
+        spent += time.process_time() - start
+        await store.database.write(lambda c: members.add_old_names(c, chunk))
+    return spent
+
+
+async def indexing_ms(count=20_000):
+    spent = []
+    for indexed in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            store, memory = open_memory(folder)
+            if indexed:
+                memory()
+            spent.append(await fill(store, count))
+            await store.close()
+    return (spent[1] - spent[0]) / count * 1000
+
+
+async def measure(store, memory, chat):
+    lines = random.sample(store.lines.recent(chat, 5000), QUERIES)
+    asked = [(line, line.text[len(line.text) // 4 :][: random.randint(4, 9)]) for line in lines]
+    for mode in (*MODES, "hint"):
+        waits, cpu = [], time.process_time()
+        for line, text in asked:
+            start = time.perf_counter()
+            if mode == "hint":
+                memory.hint(line, [line.id])
+            else:
+                await memory.recall(chat, Query(text, mode))
+            waits.append((time.perf_counter() - start) * 1000)
+        cuts, cpu = statistics.quantiles(waits, n=20), (time.process_time() - cpu) / QUERIES * 1000
+        print(f"  {mode:9} p50 {cuts[9]:6.1f}  p95 {cuts[18]:6.1f}  mean CPU {cpu:6.1f} ms")
+
+
+async def main(folder):
+    random.seed(1)
+    print(f"indexing: {await indexing_ms():.3f} ms of CPU a line")
+    store, make = open_memory(folder)
+    memory = make()
+    if not store.lines.recent(LARGE, 1):
+        await fill(store, LINES)
+    random.seed(2)
+    for title, chat in (("a chat of 5,000 lines", SMALL[50]), ("a chat of 500,000 lines", LARGE)):
+        print(title)
+        await measure(store, memory, chat)
+    await store.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1]))
