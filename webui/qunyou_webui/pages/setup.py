@@ -6,15 +6,14 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from qunyou.agent.parts import Parts
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
 from qunyou.config.providers import Model, ModelEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings
-from qunyou.services.approvals import Approvals
 from qunyou.services.providers import VENDORS, Providers, wrong
+from qunyou.services.runtime import Runtime
 from qunyou.services.trials import try_model
 from qunyou_webui.page import Nav, Page, Visit, url
 from qunyou_webui.pages.models import add_provider, on_offer, typed_model
@@ -37,7 +36,7 @@ def render(page: Visit, step: str, **values: object) -> Response:
     )
 
 
-def progress(runtime: Parts) -> dict[str, bool]:
+def progress(runtime: Runtime) -> dict[str, bool]:
     model, chats = runtime.models.has("think"), runtime.store.chats.all()
     return {
         "provider": model or runtime.config.paths.providers.exists(),
@@ -52,7 +51,7 @@ def _is_real_group(chat: Chat) -> bool:
     return chat.is_group and not chat.is_pretend
 
 
-def ask_about_new_chats(runtime: Parts) -> None:
+def ask_about_new_chats(runtime: Runtime) -> None:
     """An account is often in many groups, and must not start to speak in all of them."""
     if "new_chats" not in runtime.config.settings.model_fields_set:
         runtime.config.update({"new_chats": "ask"})
@@ -153,14 +152,14 @@ async def show_group(page: Page) -> Response:
     return render(
         page,
         "group",
-        pending=Approvals(runtime).pending(),
+        pending=runtime.approvals.pending(),
         served=[known.chat for known in chats if known.standing == "served"],
         quiet={} if live else await quiet_groups(runtime),
         run=next((r for r in runs if r.kind == "reply" and _is_real_group(r.chat)), None),
     )
 
 
-async def quiet_groups(runtime: Parts) -> dict[Chat, str]:
+async def quiet_groups(runtime: Runtime) -> dict[Chat, str]:
     """The titles of groups that an account is in, but has heard nothing from."""
     found = {}
     for link in [link for link in runtime.accounts.connected.values() if link.transport.onebot]:
@@ -175,7 +174,7 @@ async def quiet_groups(runtime: Parts) -> dict[Chat, str]:
 @router.post("/group")
 async def approve(page: Page) -> Response:
     chat = Chat.parse(page.text("chat"))
-    said = await Approvals(page.runtime).accept(chat)
+    said = await page.runtime.approvals.accept(chat)
     if title := page.text("title"):
         page.runtime.store.chats.put(chat, title=title)
     return page.redirect(f"{NAV.href}/group", said)

@@ -1,0 +1,126 @@
+import pytest
+import yaml
+
+from qunyou.testing import ScriptedModel, call, fail
+from tests.harness import KEY, group, write
+
+NEW_KEY = "new-key-9876543210"
+
+
+@pytest.fixture
+def file(bot):
+    return bot.runtime.config.paths.providers
+
+
+def saved(file):
+    return yaml.safe_load(file.read_text("utf-8"))
+
+
+async def test_edits_apply_at_once_and_keep_what_the_page_does_not_know(bot, web, file, model):
+    write(
+        file,
+        f"# 备注\ntest:\n  URL: {model.url}\n  api_key: {KEY}\n  proxy: x\n  models:\n"
+        "  - {model: chat, type: atri-think, odd: 1, pricing: {input: 9, unit: cny}}\n"
+        "voice: {provider_type: tts, url: x, models: []}\n",
+    )
+    bot.set(model_think="chat", model_fallbacks=["chat"])
+    form = {"provider": "test", "old": "chat", "model": "better", "name": "主力", "type": ["chat"]}
+    await web.post("/webui/models/edit", form | {"pricing.input": "１.５", "data": '{"top_k": 3}'})
+    await web.post("/webui/models/providers/change", provider="test", url=model.url, key=NEW_KEY)
+    assert await bot.ask("在吗") == ["收到"]
+    asked = model.requests[-1]
+    assert (asked.body["model"], asked.body["top_k"], asked.key) == ("better", 3, NEW_KEY)
+    (entry,) = saved(file)["test"]["models"]
+    assert (entry["type"], entry["odd"]) == ("atri-think", 1)
+    assert (entry["pricing"]["input"], entry["pricing"]["unit"]) == (1.5, "cny")
+    assert saved(file)["test"]["proxy"] == "x" and "voice" in saved(file)
+    assert "# 备注" in file.read_text("utf-8")
+    settings = bot.runtime.config.settings
+    assert (settings.model_think, settings.model_fallbacks) == ("主力", ("主力",))
+    for path in ("", "/edit?provider=test&old=主力"):
+        assert NEW_KEY not in (await web.request("GET", f"/webui/models{path}")).html
+
+
+async def test_a_second_provider_becomes_the_fallback_and_can_be_removed(bot, web, model):
+    async with ScriptedModel() as spare:
+        reply = await web.post("/webui/models/providers/add", vendor="other", url=spare.url, key="k")
+        assert reply.find(tag="option", value="scripted")
+        await web.post("/webui/models/edit", provider="127.0.0.1", listed="scripted", type="chat")
+        await web.post("/webui/models/roles", fallback=["scripted", ""], thinking=["chat"])
+        model.queue(fail(402))
+        spare.queue(call("send_message", content="我来"))
+        assert await bot.ask("在吗") == ["我来"]
+    assert "余额不足" in (await web.get("/webui/models")).text
+    await web.post("/webui/models/providers/remove", provider="127.0.0.1")
+    assert bot.runtime.config.settings.model_fallbacks == ()
+    await web.post("/webui/models/remove", provider="test", old="chat")
+    assert not bot.runtime.models.has("think")
+
+
+async def test_bad_forms_name_the_cause_keep_the_typing_and_change_nothing(web, file, model):
+    before = file.read_bytes()
+    adding = {"provider": "test", "model": "<b>新</b>", "type": ["chat"]}
+    for wrong, cause in (
+        ({"temperature": "热"}, "应该是数字"),
+        ({"pricing.output": "-1"}, "不能小于"),
+        ({"data": "{"}, "不是有效的 JSON"),
+        ({"name": "chat"}, "已经有叫"),
+        ({"type": [""]}, "至少选一种"),
+    ):
+        reply = await web.post("/webui/models/edit", adding | wrong)
+        assert reply.status == 422 and cause in reply.text
+        assert reply.find(name="model", value="<b>新</b>") and not reply.find(tag="b")
+    assert file.read_bytes() == before
+    file.write_bytes(before + b"\n]")
+    reply = await web.post("/webui/models/providers/add", url=model.url, key=NEW_KEY)
+    assert "provider.yml 第 2 行" in reply.text and NEW_KEY not in reply.html
+    assert file.read_bytes() == before + b"\n]"
+
+
+async def test_a_saved_key_is_never_sent_to_a_new_address(web):
+    async with ScriptedModel() as other:
+        moving = {"provider": "test", "url": other.url}
+        reply = await web.post("/webui/models/providers/change", moving, more="true")
+        assert "重新填密钥" in reply.text
+        await web.post("/webui/models/providers/change", moving)
+        assert "对话正常" in (await web.post("/webui/models/try", name="chat")).text
+        assert {asked.key for asked in other.requests} == {""}
+
+
+async def test_more_keys_follow_the_old_one(bot, web, model):
+    changing = {"provider": "test", "url": model.url, "key": "key-2，key-3", "more": "true"}
+    assert "3 个密钥" in (await web.post("/webui/models/providers/change", changing)).text
+    assert bot.runtime.models.catalog.models["chat"].keys == (KEY, "key-2", "key-3")
+
+
+async def test_the_guide_explains_failures_and_falls_back_to_the_text_protocol(web, file, model):
+    choosing = {"provider": "test", "model": "small"}
+    model.queue(fail(402), fail(400, "The model `small` does not exist"))
+    for cause in ("余额不足", "没有这个模型"):
+        reply = await web.post("/webui/setup/model", choosing)
+        assert reply.status == 422 and cause in reply.text and len(saved(file)["test"]["models"]) == 1
+    model.always('<tool_call>{"name": "report", "arguments": {}}</tool_call>', when="<tool_call>")
+    assert "文字协议" in (await web.post("/webui/setup/model", choosing)).text
+    assert saved(file)["test"]["models"][1]["tool_calls"] == "text"
+    reply = await web.post("/webui/setup/provider", url=model.url.replace("/v1", "/wrong"))
+    assert "没能取到模型列表" in reply.text
+    reply = await web.post("/webui/setup/model", provider="127.0.0.1", model="other")
+    assert "找不到这个接口" in reply.text and "/wrong/chat/completions" in reply.text
+
+
+async def test_the_guide_says_why_a_client_was_refused(bot, web):
+    await bot.qq.disconnect()
+    for path, cause in (("/onebot/v11/ws", "token 不对"), ("/ws", "路径不对")):
+        with pytest.raises(Exception, match="403"):
+            await web.http.ws_connect(bot.url + path, headers={"Authorization": "Bearer wrong"})
+        assert cause in (await web.get("/webui/setup/connect")).text
+
+
+async def test_a_group_can_be_approved_before_anyone_speaks(bot, web):
+    await web.post("/webui/setup/names", nicknames="小满，满满", owners="１２３４５")
+    settings = bot.runtime.config.settings
+    assert (settings.nicknames[1], settings.owners, settings.new_chats) == ("满满", ("12345",), "ask")
+    bot.qq.answer("get_group_list", [{"group_id": 5, "group_name": "<i>钓鱼</i>"}])
+    assert "<i>钓鱼</i>" in (await web.get("/webui/setup/group")).text
+    await web.post("/webui/setup/group", chat=group(5).key, title="钓鱼")
+    assert (await bot.ask("在吗", group=5), await bot.ask("在吗", group=6)) == (["收到"], [])
