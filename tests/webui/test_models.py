@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from qunyou.testing import ScriptedModel, call, fail
-from tests.harness import KEY, group, write
+from tests.harness import KEY, group, until, write
 
 NEW_KEY = "new-key-9876543210"
 
@@ -43,7 +43,9 @@ async def test_edits_apply_at_once_and_keep_what_the_page_does_not_know(bot, web
 
 async def test_a_second_provider_becomes_the_fallback_and_can_be_removed(bot, web, model):
     async with ScriptedModel() as spare:
-        reply = await web.post("/webui/models/providers/add", vendor="other", url=spare.url, key="k")
+        reply = await web.post(
+            "/webui/models/providers/add", vendor="other", url=spare.url, key="k"
+        )
         assert reply.find(tag="option", value="scripted")
         await web.post("/webui/models/edit", provider="127.0.0.1", listed="scripted", type="chat")
         await web.post("/webui/models/roles", fallback=["scripted", ""], thinking=["chat"])
@@ -98,7 +100,9 @@ async def test_the_guide_explains_failures_and_falls_back_to_the_text_protocol(w
     model.queue(fail(402), fail(400, "The model `small` does not exist"))
     for cause in ("余额不足", "没有这个模型"):
         reply = await web.post("/webui/setup/model", choosing)
-        assert reply.status == 422 and cause in reply.text and len(saved(file)["test"]["models"]) == 1
+        assert (
+            reply.status == 422 and cause in reply.text and len(saved(file)["test"]["models"]) == 1
+        )
     model.always('<tool_call>{"name": "report", "arguments": {}}</tool_call>', when="<tool_call>")
     assert "文字协议" in (await web.post("/webui/setup/model", choosing)).text
     assert saved(file)["test"]["models"][1]["tool_calls"] == "text"
@@ -110,6 +114,7 @@ async def test_the_guide_explains_failures_and_falls_back_to_the_text_protocol(w
 
 async def test_the_guide_says_why_a_client_was_refused(bot, web):
     await bot.qq.disconnect()
+    await until(lambda: not bot.runtime.accounts.connected)
     for path, cause in (("/onebot/v11/ws", "token 不对"), ("/ws", "路径不对")):
         with pytest.raises(Exception, match="403"):
             await web.http.ws_connect(bot.url + path, headers={"Authorization": "Bearer wrong"})
@@ -119,7 +124,11 @@ async def test_the_guide_says_why_a_client_was_refused(bot, web):
 async def test_a_group_can_be_approved_before_anyone_speaks(bot, web):
     await web.post("/webui/setup/names", nicknames="小满，满满", owners="１２３４５")
     settings = bot.runtime.config.settings
-    assert (settings.nicknames[1], settings.owners, settings.new_chats) == ("满满", ("12345",), "ask")
+    assert (settings.nicknames[1], settings.owners, settings.new_chats) == (
+        "满满",
+        ("12345",),
+        "ask",
+    )
     bot.qq.answer("get_group_list", [{"group_id": 5, "group_name": "<i>钓鱼</i>"}])
     assert "<i>钓鱼</i>" in (await web.get("/webui/setup/group")).text
     await web.post("/webui/setup/group", chat=group(5).key, title="钓鱼")

@@ -57,7 +57,8 @@ class Client:
         """Raises `TryError`. Each batch has `seconds`; the batch is halved if a host refuses it."""
         vectors: list[list[float]] = []
         while batch := texts[len(vectors) : len(vectors) + self._batch]:
-            self._ledger.check(request)
+            if vectors:  # A long job may reach a cap on its way.
+                self._ledger.check(request)
             attempt = partial(self._embed, request, batch)
             try:
                 vectors += await self._persist(attempt, request, seconds, seconds, retry=True)

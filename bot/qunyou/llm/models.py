@@ -89,6 +89,7 @@ class Models:
         """A vector for each text, in order. `deadline` is for all of them together."""
         client = self._needed("embedding")[0]
         request = Request("embedding", "向量", (), chat, background=background, deadline=deadline)
+        self.ledger.check(request)
         filled = [text if text.strip() else "（空）" for text in texts]
         try:
             async with asyncio.timeout(deadline):
