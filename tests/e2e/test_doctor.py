@@ -1,7 +1,7 @@
 from qunyou.config.paths import Paths
 from qunyou.services.doctor import examine
 from qunyou.testing import call, fail
-from tests.harness import KEY, cli, configure, until, write
+from tests.harness import KEY, cli, configure, write
 
 
 async def test_a_dead_key_and_a_bad_plugin_are_named_and_fail_the_command(data, model):
@@ -24,7 +24,6 @@ async def test_a_healthy_install_has_no_faults_until_its_cap_is_spent(start_bot,
     assert {grade for grade, text in healthy if "磁盘" not in text} == {"正常"}
     assert any("64 维" in text for _, text in healthy)
     bot.set(**{"limits.daily_tokens": 1})
-    await bot.qq.disconnect()
-    await until(lambda: not bot.runtime.accounts.connected)
+    bot.runtime.accounts.disconnect(str(bot.qq.self_id))
     faults = " ".join(text for grade, text in await findings() if grade == "故障")
     assert "用完了" in faults and "QQ 没有连上" in faults

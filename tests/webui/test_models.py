@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from qunyou.testing import ScriptedModel, call, fail
-from tests.harness import KEY, group, until, write
+from tests.harness import KEY, group, write
 
 NEW_KEY = "new-key-9876543210"
 
@@ -113,8 +113,7 @@ async def test_the_guide_explains_failures_and_falls_back_to_the_text_protocol(w
 
 
 async def test_the_guide_says_why_a_client_was_refused(bot, web):
-    await bot.qq.disconnect()
-    await until(lambda: not bot.runtime.accounts.connected)
+    bot.runtime.accounts.disconnect(str(bot.qq.self_id))
     for path, cause in (("/onebot/v11/ws", "token 不对"), ("/ws", "路径不对")):
         with pytest.raises(Exception, match="403"):
             await web.http.ws_connect(bot.url + path, headers={"Authorization": "Bearer wrong"})
