@@ -99,7 +99,13 @@ def test_a_missing_chinese_font_is_noticed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("a\n\n" * 600, "高度"), ("> " * 500 + "a", "嵌套")], ids=["tall", "deep"]
+    ("text", "cause"),
+    [
+        ("a\n\n" * 600, "高度"),
+        ("> " * 500 + "a", "嵌套"),
+        ("|a" * 99 + "\n" + "|-" * 99 + "\na" * 99, "太大"),
+    ],
+    ids=["tall", "deep", "vast"],
 )
 async def test_what_cannot_be_a_picture_is_refused(typesetter, text, cause):
     with pytest.raises(UserError, match=cause):

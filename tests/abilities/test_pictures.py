@@ -31,6 +31,10 @@ def test_transparency_becomes_white_and_a_photo_is_turned_upright():
     )
 
 
+def test_sixteen_bit_grey_stays_grey():
+    assert opened(read_picture(picture(0x8000, mode="I;16")).view).getpixel((0, 0))[0] == 128
+
+
 def test_a_photo_shrinks_and_a_long_screenshot_stays_legible():
     assert opened(read_picture(picture(size=(3000, 3000), kind="JPEG")).view).size == (1280, 1280)
     assert opened(read_picture(picture(size=(600, 4000))).view).width > 480

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
 MAX_CHARS = 8000
-MAX_DEPTH = 16
+MAX_DEPTH = 24
+MAX_TOKENS = 6000
 SECONDS = 20
 # CommonMark does not close **注意：**这样 after punctuation. An invisible character lets it.
 BOLD = re.compile(r"(?<!\*)\*\*([^\s*](?:[^*\n]*[^\s*])?)\*\*(?!\*)")
@@ -57,7 +58,10 @@ def tree(markdown: str) -> dict[str, Any]:
 
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
     text = BOLD.sub("**\u200b\\1\u200b**", markdown.encode(errors="replace").decode())
-    return _node(SyntaxTreeNode(parser.enable(["table", "strikethrough"]).parse(text)), 0)
+    tokens = parser.enable(["table", "strikethrough"]).parse(text)
+    if len(tokens) > MAX_TOKENS:  # Short rows are padded, so little text can make a vast table.
+        raise UserError(f"表格或列表太大，最多约 {MAX_TOKENS // 3} 格")
+    return _node(SyntaxTreeNode(tokens), 0)
 
 
 def _node(node: "SyntaxTreeNode", depth: int) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Picture files, judged by their bytes. These functions block, so call them on a thread."""
 
 import io
-import warnings
 from typing import NamedTuple
 
 from qunyou.chat.errors import UserError
@@ -24,8 +23,7 @@ def read_picture(data: bytes) -> Picture:
 
     too_many = UserError(f"图片的像素太多，最多 {MAX_PIXELS // 10_000} 万像素")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise too_many
         mime = "image/jpeg" if image.format == "MPO" else Image.MIME[image.format or ""]
@@ -34,6 +32,8 @@ def read_picture(data: bytes) -> Picture:
         side = min(VIEW_SIDE, round(max(image.size) * scale))
         small = image.convert("RGBA") if image.mode in ("P", "1") else image
         small.thumbnail((side, side))
+        if small.mode.startswith("I"):  # 16-bit grey, which would be clipped to white
+            small = small.point(lambda value: value / 256)
         upright = ImageOps.exif_transpose(small).convert("RGBA")
     except Image.DecompressionBombError:
         raise too_many from None

@@ -38,6 +38,8 @@ class Eyes:
         self._known = known
         self._downloader = downloader
         self._looking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._decoding = asyncio.Lock()
+        """One at a time: a small file can unpack to 200 MB."""
 
     async def describe(
         self, transport: Transport, line: Line, media: Media, answered: Callable[[Answer], None]
@@ -49,7 +51,8 @@ class Eyes:
         digest = hashlib.sha256(data).hexdigest()
         async with self._looking.setdefault(digest, asyncio.Lock()):
             if not (text := self._known.of_content(digest)):
-                picture = await asyncio.to_thread(read_picture, data)
+                async with self._decoding:
+                    picture = await asyncio.to_thread(read_picture, data)
                 prompt = self._config.prompt("see_picture")
                 answer = await show(self._models, picture, prompt, "看图", line.chat)
                 answered(answer)

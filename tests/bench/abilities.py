@@ -1,0 +1,45 @@
+"""What the abilities cost: `python -m tests.bench.abilities`."""
+
+import asyncio
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from qunyou.abilities.markdown import Typesetter
+from qunyou.testing import ScriptedModel
+from tests.harness import Bot, configure, group
+
+DOCUMENT = (
+    "# 方案 🎉\n\n| 地点 | 人均 |\n|-|-|\n" + "| 西湖 | 80 |\n" * 5 + "\n```py\nprint(1)\n```"
+)
+OURS = ("qunyou.builtin.seeing", "qunyou.builtin.faces")
+
+
+async def median_ms(work, times):
+    spent = []
+    for _ in range(times):
+        start = time.perf_counter()
+        await work()
+        spent.append(time.perf_counter() - start)
+    return statistics.median(spent) * 1000
+
+
+async def main(data):
+    drawing = await median_ms(lambda: Typesetter(data).draw(DOCUMENT), 9)
+    print(f"Markdown to PNG: {drawing:.0f} ms")
+    async with ScriptedModel() as model:
+        configure(data, model)
+        bot = await Bot(data, model).start()
+        for number in range(20):
+            await bot.ask(f"这是第 {number} 句")
+        turn = await bot.runtime.agent.preview(group(1))
+        for hook in (hook for hook in bot.runtime.hooks.prepare if hook.__module__ in OURS):
+            unused = await median_ms(lambda hook=hook: hook(turn), 500)
+            print(f"{hook.__module__} before a reply, unused: {unused:.3f} ms")
+        await bot.stop()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(main(Path(folder)))
