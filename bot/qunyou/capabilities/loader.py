@@ -47,6 +47,7 @@ class Loader:
             if entry.error:
                 kept = "，仍在用上一个版本" if entry.bundles else ""
                 told.append(f"插件 {source.name} 加载失败{kept}：{entry.error}")
+                log.warning("%s", told[-1])
             elif entry.bundles != before.get(source, ()):
                 told.append(f"{'更新' if before.get(source) else '加载'}插件：{source.name}")
         return told
@@ -98,7 +99,7 @@ async def _load(source: Source, load: Load) -> list[Bundle] | str:
     except Exception as error:
         if limit.expired():
             return f"超时，{LOAD_SECONDS:g} 秒内没有加载完"
-        log.warning("插件 %s 加载失败", source.name, exc_info=error)
+        log.warning("插件 %s 抛出了异常", source.name, exc_info=error)
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if Path(frame.filename).name == source.name]
         if isinstance(error, SyntaxError):

@@ -33,9 +33,9 @@ class Server(Section):
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:
         if bool(self.command.strip()) == bool(self.url.strip()):
-            raise ValueError("里要有 command 或者 url，而且只能有一个")
+            raise ValueError("要有 command 或者 url，而且只能有一个")
         if self.url and not self.url.strip().lower().startswith(("http://", "https://")):
-            raise ValueError("里的 url 要以 http:// 或 https:// 开头")
+            raise ValueError("不对，url 要以 http:// 或 https:// 开头")
         if self.type.strip().lower() == "sse":
             raise ValueError("用的是旧的 SSE 传输，请改用这个服务的 streamable HTTP 地址")
         return self

@@ -117,7 +117,7 @@ def _import_package(parts: Parts, package: Package, fallback: str, replace: bool
 
 
 def _import(parts: Parts, name: str, content: bytes | Package, replace: bool) -> str:
-    package = {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
+    package: Package = {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
     if not parse(package[MAIN](), name).body:
         raise UserError(f"技能 {name} 的正文是空的")
     if old := _namesake(parts, name):
