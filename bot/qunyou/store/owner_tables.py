@@ -1,0 +1,130 @@
+"""The tables that an owner keeps for a chat, in a database file apart from the bot's own."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+
+MAX_TABLES = 50
+MAX_COLUMNS = 50
+MAX_ROWS = 5000
+MAX_CHARS = 500_000
+SCHEMA = """CREATE TABLE IF NOT EXISTS tables (
+    chat TEXT, name TEXT COLLATE NOCASE, columns TEXT, rows TEXT, PRIMARY KEY (chat, name)
+)"""
+
+
+@dataclass
+class Table:
+    """Cells are text. A column that holds only numbers is numeric in queries."""
+
+    name: str
+    columns: list[str]
+    rows: list[list[str]]
+
+    def check(self) -> None:
+        if not self.name.isidentifier() or len(self.name) > 40 or self.name.startswith("sqlite_"):
+            raise UserError("表名只能用汉字、字母、数字和下划线，不以数字开头，最多 40 个字")
+        names = {column.lower() for column in self.columns}
+        if "" in names or not 0 < len(names) == len(self.columns):
+            raise UserError("第一行应该是列名，不能有空的或重复的")
+        size = sum(len(cell) for row in (self.columns, *self.rows) for cell in row)
+        if len(self.columns) > MAX_COLUMNS or len(self.rows) > MAX_ROWS or size > MAX_CHARS:
+            raise UserError(f"一张表最多 {MAX_COLUMNS} 列、{MAX_ROWS} 行、{MAX_CHARS} 个字")
+
+    def place(self, column: str) -> int:
+        if column not in self.columns:
+            raise UserError(f"表 {self.name} 没有“{column}”列，只有：{'、'.join(self.columns)}")
+        return self.columns.index(column)
+
+
+class OwnerTables:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.outlines: dict[str, dict[str, list[str]]] = {}
+        """By chat key, each table's columns."""
+
+    async def reload(self) -> None:
+        if self._path.exists():
+            await asyncio.to_thread(self._outline)
+
+    def read(self, chat: Chat, name: str) -> Table:
+        """This blocks, so call it on a thread."""
+        with self._open() as connection:
+            if table := _find(connection, chat, name):
+                return table
+        raise self._missing(chat, name)
+
+    async def edit(self, chat: Chat, name: str, change: Callable[[Table], object]) -> None:
+        """Change a table in one transaction. Nothing is saved if `change` raises."""
+
+        def work() -> None:
+            with self._open() as connection:
+                connection.execute("BEGIN IMMEDIATE")
+                if not (table := _find(connection, chat, name)):
+                    raise self._missing(chat, name)
+                change(table)
+                _put(connection, chat, table)
+
+        await asyncio.to_thread(work)
+
+    async def put(self, chat: Chat, table: Table) -> None:
+        """Add a table, or replace the one of that name."""
+        if len({table.name, *self.outlines.get(chat.key, ())}) > MAX_TABLES:
+            raise UserError(f"一个会话最多 {MAX_TABLES} 张表")
+        await self._restructure(lambda connection: _put(connection, chat, table))
+
+    async def drop(self, chat: Chat, name: str | None = None) -> None:
+        """Delete one table, or all of the chat's."""
+        statement = "DELETE FROM tables WHERE chat = ? AND name = coalesce(?, name)"
+        if chat.key in self.outlines:
+            await self._restructure(lambda c: c.execute(statement, (chat.key, name)))
+
+    async def _restructure(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        def run() -> None:
+            with self._open() as connection:
+                work(connection)
+            self._outline()
+
+        await asyncio.to_thread(run)
+
+    def _outline(self) -> None:
+        outlines: dict[str, dict[str, list[str]]] = {}
+        with self._open() as connection:
+            listing = connection.execute("SELECT chat, name, columns FROM tables ORDER BY name")
+            for chat, name, columns in listing:
+                outlines.setdefault(chat, {})[name] = json.loads(columns)
+        self.outlines = outlines
+
+    def _missing(self, chat: Chat, name: str) -> UserError:
+        known = "、".join(self.outlines.get(chat.key, ())) or "（无）"
+        return UserError(f"这个会话没有表“{name}”。现有的：{known}")
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._path)) as connection, connection:
+                connection.execute("PRAGMA secure_delete=ON")
+                connection.execute(SCHEMA)
+                yield connection
+        except (sqlite3.Error, OSError) as error:
+            raise UserError(f"表格数据库 {self._path.name} 无法使用：{error}") from error
+
+
+def _find(connection: sqlite3.Connection, chat: Chat, name: str) -> Table | None:
+    query = "SELECT name, columns, rows FROM tables WHERE chat = ? AND name = ?"
+    row = connection.execute(query, (chat.key, name)).fetchone()
+    return Table(row[0], json.loads(row[1]), json.loads(row[2])) if row else None
+
+
+def _put(connection: sqlite3.Connection, chat: Chat, table: Table) -> None:
+    table.check()
+    row = (chat.key, table.name, json.dumps(table.columns), json.dumps(table.rows))
+    connection.execute("REPLACE INTO tables VALUES (?, ?, ?, ?)", row)
