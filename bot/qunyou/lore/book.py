@@ -1,14 +1,25 @@
 """A book as it is in force. It never changes: an edit makes a new one."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from qunyou.chat.errors import UserError
 from qunyou.lore.entry import Entry
+from qunyou.config.lore import Tuning
+from qunyou.lore.keys import KeyIndex
 from qunyou.lore.skills import Skill, Takeover, pair
+from qunyou.templates.variables import MAX_DEPTH, STATS, merged, read_object
+
+READS_VARIABLES = re.compile(r"get\w*var|_variable::|variables[.\[]", re.IGNORECASE)
+
+
+class Seeds(NamedTuple):
+    values: dict[str, Any]
+    problems: dict[Entry, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +49,33 @@ class Book:
         return {entry: skill for entry, skill in known if skill and skill.fits(entry)}
 
     @cached_property
-    def controls(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.control]
+    def keys(self) -> KeyIndex:
+        return KeyIndex(self.entries)
+
+    @cached_property
+    def seeds(self) -> Seeds:
+        """The variables that a chat starts with. Authors usually disable these entries."""
+        values: dict[str, Any] = {}
+        problems = {}
+        for entry in self.entries:
+            if entry.control in ("initvar", "initial_variables"):
+                try:
+                    seed = read_object(entry.body, "初始变量")
+                except UserError as error:
+                    problems[entry] = str(error)
+                    continue
+                inside = entry.control == "initvar" and STATS not in seed
+                values = merged(values, {STATS: seed} if inside else seed, MAX_DEPTH)
+        return Seeds(values, problems)
+
+    @cached_property
+    def has_variables(self) -> bool:
+        bodies = (entry.body for entry in self.entries if not entry.disable)
+        return bool(self.seeds.values) or any(map(READS_VARIABLES.search, bodies))
+
+    def tuned(self, base: Tuning) -> Tuning:
+        own = self.takeover.tuning
+        return base.model_copy(update=own.model_dump(exclude_unset=True))
 
     @cached_property
     def linked(self) -> dict[Entry, list[Entry]]:

@@ -145,18 +145,40 @@ class Entry(Section):
         """The secondary keys that count."""
         return tuple(key for key in self.keysecondary if key.strip()) if self.selective else ()
 
+    @cached_property
+    def groups(self) -> list[str]:
+        return [name for part in re.split("[,，]", self.group) if (name := part.strip())]
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """The macros for the card's texts that it scans besides the chat."""
+        chosen = {
+            "{{persona}}": self.match_persona_description,
+            "{{description}}": self.match_character_description,
+            "{{personality}}": self.match_character_personality,
+            "{{scenario}}": self.match_scenario,
+        }
+        return tuple(macro for macro, on in chosen.items() if on)
+
     @property
     def chance(self) -> float:
         return self.probability if self.use_probability else 100
 
     @cached_property
+    def dormant(self) -> str:
+        """Why it never activates, if it never does."""
+        if self.control and not self.control.startswith("generate"):
+            return "变量或模板控制条目"
+        if self.disable or self.decorators.keys() & {"activate", "dont_activate"} == {"dont_activate"}:
+            return "已禁用"
+        return "只用于酒馆的其他生成方式" if self.triggers and "normal" not in self.triggers else ""
+
+    @cached_property
     def unfit(self) -> str:
         """Why a judge may not manage it, if it may not."""
         reasons = {
-            "变量或模板控制条目": self.control,
-            "已禁用": self.disable or "dont_activate" in self.decorators,
             "常驻条目": self.constant or "activate" in self.decorators,
             "数据库生成的条目": GENERATED.match(self.comment),
             "没有正文": not self.body.strip(),
         }
-        return next((reason for reason, holds in reasons.items() if holds), "")
+        return self.dormant or next((reason for reason, holds in reasons.items() if holds), "")
