@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from qunyou.chat.errors import UserError
-from qunyou.lore.entry import Entry
 from qunyou.config.lore import Tuning
+from qunyou.lore.entry import Entry
 from qunyou.lore.keys import KeyIndex
 from qunyou.lore.skills import Skill, Takeover, pair
 from qunyou.templates.variables import MAX_DEPTH, STATS, merged, read_object

@@ -169,7 +169,9 @@ class Entry(Section):
         """Why it never activates, if it never does."""
         if self.control and not self.control.startswith("generate"):
             return "变量或模板控制条目"
-        if self.disable or self.decorators.keys() & {"activate", "dont_activate"} == {"dont_activate"}:
+        if self.disable or self.decorators.keys() & {"activate", "dont_activate"} == {
+            "dont_activate"
+        }:
             return "已禁用"
         return "只用于酒馆的其他生成方式" if self.triggers and "normal" not in self.triggers else ""
 

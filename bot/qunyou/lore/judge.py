@@ -57,7 +57,10 @@ class Judge:
                 prompt = tuning.lore_decide_prompt or self._config.prompt("lore_decide")
                 messages = [
                     {"role": "system", "content": prompt},
-                    {"role": "user", "content": _question(situation, books, tuning, budget, ruling)},
+                    {
+                        "role": "user",
+                        "content": _question(situation, books, tuning, budget, ruling),
+                    },
                 ]
                 request = Request(
                     "lore", "世界书决策", messages, situation.chat, background=background
@@ -106,7 +109,9 @@ def _question(
         for line in reversed(lines):
             words = _flat(situation.words(line), MAX_LINE_CHARS)
             if (room := room - len(words) - 8) >= 0:
-                talk.append(f"{'机器人' if line.bot else '群友' if depth else '群友（新）'}：{words}")
+                talk.append(
+                    f"{'机器人' if line.bot else '群友' if depth else '群友（新）'}：{words}"
+                )
                 ruling.lines.append(line.id)
     return "\n".join(["候选条目：", *listing, "", limits, "", "对话：", *reversed(talk)])
 
@@ -134,7 +139,9 @@ def _take(
         if entry in ruling.picks:
             ruling.picks[entry] = "Agent 选中"
         elif not room or tokens > budget:
-            ruling.refused[entry] = f"Agent 选中，但超出了{'绿灯 TK 预算' if room else '条目数上限'}"
+            ruling.refused[entry] = (
+                f"Agent 选中，但超出了{'绿灯 TK 预算' if room else '条目数上限'}"
+            )
         else:
             room, budget = room - 1, budget - tokens
             ruling.picks |= dict.fromkeys(twins, f"与「{entry.title}」的关键词相同")

@@ -12,6 +12,7 @@ from qunyou.config.current import Config
 from qunyou.llm.models import Models
 from qunyou.lore import formats
 from qunyou.lore.book import Book
+from qunyou.lore.entry import Entry
 from qunyou.lore.judge import Judge
 from qunyou.lore.library import Library, book_name
 from qunyou.lore.selection import Selection, Selector
@@ -33,6 +34,7 @@ class Lore:
     ) -> None:
         self._config, self._store, self._alerts = config, store, alerts
         self._vectors = Vectors(store.database)
+        self._troubled: dict[str, tuple[Chat, Entry]] = {}
         self.library = Library(config.paths.agent / "books")
         self.tables = OwnerTables(config.paths.agent / "tables.db")
         self.javascript = JavaScript()
@@ -50,7 +52,9 @@ class Lore:
         except UserError as error:
             report.append(str(error))
         settings = self._config.settings
-        bound = {name for rules in (settings, *settings.chats.values()) for name in rules.lore_books}
+        bound = {
+            name for rules in (settings, *settings.chats.values()) for name in rules.lore_books
+        }
         missing = sorted(name for name in bound if not self.library.find(name))
         return report + [f"lore_books 里的世界书 {name} 不存在" for name in missing]
 
@@ -141,14 +145,18 @@ class Lore:
             await self._store.values(chat, space).update({}, replace=True)
 
     def report(self, chat: Chat, selection: Selection) -> None:
-        """Tell the owner of each trouble once, and withdraw it when the entry works again."""
+        """Tell the owner of each trouble once, and withdraw it when the entry works or is edited."""
         alerts, outcome = self._alerts, selection.outcome
-        for entry in outcome.active if alerts.active else ():
-            if entry not in outcome.problems:
-                alerts.clear(f"lore:{chat}:{entry.book}/{entry.uid}")
+        for key, (where, entry) in list(self._troubled.items()):
+            book = self.library.books.get(entry.book)
+            edited = not book or book.by_uid.get(entry.uid) is not entry
+            works = where == chat and entry in outcome.active and entry not in outcome.problems
+            if works or edited:
+                alerts.clear(key)
+                del self._troubled[key]
         for entry, problem in outcome.problems.items():
-            text = f"世界书条目 {entry.label}（{chat}）{problem}"
-            alerts.report(f"lore:{chat}:{entry.book}/{entry.uid}", text)
+            self._troubled[key := f"lore:{entry.book}/{entry.uid}"] = chat, entry
+            alerts.report(key, f"世界书条目 {entry.label}：{problem}（在 {chat}）")
         if selection.ruling and selection.ruling.problem:
             text = f"世界书决策失败，暂时改用关键词：{selection.ruling.problem}"
             alerts.report("lore:judge", text, tell=False)

@@ -152,4 +152,6 @@ def _place(entry: Entry, text: str, *, constant: bool) -> Insertion:
     where = {"generate_before": (0, 0), "generate_after": (4, 0)}
     position, depth = where.get(entry.control, (entry.position, entry.depth))
     role = ROLES[entry.role]
-    return Insertion(entry.label, text, POSITIONS[position], depth, role, entry.outlet_name, constant)
+    return Insertion(
+        entry.label, text, POSITIONS[position], depth, role, entry.outlet_name, constant
+    )

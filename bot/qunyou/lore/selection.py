@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
+from qunyou.chat.identity import Chat
 from qunyou.chat.insertion import Insertion
 from qunyou.chat.jobs import Jobs
 from qunyou.config.lore import Mode
 from qunyou.config.settings import Settings
-from qunyou.chat.identity import Chat
 from qunyou.llm.models import Models
 from qunyou.lore.book import Book
 from qunyou.lore.judge import Judge, Ruling

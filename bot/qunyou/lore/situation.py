@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
@@ -97,4 +97,6 @@ class Situation:
         """Macros expanded for looking at, with no variable written."""
         if "{{" not in text and "<" not in text:
             return text
-        return replace(self.macros, changed={}, _settled=set()).expand(text)
+        m = self.macros
+        scratch = Macros(m.now, m.values, m.personal, {}, m.fields, m.variables, seed=m.seed)
+        return scratch.expand(text)

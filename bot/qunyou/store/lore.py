@@ -40,7 +40,9 @@ class Decisions:
             if len(connection.execute(visible).all()) < len(decision.lines):
                 return
             row = asdict(decision) | {"chat": decision.chat.key}
-            newest = connection.execute(insert(decisions).returning(decisions.c.id), row).scalar_one()
+            newest = connection.execute(
+                insert(decisions).returning(decisions.c.id), row
+            ).scalar_one()
             connection.execute(delete(decisions).where(decisions.c.id <= newest - KEPT_DECISIONS))
 
         self._database.defer(save)

@@ -43,6 +43,23 @@ class Table:
             raise UserError(f"表 {self.name} 没有“{column}”列，只有：{'、'.join(self.columns)}")
         return self.columns.index(column)
 
+    def update(self, values: dict[str, str], where: dict[str, str]) -> str:
+        """Add a row (no `where`), delete rows (no `values`) or change rows, and say which."""
+        cells = {self.place(column): cell for column, cell in values.items()}
+        wanted = {self.place(column): cell for column, cell in where.items()}
+        if not wanted:
+            if not cells:
+                raise UserError("values 和 where 至少要给一个")
+            self.rows.append([cells.get(place, "") for place in range(len(self.columns))])
+            return "已添加 1 行"
+        found = [row for row in self.rows if all(row[n] == cell for n, cell in wanted.items())]
+        if not found:
+            raise UserError("没有符合 where 的行")
+        for row in found:
+            row[:] = [cells.get(place, cell) for place, cell in enumerate(row)] if cells else []
+        self.rows = [row for row in self.rows if row]
+        return f"已{'修改' if cells else '删除'} {len(found)} 行"
+
 
 class OwnerTables:
     def __init__(self, path: Path) -> None:
@@ -61,18 +78,19 @@ class OwnerTables:
                 return table
         raise self._missing(chat, name)
 
-    async def edit(self, chat: Chat, name: str, change: Callable[[Table], object]) -> None:
+    async def edit(self, chat: Chat, name: str, change: Callable[[Table], str]) -> str:
         """Change a table in one transaction. Nothing is saved if `change` raises."""
 
-        def work() -> None:
+        def work() -> str:
             with self._open() as connection:
                 connection.execute("BEGIN IMMEDIATE")
                 if not (table := _find(connection, chat, name)):
                     raise self._missing(chat, name)
-                change(table)
+                report = change(table)
                 _put(connection, chat, table)
+                return report
 
-        await asyncio.to_thread(work)
+        return await asyncio.to_thread(work)
 
     async def put(self, chat: Chat, table: Table) -> None:
         """Add a table, or replace the one of that name."""

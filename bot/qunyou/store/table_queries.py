@@ -66,7 +66,9 @@ class Queries:
             return self._guarded(sql, values)
         except (sqlite3.Error, OverflowError, ValueError, MemoryError) as error:
             sign = next((sign for sign in CAUSES if sign in str(error)), None)
-            cause = CAUSES[sign].format(str(error).removeprefix(sign)) if sign else f"SQL 有误：{error}"
+            cause = (
+                CAUSES[sign].format(str(error).removeprefix(sign)) if sign else f"SQL 有误：{error}"
+            )
             raise UserError(cause) from None
 
     def cell(self, path: list[str]) -> Any:

@@ -119,7 +119,9 @@ class Placeholders:
                 negated = not negated
             elif token != "&":
                 word = unshield(token).strip().lower()
-                said = self._mentions(tokens, depth + 1) if token == "(" else word in self._last_reply
+                said = (
+                    self._mentions(tokens, depth + 1) if token == "(" else word in self._last_reply
+                )
                 every, negated = every and said != negated, False
         return either or every
 

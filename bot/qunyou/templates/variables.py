@@ -164,5 +164,7 @@ def _change(holder: Any, last: str, update: Update) -> None:
         total = round(float(old or 0) + float(value), 10)
         holder[key] = int(total) if total.is_integer() else total
     else:
-        numeric = isinstance(old, int | float) and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", str(value))
+        numeric = isinstance(old, int | float) and re.fullmatch(
+            r"-?(0|[1-9]\d*)(\.\d+)?", str(value)
+        )
         holder[key] = json.loads(str(value)) if numeric else value

@@ -1,0 +1,181 @@
+"""World books in a run, and the functions that advance a story's variables and tables."""
+
+import asyncio
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qunyou.agent.context import RunContext
+from qunyou.agent.parts import Parts
+from qunyou.agent.turn import Turn
+from qunyou.capabilities.plugin import Builtins, FunctionPlugin
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
+from qunyou.llm.parsing import dumps, loads
+from qunyou.lore.book import Book
+from qunyou.lore.selection import Selection
+from qunyou.lore.situation import Situation, Timers
+from qunyou.prompt.personas import Persona
+from qunyou.prompt.scene import Block, Scene
+from qunyou.prompt.transcript import as_data
+from qunyou.store.table_queries import Queries
+from qunyou.templates.placeholders import shown
+from qunyou.templates.variables import STATS, Update, read_updates, split_blocks, steps, updated
+
+RESUME_SECONDS = 2
+MAX_NOTE_CHARS = 1500
+
+
+@dataclass
+class Draft:
+    """What a run changes. It is saved only if the run succeeds."""
+
+    variables: dict[str, Any]
+    changed: dict[str, Any] = field(default_factory=dict)
+    timers: Timers | None = None
+    blocks: set[str] = field(default_factory=set)
+
+    def apply(self, update: Update) -> None:
+        old = self.variables | self.changed
+        self.changed |= {k: v for k, v in updated(old, update).items() if old.get(k, ...) != v}
+
+
+def books_of(parts: Parts, chat: Chat, persona: Persona | None = None) -> list[Book]:
+    if not parts.lore.library.books:
+        return []
+    persona = persona or parts.personas.of(chat, parts.config.settings.of(chat))
+    return parts.lore.books(chat, persona.card_name, persona.books)
+
+
+def situate(
+    parts: Parts, persona: Persona, scene: Scene, fresh: list[Line], books: list[Book]
+) -> Situation:
+    chat, lore = scene.chat, parts.lore
+    macros = replace(persona.macros(scene), variables=lore.variables(chat, books))
+    late = persona.macros(scene, late=True)
+    late_macros = replace(macros, passing=late.passing)
+    settings, history = parts.config.settings.of(chat), list(scene.history)
+    card, timers = persona.card_name, lore.timers(chat)
+    return Situation(chat, settings, books, history, fresh, macros, late_macros, card, timers)
+
+
+@dataclass
+class _Hooks:
+    parts: Parts
+
+    def draft(self, turn: Turn) -> Draft:
+        if "lore" not in turn.state:
+            turn.state["lore"] = Draft(self.parts.lore.variables(turn.chat, ()))
+        draft: Draft = turn.state["lore"]
+        return draft
+
+    async def prepare(self, turn: Turn) -> None:
+        lore, scene = self.parts.lore, turn.scene
+        if tables := lore.tables.outlines.get(turn.chat.key):
+            outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
+            scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
+        if not (books := books_of(self.parts, turn.chat, turn.persona)):
+            return
+        situation = situate(self.parts, turn.persona, scene, turn.fresh, books)
+        live = not turn.preview
+        selection = await lore.selector.select(situation, ask=live, log=live)
+        active, macros = selection.outcome.active, situation.macros
+        timers = situation.timers.after(active)
+        turn.state["lore"] = Draft(dict(macros.variables), macros.changed, timers)
+        scene.lore += selection.insertions
+        scene.variables.update({**macros.variables, **macros.changed})
+        displayed = any("_variable::" in entry.body for entry in active)
+        if (stats := scene.variables.get(STATS)) and not displayed:
+            text = f"当前变量（有变化时用 set_variable 更新）：{dumps(stats)[:MAX_NOTE_CHARS]}"
+            scene.notes.append(Block("变量", "user", as_data(text)))
+        _record(turn, selection)
+        if live:
+            lore.report(turn.chat, selection)
+
+    async def outgoing(self, turn: Turn, text: str) -> str:
+        text, blocks = split_blocks(text)
+        for block in blocks:
+            if block in (draft := self.draft(turn)).blocks:
+                continue
+            draft.blocks.add(block)
+            updates, problems = read_updates(block)
+            for update in updates:
+                try:
+                    draft.apply(update)
+                except UserError as error:
+                    problems.append(str(error))
+            label = "更新变量" + "，有的没能执行" * bool(problems)
+            turn.trace.add("lore", label, text="\n".join([block.strip(), *problems]))
+        return text
+
+    async def finished(self, turn: Turn) -> None:
+        if not ("lore" in turn.state and self.draft(turn).blocks):
+            await self.outgoing(turn, turn.analysis)
+        if draft := turn.state.get("lore"):
+            if draft.changed:
+                await self.parts.lore.save_variables(turn.chat, draft.changed)
+            if draft.timers and turn.said:
+                await self.parts.lore.save_timers(turn.chat, draft.timers)
+
+
+def _record(turn: Turn, selection: Selection) -> None:
+    trace, outcome = turn.trace, selection.outcome
+    if ruling := selection.ruling:
+        for answer in ruling.answers:
+            trace.answer(answer)
+        if ruling.problem:
+            trace.add("lore", "世界书决策失败，改用关键词", text=ruling.problem)
+    if outcome.active or outcome.refused:
+        lines = [f"✓ {entry.label}：{why}" for entry, why in outcome.active.items()]
+        lines += [f"✗ {entry.label}：{why}" for entry, why in outcome.refused.items()]
+        trace.add("lore", f"世界书：激活 {len(outcome.active)} 条", text="\n".join(lines))
+    for entry, problem in outcome.problems.items():
+        trace.add("error", f"世界书条目 {entry.label} 出错", text=problem)
+
+
+def declare(parts: Parts) -> FunctionPlugin:
+    lore, hooks, plugin = parts.lore, _Hooks(parts), Builtins()
+    parts.hooks.prepare.append(hooks.prepare)
+    parts.hooks.outgoing.append(hooks.outgoing)
+    parts.hooks.finished.append(hooks.finished)
+    parts.hooks.reset.append(lore.reset)
+    parts.jobs.every(RESUME_SECONDS, lore.skillifier.resume)
+
+    def no_variables(chat: Chat) -> str | None:
+        used = any(book.has_variables for book in books_of(parts, chat))
+        return None if used else "这个会话的世界书没有用到变量"
+
+    def no_tables(chat: Chat) -> str | None:
+        return None if chat.key in lore.tables.outlines else "这个会话没有表格"
+
+    @plugin.function(rare=True, where=no_variables)
+    async def set_variable(ctx: RunContext, path: str, value: Any, add: bool = False) -> str:
+        """修改剧情变量，path 如 阿青.好感度；add=true 表示加上 value。"""
+        if isinstance(value, str) and value.lstrip().startswith(("[", "{", "true", "false")):
+            value = value if (parsed := loads(value)) is None else parsed
+        hooks.draft(ctx.turn).apply(Update("add" if add else "set", steps(path), value))
+        return "已更新"
+
+    @plugin.function(rare=True, effect="read", where=no_tables)
+    async def query_table(ctx: RunContext, sql: str) -> str:
+        """用 SQLite 的 SELECT 查询这个会话的表格。"""
+
+        def select() -> str:
+            with closing(Queries(lore.tables, ctx.chat)) as queries:
+                return shown(queries.select(sql)) or "没有结果"
+
+        return await asyncio.to_thread(select)
+
+    @plugin.function(rare=True, where=no_tables)
+    async def update_table(
+        ctx: RunContext,
+        table: str,
+        values: dict[str, Any] | None = None,
+        where: dict[str, Any] | None = None,
+    ) -> str:
+        """改表格，values 和 where 都是 {列: 值}：都给是修改，只给 values 是加行，只给 where 是删行。"""
+        cells, wanted = ({k: shown(v) for k, v in (d or {}).items()} for d in (values, where))
+        return await lore.tables.edit(ctx.chat, table, lambda found: found.update(cells, wanted))
+
+    return plugin
