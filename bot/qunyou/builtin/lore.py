@@ -174,7 +174,7 @@ def declare(parts: Parts) -> FunctionPlugin:
         values: dict[str, Any] | None = None,
         where: dict[str, Any] | None = None,
     ) -> str:
-        """改表格，values 和 where 都是 {列: 值}：都给是修改，只给 values 是加行，只给 where 是删行。"""
+        """改表格，参数形如 {列: 值}。只给 values 是加行，只给 where 是删行，都给是修改。"""
         cells, wanted = ({k: shown(v) for k, v in (d or {}).items()} for d in (values, where))
         return await lore.tables.edit(ctx.chat, table, lambda found: found.update(cells, wanted))
 

@@ -145,7 +145,7 @@ class Lore:
             await self._store.values(chat, space).update({}, replace=True)
 
     def report(self, chat: Chat, selection: Selection) -> None:
-        """Tell the owner of each trouble once, and withdraw it when the entry works or is edited."""
+        """Tell the owner of each trouble once; withdraw it when the entry works or is edited."""
         alerts, outcome = self._alerts, selection.outcome
         for key, (where, entry) in list(self._troubled.items()):
             book = self.library.books.get(entry.book)

@@ -120,7 +120,7 @@ def _patch(operations: list[Any]) -> Iterator[Update]:
 
 
 def updated(variables: Mapping[str, Any], update: Update) -> dict[str, Any]:
-    """A copy with the update made. A path is inside `stat_data` unless it names another variable."""
+    """A changed copy. A path is inside `stat_data` unless it names another variable."""
     if not 0 < len(update.path) <= MAX_DEPTH:
         raise UserError(f"变量的路径不能为空，也不能超过 {MAX_DEPTH} 层")
     result: dict[str, Any] = checked(variables)

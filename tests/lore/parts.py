@@ -1,0 +1,84 @@
+"""Lore on a real store and model client, without the agent."""
+
+import json
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.identity import Chat
+from qunyou.chat.jobs import Jobs
+from qunyou.chat.line import Line
+from qunyou.config.current import Config
+from qunyou.config.environment import Environment
+from qunyou.config.paths import Paths
+from qunyou.llm.http import Http
+from qunyou.llm.models import Models
+from qunyou.lore.lore import Lore
+from qunyou.lore.situation import Situation, Timers
+from qunyou.store.store import Store
+from qunyou.templates.macros import Macros
+
+GROUP = Chat("group", "1")
+
+
+@asynccontextmanager
+async def open_lore(folder, model=None):
+    paths, alerts, jobs, http = Paths(folder), Alerts(), Jobs(), Http()
+    config = Config(paths, Environment.of(model.environment if model else {}))
+    store = Store(paths, alerts)
+    models = Models(config, store, alerts, http)
+    lore = Lore(config, store, models, jobs, alerts)
+    await models.reload()
+    await lore.reload()
+    try:
+        yield SimpleNamespace(
+            lore=lore, config=config, store=store, jobs=jobs, model=model, models=models
+        )
+    finally:
+        for part in (jobs, lore, models, http, store):
+            await part.close()
+
+
+def entry(key="", content=None, skill=None, **fields):
+    """A World Info entry, titled after its key unless told otherwise."""
+    keys = [key] if isinstance(key, str) else key
+    comment = fields.pop("comment", keys[0])
+    if skill:
+        block = json.dumps({"version": 1, "updatedBy": "agent-skillify"} | skill)
+        comment += f"\n\n<!-- ACU_SKILL_META_START\n{block}\nACU_SKILL_META_END -->"
+    return {"key": keys, "comment": comment, "content": content or "正文", **fields}
+
+
+def situation(rig, books, *texts, chat=GROUP, timers=None, user="小明", card=""):
+    """A text that starts with `bot:` is the bot's."""
+    history = [
+        Line(n, chat, n, "7", user, text.removeprefix("bot:"), text.startswith("bot:"))
+        for n, text in enumerate(texts, 1)
+    ]
+    fresh = history[max((line.id for line in history if line.bot), default=0) :]
+    macros = Macros(
+        datetime.now(UTC),
+        {"char": "群友"},
+        personal={"user": user},
+        passing={"lastusermessage": texts[-1]},
+        fields={"description": "住在灯塔"},
+        variables=rig.lore.variables(chat, books),
+    )
+    settings = rig.config.settings.of(chat)
+    return Situation(chat, settings, books, history, fresh, macros, macros, card, timers or Timers())
+
+
+async def shelve(rig, *entries, name="书"):
+    await rig.lore.add_book(name, {"entries": list(entries)})
+    return [rig.lore.library.get(name)]
+
+
+async def select(rig, books, *texts, **options):
+    now = situation(rig, books, *texts, **options)
+    return await rig.lore.selector.select(now, ask=True, log=False)
+
+
+async def lit(rig, books, *texts, **options):
+    """The titles of the active entries."""
+    return {entry.title for entry in (await select(rig, books, *texts, **options)).outcome.active}
