@@ -1,10 +1,11 @@
 """World books at scale: `python -m tests.bench.lore`.
 
 The book is 60 model-written entries among generated ones that share their surnames, trades and
-places. The queries were written and labelled by the same model, after the book and before any
-run. No embedding model is used.
+places. The queries were written and labelled by the same model, after the book. `queries` were
+written before any run and then used to tune the scoring; `held_out` were set aside before that.
 """
 
+import argparse
 import asyncio
 import random
 import statistics
@@ -13,6 +14,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from qunyou.config.files import write_json
+from qunyou.config.paths import Paths
 from tests.lore.parts import entry, open_lore, situation
 
 DATA = Path(__file__).with_name("data")
@@ -23,7 +26,15 @@ PLACES = "码头 南城 北城 后山 衙门 外海 桥头 酒馆 盐场 船坞 
 TRAITS = """爱喝酒 怕老婆 脸上有疤 欠了很多钱 力气很大 从不说谎 夜里不睡觉 养了一只猫 会弹琴 总穿黑衣服
 参加过海战 在大火里失去家人 见过雾里的鬼 喜欢赌钱 做得一手好菜 消息灵通 眼睛不好 想离开这座城
 会一点法术 年轻时出过远洋 正在找失踪的弟弟 收藏古刀 说话结巴 每天去海边放灯"""
-KINDS = {"楼": "酒楼", "巷": "巷子", "帮": "帮派", "珠": "宝珠", "刀": "兵器", "诀": "武功", "节": "节日"}
+KINDS = {
+    "楼": "酒楼",
+    "巷": "巷子",
+    "帮": "帮派",
+    "珠": "宝珠",
+    "刀": "兵器",
+    "诀": "武功",
+    "节": "节日",
+}
 
 
 def rows(name):
@@ -59,39 +70,50 @@ def harbour(size, *, aliases=True):
     return {"entries": entries}
 
 
-async def measure(size, *, aliases=True):
+async def measure(size, embedding, *, aliases=True):
     with tempfile.TemporaryDirectory() as folder:
+        if embedding:
+            models = [{"model": embedding[1], "type": "embedding"}]
+            write_json(
+                Paths(Path(folder)).providers, {"e": {"url": embedding[0], "models": models}}
+            )
         async with open_lore(Path(folder)) as rig:
-            lore, settings = rig.lore, rig.config.settings
-            await lore.add_book("雾港", harbour(size, aliases=aliases))
-            books = [lore.library.get("雾港")]
+            await rig.lore.add_book("雾港", harbour(size, aliases=aliases))
+            books = [rig.lore.library.get("雾港")]
             began = time.perf_counter()
-            await lore.shortlist.of(situation(rig, books, "你好"), books, settings)
-            indexing = time.perf_counter() - began
-            found, times, sizes = defaultdict(list), [], []
-            for kind, title, line in rows("harbour_queries.txt"):
-                now = situation(rig, books, line)
-                began = time.perf_counter()
-                selection = await lore.selector.select(now, ask=False, log=False)
-                listed = await lore.shortlist.of(now, books, settings)
-                times.append(1000 * (time.perf_counter() - began))
-                sizes.append(len(listed))
-                hits = [title in {e.title for e in got} for got in (listed, selection.outcome.active)]
-                found[kind].append(hits)
-                found["all"].append(hits)
-    print(f"{size} entries, {'with' if aliases else 'without'} aliases; indexed in {indexing:.1f} s")
+            await rig.lore.shortlist.of(situation(rig, books, "你好"), books, rig.config.settings)
+            await asyncio.gather(*rig.jobs._tasks)
+            seconds = time.perf_counter() - began
+            print(f"{size} entries{', no aliases' * (not aliases)}: indexed in {seconds:.1f} s")
+            for queries in ("queries", "held_out"):
+                await ask(rig, books, queries)
+
+
+async def ask(rig, books, queries):
+    found, times = defaultdict(list), []
+    for kind, title, line in rows(f"harbour_{queries}.txt"):
+        now = situation(rig, books, line)
+        began = time.perf_counter()
+        keyed = (await rig.lore.selector.select(now, ask=False, log=False)).outcome.active
+        listed = await rig.lore.shortlist.of(now, books, now.settings)
+        times.append(1000 * (time.perf_counter() - began))
+        found[kind].append(any(entry.title == title for entry in listed))
+        found["keyword scan"].append(any(entry.title == title for entry in keyed))
+    hits = sum(sum(found[kind]) for kind in ("nickname", "sound", "paraphrase"))
+    kinds = ", ".join(f"{kind} {sum(each)}/{len(each)}" for kind, each in sorted(found.items()))
     median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-    print(f"  scan + shortlist: median {median:.1f} ms, p95 {slow:.1f} ms; ≤ {max(sizes)} candidates")
-    for kind, hits in sorted(found.items()):
-        listed, keyed = map(sum, zip(*hits, strict=True))
-        share = f"{listed}/{len(hits)} = {listed / len(hits):.1%}"
-        print(f"  {kind:10} shortlist {share}, keywords {keyed}/{len(hits)}")
+    print(f"  {queries}: shortlist {hits}/{len(times)} = {hits / len(times):.1%} ({kinds})")
+    print(f"    scan + shortlist: median {median:.1f} ms, p95 {slow:.1f} ms")
 
 
 async def main():
-    for size in (500, 3000):
-        await measure(size)
-    await measure(3000, aliases=False)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--embedding", nargs=2, metavar=("URL", "MODEL"), help="OpenAI-style")
+    embedding = parser.parse_args().embedding
+    for size in (300, 1000, 3000):
+        await measure(size, embedding)
+    if not embedding:
+        await measure(3000, None, aliases=False)
 
 
 if __name__ == "__main__":

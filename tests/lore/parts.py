@@ -66,7 +66,9 @@ def situation(rig, books, *texts, chat=GROUP, timers=None, user="小明", card="
         variables=rig.lore.variables(chat, books),
     )
     settings = rig.config.settings.of(chat)
-    return Situation(chat, settings, books, history, fresh, macros, macros, card, timers or Timers())
+    return Situation(
+        chat, settings, books, history, fresh, macros, macros, card, timers or Timers()
+    )
 
 
 async def shelve(rig, *entries, name="书"):
