@@ -43,7 +43,7 @@ async def open_lore(folder, model=None):
 def entry(key="", content=None, skill=None, **fields):
     """A World Info entry, titled after its key unless told otherwise."""
     keys = [key] if isinstance(key, str) else key
-    comment = fields.pop("comment", keys[0])
+    comment = fields.pop("comment", "".join(keys[:1]))
     if skill:
         block = json.dumps({"version": 1, "updatedBy": "agent-skillify"} | skill)
         comment += f"\n\n<!-- ACU_SKILL_META_START\n{block}\nACU_SKILL_META_END -->"

@@ -5,7 +5,9 @@ from qunyou.chat.identity import Chat
 from qunyou.services.lore import read_table, table_text
 from tests.lore.parts import GROUP, entry, select, shelve, situation
 
-SEED = entry([], "{阿青: {好感度: [10, '说明'], 物品: ['伞']}, // 注释\n}", comment="[initvar]", disable=True)
+SEED = entry(
+    [], "{阿青: {好感度: [10, '说明'], 物品: ['伞']}, // 注释\n}", comment="[initvar]", disable=True
+)
 BAG = "名称,数量,编号\n铁剑,2,007\n伞,10,8\nit's,,9\n"
 
 

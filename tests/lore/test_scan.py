@@ -52,7 +52,9 @@ async def test_patterns_are_javascripts_and_a_slow_one_is_stopped(rig):
     assert await lit(rig, books, "test12 /(/") == {keys[0], keys[2]}
     outcome = (await select(rig, books, "a" * 60 + "三个字")).outcome
     assert [e.title for e in outcome.active] == [keys[1]]
-    assert [(e.title, "已被停止" in why) for e, why in outcome.problems.items()] == [(keys[3], True)]
+    assert [(e.title, "已被停止" in why) for e, why in outcome.problems.items()] == [
+        (keys[3], True)
+    ]
 
 
 async def test_a_group_scans_only_what_followed_the_bots_last_line(rig):

@@ -38,7 +38,9 @@ def list_books(data: Data = DATA) -> None:
             mode = MODES[book.takeover.mode or runtime.config.settings.lore_mode]
             bound = "、".join(users(runtime, book)) or "（未绑定）"
             done = f"已 Skill 化 {len(book.managed)}/{len(book.eligible)}"
-            typer.echo(f"{book.name}：{len(book.entries)} 个条目，{done}，模式 {mode}，用在 {bound}")
+            typer.echo(
+                f"{book.name}：{len(book.entries)} 个条目，{done}，模式 {mode}，用在 {bound}"
+            )
         if problems := await library.reload():
             raise UserError("；".join(problems))
         if not library.books:

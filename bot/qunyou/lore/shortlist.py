@@ -89,7 +89,7 @@ class Shortlist:
         except UserError:
             return {}
         return {
-            book: (matrix @ array("f", query)).argsort()[-count:].tolist()
+            book: _nearest(matrix, query, count)
             for book, matrix in matrices.items()
             if matrix.shape[1] == len(query)
         }
@@ -126,6 +126,14 @@ class Shortlist:
 
 def _digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=10).hexdigest()
+
+
+def _nearest(matrix: Any, query: list[float], count: int) -> list[int]:
+    import numpy
+
+    # Not `@`, whose threads are slow to start on a busy machine.
+    closeness = numpy.einsum("ij,j->i", matrix, numpy.asarray(query, numpy.float32))
+    return list(closeness.argsort()[-count:].tolist())
 
 
 def _stack(vectors: list[bytes]) -> Any:

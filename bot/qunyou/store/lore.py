@@ -74,7 +74,7 @@ class Vectors:
 
         def sift(connection: Connection) -> dict[str, bytes]:
             query = select(vectors.c.digest, vectors.c.vector).where(vectors.c.book == book)
-            found = dict(connection.execute(query).tuples().all())
+            found = {row.digest: row.vector for row in connection.execute(query)}
             stale = list(found.keys() - digests)
             for start in range(0, len(stale), CHUNK):
                 among = vectors.c.digest.in_(stale[start : start + CHUNK])
