@@ -4,7 +4,7 @@ import json
 import psutil
 
 from qunyou.testing.model import call, fail, say
-from tests.harness import Process, cli, configure, group, stored_text, until, write
+from tests.harness import OWNER, Process, cli, configure, group, until, write
 from tests.lore.parts import entry
 
 SECRET = "左眼有刀疤"
@@ -35,7 +35,7 @@ async def test_toshima_by_keywords(bot, model):
     assert not model.asked("lore")
 
 
-async def test_toshima_observed(bot, model, data):
+async def test_toshima_observed(bot, model):
     await use(bot, TOSHIMA)
     bot.set(lore_mode="observe")
     replied = asyncio.Event()
@@ -47,8 +47,9 @@ async def test_toshima_observed(bot, model, data):
     model.always(late, role="lore")
     assert SECRET not in await prompt(bot, "t一串是谁")
     replied.set()
-    await until(lambda: "书·toshima" in stored_text(data))
-    (decision,) = await bot.runtime.lore.decisions.recent(9)
+    while not (decisions := await bot.runtime.lore.decisions.recent(9)):
+        await bot.idle()
+    (decision,) = decisions
     assert (decision.keywords, decision.picks) == ([], ["书·toshima"])
     await bot.runtime.store.lines.forget(decision.lines)
     assert await bot.runtime.lore.decisions.recent(9) == []
@@ -76,7 +77,8 @@ async def test_a_staged_persona_advances(bot, model):
     assert "她很亲近" in await prompt(bot, "在吗")
     assert "她很客气" in await prompt(bot, f"{update}<%= 7 * 7 %>", group=2)
     assert "她很客气" in await prompt(bot, "在吗", group=2)
-    await bot.runtime.agent.reset(group(1))
+    await bot.qq.group(1, OWNER, "/agent.reset")
+    await bot.idle()
     assert "她很客气" in await prompt(bot, "在吗")
 
 
@@ -84,7 +86,7 @@ async def test_variables_advance_by_function_only_if_the_run_succeeds(bot, model
     assert "set_variable" not in await prompt(bot, "在吗")
     await use(bot, *STAGED)
     arguments = {"path": "阿青.好感度", "value": "15", "add": True}
-    gift = call("call", name="set_variable", arguments=arguments)
+    gift = call("call", function="set_variable", args=arguments)
     model.queue(gift, fail(400))
     await bot.ask("送你花")
     model.queue(gift, say("<UpdateVariable>_.add('阿青.好感度', 1)") + call("stop_thinking"))
@@ -98,8 +100,8 @@ async def test_the_agent_updates_a_table_that_an_entry_shows(bot, model, web):
     await web.post("/webui/lore/table", chat="group:1", table="背包", cells="名称,数量\n铁剑,1")
     change = {"table": "背包", "values": {"数量": 3}, "where": {"名称": "铁剑"}}
     model.queue(
-        call("call", name="update_table", arguments=change),
-        call("call", name="query_table", arguments={"sql": "SELECT 数量 * 2 n FROM 背包"}),
+        call("call", function="update_table", args=change),
+        call("call", function="query_table", args={"sql": "SELECT 数量 * 2 n FROM 背包"}),
     )
     text = await prompt(bot, "买两把剑")
     assert "剑有1把" in text and "n: 6" in text

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from qunyou.lore.entry import Entry
 from qunyou.lore.formats import parse, recognise, world_info
 from tests.lore.parts import entry
 
+SAMPLES = os.environ.get("QUNYOU_SAMPLES")
 SKILL = {"description": "剑客 --> 传说", "triggerWhen": "提到他", "aliases": ["t一串"]}
 WORLD = {
     "uid": 7,
@@ -170,11 +172,10 @@ async def test_a_name_cannot_leave_the_folder(rig, tmp_path):
     assert (tmp_path / "plugins/agent/books/_x.json").exists()
 
 
-@pytest.mark.skipif(not Path("/work/shared/samples").exists(), reason="no public samples")
+@pytest.mark.skipif(not SAMPLES, reason="QUNYOU_SAMPLES names no folder of public books")
 def test_public_samples():
     books = {
-        path.name: json.loads(path.read_bytes())
-        for path in Path("/work/shared/samples/books").glob("*.json")
+        path.name: json.loads(path.read_bytes()) for path in Path(SAMPLES, "books").glob("*.json")
     }
     for data in books.values():
         assert exported({"entries": exported(data)}) == exported(data) != {}

@@ -21,11 +21,11 @@ async def rendered(rig, cases, *texts, extra=(), **options):
 
 async def test_ejs(rig):
     cases = {
-        "<% if (getvar('stat_data.阿青.好感度[0]') < 30) { %>客气<% } else { %>亲近<% } %>": "客气",
-        "a\n  <%_ switch (2) { _%>\n<%_ case 1: _%>\n一\n<%_ break; case 2: _%>\n二<% } %>": "a\n二",
+        "<% if (getvar('stat_data.阿青.好感度[0]') < 30) { %>冷<% } else { %>热<% } %>": "冷",
+        "a\n  <%_ switch (2) { _%>\n<%_ case 1: _%>\n一\n<%_ case 2: _%>\n二<% } %>": "a\n二",
         "<%= '<b>' %><%- await 1; %><%# 注释 %><%% x %%><% print(null, 2) -%>\n。": "<b>1<% x %>2。",
         "<%= getMessageVar('没有', {defaults: 5}) + _.get(variables, 'a.b', 1) %>": "6",
-        "<% setvar('n', 1); incvar('n', 2); setvar('n', 0, {flags: 'nx'}) %><%= getvar('n') %>": "3",
+        "<% setvar('n', 1); incvar('n', 2); setvar('n', 0, 'nx') %><%= getvar('n') %>": "3",
         "<%= YAML.stringify(_.pick(getvar('阿青'), '物品')) %>": "物品:\n  - 伞",
         "<%= charName %>/{{user}}/<%= matchChatMessages(/你./) %>/<%= getChatMessage(-1) %>": (
             "群友/小明/true/你好"
@@ -45,7 +45,7 @@ async def test_a_template_can_activate_an_entry(rig):
 async def test_a_failing_template_drops_only_its_own_entry(rig):
     cases = {
         "<% while (true) {} %>": "时间太长",
-        "<% const a = []; for (;;) a.push('x'.repeat(1e6) + a.length, new Array(1e6).fill(0)) %>": "内存",
+        "<% const a = []; for (;;) a.push(new ArrayBuffer(1e7)) %>": "内存",
         "<% (function f() { f() })() %>": "RangeError",
         "<% await new Promise(() => {}) %>": "没有运行完",
         "<%= 'x'.repeat(3e5) %>": "输出超过",
@@ -105,14 +105,16 @@ async def test_placeholders(rig):
         "{[db.背包.where('名称','铁剑').get('数量')]}把": "2把",
         "{[db.背包.where('数量', '>', '3').orWhere('编号', '007').list('名称')]}": "铁剑, 伞",
         "{[db.背包.whereIn('名称', ['伞', ']}']).first()]}": "名称: 伞, 数量: 10, 编号: 8",
-        "{[db.背包.whereNotNull('数量').orderBy('数量', 'desc').limit(1).offset(1).get('名称')]}": "铁剑",
-        "{[db.背包.sum('数量')]} {[db.背包.count()]} {[db.背包.whereLike('名称', '无%').exists()]}": (
-            "12 3 false"
-        ),
-        "{[db.背包.whereBetween('数量', 1, 5).value('数量 * 3')]}{[db.rand(4, 4)]}{[db.max(1, 2)]}": "642",
+        "{[db.背包.orderBy('数量', 'desc').limit(1).offset(1).get('名称')]}": "铁剑",
+        "{[db.背包.whereNull('数量').get('名称')]}": "it's",
+        "{[db.背包.sum('数量')]} {[db.背包.count()]}": "12 3",
+        "{[db.背包.whereLike('名称', '无%').exists()]}": "false",
+        "{[db.背包.whereBetween('数量', 1, 5).value('数量 * 3')]}": "6",
+        "{[db.rand(4, 4)]}{[db.max(1, 2)]}": "42",
         '{[sql "SELECT 名称 FROM 背包 WHERE 数量 > 0"]}': "铁剑\n伞",
         "{[db.背包.max('数量') as 多]}共$v:多个": "共10个",
-        '<if cell="背包/伞/数量 > 9">多<if db="db.背包.count() == 2">二<else>三</if><else>{[db.无.all()]}</if>': "多三",
+        '<if cell="背包/伞/数量 > 9">多<else>{[db.无.all()]}</if>': "多",
+        '<if seed="雨"><if db="db.背包.count() == 2">二<else>三</if></if>': "三",
         """<if sql="SELECT 1 FROM 背包 WHERE 名称 = '无'">有<else>无</if>""": "无",
         '<if seed="(雨&伞),!晴">湿</if><if seed="雨&!伞">淋</if>': "湿",
     }

@@ -31,6 +31,7 @@ from tests.lore.parts import entry, lit, select, shelve
         ("{{char}}", {}, "群友在吗", True),
         ("小明", {}, "@小明 你好", False),
         ("黛玉", {}, "你问@林黛玉 吧", False),
+        ("黛玉", {}, "你问@林黛玉", False),
     ],
 )
 async def test_one_key(rig, key, fields, text, fires):

@@ -75,7 +75,8 @@ def test_a_seed_that_unfolds_endlessly_is_refused():
         read_object("\n".join(["k0: &k0 x", *rows]), "初始变量")
 
 
-PIECES = """_.set( _.add( _.remove( _.insert( ) [ ] { } , : ' " 好感 '背包' '人' '心情.0' 1 - null "op"
+PIECES = """
+_.set( _.add( _.remove( _.insert( ) [ ] { } , : ' " 好感 '背包' '人' '心情.0' 1 - null "op"
 <UpdateVariable> </UpdateVariable> <% %> _%> <%= <%% //"""
 
 

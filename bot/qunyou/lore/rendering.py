@@ -45,7 +45,8 @@ class Renderer:
     async def render(self, outcome: Outcome, budget: int) -> list[Insertion]:
         """In the order of placement. An entry that fails leaves `outcome.active`."""
         changed, made = self._situation.macros.changed, {}
-        self._queue = sorted([*outcome.active][::-1], key=lambda entry: entry.order)
+        self._queue = list(reversed(outcome.active))
+        self._queue.sort(key=lambda entry: entry.order)
         for entry in self._queue:
             before, self._includes, self._varies = dict(changed), 0, False
             reason = outcome.active.setdefault(entry, "由模板激活")

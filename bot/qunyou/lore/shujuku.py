@@ -21,7 +21,7 @@ STATE_KINDS = ("agent_worldbook_state", "agent_worldbook_config")
 
 def split_state(name: str, rows: list[Raw]) -> tuple[list[Raw], dict[str, Raw]]:
     """The rows that are lore, and by uid the earlier states that a hidden entry recorded."""
-    lore, snapshot = [], {}
+    lore, snapshot = [], dict[str, Raw]()
     for row in rows:
         content = str(row.get("content", ""))
         state = _object(content) if "agent_worldbook_" in content else {}

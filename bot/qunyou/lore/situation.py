@@ -15,7 +15,7 @@ from qunyou.templates.macros import Macros
 
 MAX_LINE_CHARS = 4000
 MAX_RECENT = 20
-MENTION = r"(?<![A-Za-z0-9_])@[^\s@]{1,40}(?=\s)"
+MENTION = r"(?<![A-Za-z0-9_])@[^\s@]{1,40}(?=\s|$)"
 
 
 @dataclass(frozen=True)

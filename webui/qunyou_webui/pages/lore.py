@@ -199,7 +199,9 @@ async def save_tuning(page: Page) -> Response:
 
 def _own_tuning(page: Visit, name: str) -> dict[str, Any]:
     runtime = page.runtime
-    tuning = runtime.lore.library.get(name).takeover.tuning if name else runtime.config.settings
+    tuning: Tuning = (
+        runtime.lore.library.get(name).takeover.tuning if name else runtime.config.settings
+    )
     return tuning.model_dump(include=set(Tuning.model_fields), exclude_unset=True)
 
 
