@@ -23,7 +23,7 @@ async def test_ejs(rig):
     cases = {
         "<% if (getvar('stat_data.阿青.好感度[0]') < 30) { %>冷<% } else { %>热<% } %>": "冷",
         "a\n  <%_ switch (2) { _%>\n<%_ case 1: _%>\n一\n<%_ case 2: _%>\n二<% } %>": "a\n二",
-        "<%= '<b>' %><%- await 1; %><%# 注释 %><%% x %%><% print(null, 2) -%>\n。": "<b>1<% x %>2。",
+        "<%= '<b>' %><%- await 1; %><%# x %><%% x %%><% print(null, 2) -%>\n。": "<b>1<% x %>2。",
         "<%= getMessageVar('没有', {defaults: 5}) + _.get(variables, 'a.b', 1) %>": "6",
         "<% setvar('n', 1); incvar('n', 2); setvar('n', 0, 'nx') %><%= getvar('n') %>": "3",
         "<%= YAML.stringify(_.pick(getvar('阿青'), '物品')) %>": "物品:\n  - 伞",
