@@ -246,3 +246,18 @@ class Process:
 
     def qq(self, token=TOKEN, **options):
         return FakeQQ(self.ws_url, token, **options)
+
+
+class Held:
+    """A scripted answer that is given only when the test lets it go."""
+
+    def __init__(self, answer):
+        self._answer, self.asked, self._released = answer, asyncio.Event(), asyncio.Event()
+
+    async def __call__(self, _):
+        self.asked.set()
+        await self._released.wait()
+        return self._answer
+
+    def release(self):
+        self._released.set()

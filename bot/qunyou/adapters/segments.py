@@ -156,7 +156,7 @@ def _card(source: Any) -> str:
     """A share card's title, description and link. Its picture's address is left out."""
     try:
         card = source if isinstance(source, dict) else json.loads(source)
-        details = next(iter(card.get("meta", {}).values()), {})
+        details: Any = next(iter(card.get("meta", {}).values()), {})
         link = details.get("qqdocurl") or details.get("jumpUrl")
         words = (details.get("title") or card.get("prompt"), details.get("desc"), link)
     except (ValueError, TypeError, AttributeError, RecursionError):

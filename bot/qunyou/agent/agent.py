@@ -47,7 +47,7 @@ class Agent:
         self._worker = Worker(parts, Runner(parts, self.watchers), self.quotas)
         self.obstacle = self._worker.obstacle
         parts.store.lines.on_forget.append(self._forgotten)
-        parts.jobs.every(SWEEP_SECONDS, self._sweep)
+        parts.jobs.every(SWEEP_SECONDS, self.sweep)
 
     def hear(self, message: Incoming) -> None:
         """Store a message and decide what it calls for. It never waits, so order is kept."""
@@ -163,7 +163,8 @@ class Agent:
             if room.worker:
                 room.forget(ids)
 
-    async def _sweep(self) -> None:
+    async def sweep(self) -> None:
+        """Give back what idle chats hold, and drop the oldest traces."""
         self._rooms = {chat: room for chat, room in self._rooms.items() if not room.is_idle}
         self.quotas.sweep()
         self._parts.outbox.sweep()

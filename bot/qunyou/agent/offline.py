@@ -21,12 +21,13 @@ NOT_A_TOPIC = re.compile(rf"{MEMORY.pattern}|[你我的了吗呢?？]|那[个家
 
 
 def answer_offline(turn: Turn, request: Request) -> Answer:
+    turn.whole = True
     offered = {tool["function"]["name"] for tool in request.tools}
     if not offered:
         return Answer(LABEL + HELP, (), None, Usage(), "离线模式")
     if turn.steps:
         found = "\n".join(result["content"] for result in turn.steps[-1][1:])
-        return _calling("send_message", content=LABEL + " ".join(found.split("\n")))
+        return _calling("send_message", content=LABEL + found)
     asked = turn.triggers[-1].line.text if turn.triggers else ""
     name, arguments = _lookup(re.sub(r"@\S+", "", asked).strip())
     if name in offered:

@@ -46,7 +46,7 @@ async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> 
     text = COPIED_HEAD.sub("", await rewrite(parts, turn, text))
     if len(text) > MAX_SAID_CHARS:
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
-    bubbles = split(text, whole=turn.persona.roleplay or len(text) > MAX_CHARS)
+    bubbles = split(text, whole=turn.whole or len(text) > MAX_CHARS)
     if not bubbles:
         raise NothingToSayError("没有可以发出的内容")
     if not claim(parts, turn, "\n".join(bubbles)):

@@ -46,6 +46,7 @@ def stage(
     scope = Scope(chat, transport.onebot, persona.narrowing)
     trace.run.since = history[0].time if history else time.time()
     turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, room.reset_at)
+    turn.whole = persona.roleplay
     find_quoted(parts, turn)
     return turn
 

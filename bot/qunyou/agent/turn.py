@@ -54,6 +54,8 @@ class Turn:
     added: list[Trigger] = field(default_factory=list)
     """Those of them in which an asker went on."""
     redos: int = 0
+    whole: bool = False
+    """Say each thing as one message, not as bubbles."""
     wrote: bool = False
     more: bool = False
     stopped: bool = False

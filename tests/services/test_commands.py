@@ -1,0 +1,136 @@
+import json
+
+import pytest
+
+from qunyou.chat.errors import UserError
+from qunyou.services.commands.moderation import parse_duration
+from qunyou.testing.model import call
+from tests.harness import OWNER, Held, group, write
+
+ADMIN = {"user": 20005, "role": "admin"}
+
+
+async def type_(bot, *parts, user=20001, **fields):
+    before = len(bot.qq.sent)
+    await bot.qq.group(1, user, *parts, **fields)
+    await bot.idle()
+    return "\n".join(sent.text for sent in bot.qq.sent[before:])
+
+
+def hand_edit(bot, **settings):
+    path = bot.runtime.config.paths.settings
+    write(path, json.loads(path.read_text("utf-8")) | settings)
+
+
+async def test_reload_says_what_changed_and_keeps_the_connection(bot, model):
+    hand_edit(bot, nicknames=["小月"])
+    assert await type_(bot, "/agent.reload", user=OWNER) == "已重载：\n设置：nicknames"
+    assert await bot.ask("／Agent.Reload", group=None, user=OWNER) == ["已重载，没有变化"]
+    assert await type_(bot, "小月你好") == "收到"
+    assert "agent.reload" not in model.requests[0].text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("settings", '{\n"max_history": 5，\n}', "agent_config.json 第 2 行"),
+        ("settings", '{\n\n"max_history": "多"}', "第 3 行：max_history 应该是整数"),
+        ("providers", "a:\n  url: [\n", "provider.yml 第 3 行"),
+    ],
+)
+async def test_a_broken_file_is_named_and_the_last_good_state_stays(bot, name, text, cause):
+    path = getattr(bot.runtime.config.paths, name)
+    write(path, text)
+    assert cause in await type_(bot, "/agent.reload", user=OWNER)
+    assert await bot.ask("还在吗") == ["收到"]
+    assert path.read_text("utf-8") == text
+
+
+async def test_a_non_owners_reload_changes_nothing_and_calls_no_model(bot, model):
+    hand_edit(bot, max_history=5)
+    assert await type_(bot, "/agent.reload", **ADMIN) == "只有主人能用 /agent.reload"
+    assert await bot.ask("/agent.reload", group=None) == ["只有主人能用 /agent.reload"]
+    assert "没有这个命令" in await type_(bot, "/agent.reloadx", user=OWNER)
+    assert bot.runtime.config.settings.max_history == 30
+    assert not model.requests
+
+
+async def test_help_and_status_show_what_the_sender_may_know(bot):
+    assert "agent.off" not in await type_(bot, "/agent.help")
+    assert "agent.off" in await type_(bot, "/帮助", **ADMIN)
+    assert "模型：" not in await type_(bot, "/agent.status", user=OWNER)
+    assert "模型：chat" in (await bot.ask("/agent status", group=None, user=OWNER))[0]
+
+
+async def test_off_stops_answers_and_storage_until_on(bot):
+    assert "只有" in await type_(bot, "/agent.off")
+    assert "已关闭" in await type_(bot, "/agent.off", **ADMIN)
+    await bot.restart()
+    assert await bot.ask("关着的时候") == await bot.ask("/agent.help") == []
+    assert await type_(bot, "/agent.on", **ADMIN) == "已开启"
+    assert await bot.ask("开着") == ["收到"]
+    assert [x.text for x in await bot.lines(group(1)) if not x.bot] == ["@群友 开着"]
+
+
+async def test_reset_empties_the_context_for_good(bot, model):
+    await bot.ask("旧话题")
+    await type_(bot, "/agent.reset", **ADMIN)
+    await bot.restart()
+    await bot.ask("你好")
+    assert "旧话题" not in model.requests[-1].text
+
+
+async def test_mute_cancels_the_run_and_lasts_through_a_restart(bot, qq, model):
+    model.queue(held := Held(call("send_message", content="来不及了")))
+    await qq.group(1, 20001, qq.at(), "问")
+    await held.asked.wait()
+    assert "30 分钟" in await type_(bot, "／闭嘴 ３０分钟", **ADMIN)
+    await bot.restart()
+    assert await bot.ask("说话") == []
+    await type_(bot, "/闭嘴0", **ADMIN)
+    assert await bot.ask("说话啊") == ["收到"]
+
+
+async def test_a_blocked_member_is_neither_answered_nor_shown(bot, qq, model):
+    assert "1 小时" in await type_(bot, "/agent.block ", qq.at(20001), " 1小时", **ADMIN)
+    assert await bot.ask("捣乱的话") == []
+    assert await bot.ask("我呢", user=20002) == ["收到"]
+    assert "捣乱" not in model.requests[0].text
+    assert await type_(bot, "/agent.block ", qq.at(OWNER), **ADMIN) == "不能拉黑主人"
+    await type_(bot, "/拉黑 20001 0", **ADMIN)
+    assert await bot.ask("我错了") == ["收到"]
+
+
+async def test_undo_recalls_the_quoted_message_and_drops_it_from_context(bot, qq, model):
+    model.queue(call("send_message", content="说错的话"))
+    await bot.ask("问")
+    assert "请引用" in await type_(bot, "/agent.undo", **ADMIN)
+    await type_(bot, qq.quote(qq.sent[0].id), qq.at(), " /撤回", **ADMIN)
+    assert await qq.next_call("delete_msg") == {"message_id": qq.sent[0].id}
+    await bot.ask("再问")
+    assert "说错的话" not in model.requests[-1].text
+
+
+async def test_the_owner_can_change_the_aliases(bot):
+    bot.set(command_aliases={"安静": "mute"})
+    assert await type_(bot, "/闭嘴", **ADMIN) == ""
+    assert "不说话" in await type_(bot, "/安静", **ADMIN)
+
+
+async def test_commands_cannot_make_the_bot_flood(bot):
+    bot.set(**{"limits.user_replies_per_minute": 2})
+    assert [bool(await type_(bot, "/agent.help")) for _ in range(3)] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("30", 1800), ("半小时", 1800), ("一个半小时", 5400), ("1h30m", 5400), ("二十五 秒", 25), ("两天", 172800)],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["一会儿", "-5", "3年"])
+def test_an_unreadable_duration_is_refused(text):
+    with pytest.raises(UserError, match="时长"):
+        parse_duration(text)
