@@ -9,6 +9,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
+import nonebot
 import uvicorn
 from nonebot.adapters.onebot.v11 import Adapter
 from nonebot.config import Config, Env
@@ -72,7 +73,9 @@ async def until(condition, seconds=30):
 def stored_text(data):
     """Every value of every table, for tests that something is nowhere."""
     with contextlib.closing(sqlite3.connect(Paths(data).database)) as database:
-        tables = database.execute("select name from sqlite_master where type = 'table'").fetchall()
+        tables = database.execute(
+            "select name from sqlite_master where type = 'table' and rootpage"
+        ).fetchall()
         rows = [row for (name,) in tables for row in database.execute(f'select * from "{name}"')]
     return "\n".join(_readable(value) for row in rows for value in row)
 
@@ -169,12 +172,11 @@ class _Server(uvicorn.Server):
 @contextlib.asynccontextmanager
 async def _serving(runtime):
     """NoneBot keeps its driver in globals, which each bot here sets afresh."""
-    import nonebot
-
     nonebot.logger.remove()
     config = Config(_env_file=None, onebot_access_token=runtime.config.onebot_token)
     driver = nonebot._driver = Driver(Env(_env_file=None), config)
-    driver._bot_connection_hook, driver._bot_disconnection_hook = set(), set()
+    Driver._bot_connection_hook.clear()
+    Driver._bot_disconnection_hook.clear()
     adapter = Adapter(driver)
     Doors(driver.server_app, publish=False, alone=True).runtime = runtime
     OneBotIntake(runtime, adapter, shared=False)

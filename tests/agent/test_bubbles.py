@@ -39,7 +39,10 @@ def test_markdown_is_never_raw(markdown, bubbles):
 
 
 def test_a_long_paragraph_breaks_between_sentences_but_not_inside_quotes():
-    first, second = "昨天那家店我去了，排队排了整整两个小时才吃上。", "老板说“下次早点来。别赶饭点”我就记住了。"
+    first, second = (
+        "昨天那家店我去了，排队排了整整两个小时才吃上。",
+        "老板说“下次早点来。别赶饭点”我就记住了。",
+    )
     third = "味道确实不错，下回可以一起去，不过得提前订位子。"
     assert split(first + second + third) == [first, second, third]
 

@@ -116,7 +116,9 @@ async def test_longer_bubbles_wait_longer(bot, model, monkeypatch):
     assert 40 < short < long
 
 
-@pytest.mark.parametrize("said", ["违 禁 词", "违\u200b禁·词", "ＢＡＤ word", "违禁\n词", "加v12345"])
+@pytest.mark.parametrize(
+    "said", ["违 禁 词", "违\u200b禁·词", "ＢＡＤ word", "违禁\n词", "加v12345"]
+)
 async def test_a_trolls_repeat_after_me_sends_nothing(bot, qq, model, said):
     bot.set(blocked_words=["违禁词", "badword", r"/v\d{5}/"])
     model.always(send(f"好的 {said}"))

@@ -50,7 +50,9 @@ async def test_a_day_in_a_group_and_a_restart(data, model):
 
 async def test_s1_and_s2_a_first_start_makes_a_token_and_nothing_opens_without_it(data, model):
     settings = "\r\n".join(f"{key}={value}" for key, value in model.environment.items())
-    (data.parent / ".env").write_bytes(f"NICKNAME=小月\r\nSUPERUSERS={OWNER}\r\n{settings}".encode("gbk"))
+    (data.parent / ".env").write_bytes(
+        f"NICKNAME=小月\r\nSUPERUSERS={OWNER}\r\n{settings}".encode("gbk")
+    )
     async with Process(data, variables={}) as bot, aiohttp.ClientSession(bot.url) as http:
         assert bot.ws_url in bot.output
         token = re.search(r"Token：(\w{32})", bot.output)[1]
@@ -103,7 +105,7 @@ async def test_the_terminal_works_offline_and_says_so(data):
     assert "骰子" in skills
 
 
-HOST = '''
+HOST = """
 import sys
 import nonebot
 from nonebot.adapters import Adapter as Base, Bot, Event
@@ -136,7 +138,7 @@ async def _():
     await nonebot.message.handle_event(Paper(Post(driver), "1"), Note(words="你好"))
 
 nonebot.run()
-'''
+"""
 THEIRS = '''
 import nonebot
 from nonebot.adapters import Event

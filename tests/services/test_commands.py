@@ -124,7 +124,14 @@ async def test_commands_cannot_make_the_bot_flood(bot):
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("30", 1800), ("半小时", 1800), ("一个半小时", 5400), ("1h30m", 5400), ("二十五 秒", 25), ("两天", 172800)],
+    [
+        ("30", 1800),
+        ("半小时", 1800),
+        ("一个半小时", 5400),
+        ("1h30m", 5400),
+        ("二十五 秒", 25),
+        ("两天", 172800),
+    ],
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds

@@ -83,7 +83,7 @@ class Events:
         def name_of(whom: str) -> str | None:
             if whom in selves:
                 return runtime.agent.names(chat)[0]
-            return runtime.store.chats.name_of(chat, whom)
+            return runtime.agent.intake.name_of(chat, whom)
 
         content = segments.read(event.get("message"), name_of)
         if not content.text and content.quote is None:

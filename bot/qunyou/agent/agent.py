@@ -124,7 +124,7 @@ class Agent:
         transport = parts.accounts.transport(chat) or Unplugged(chat.platform == "qq")
         turn = stage(parts, room, transport, trace, triggers)
         turn.preview = True
-        await prepare(parts, turn)
+        await prepare(turn, parts.hooks.prepare)
         return turn
 
     async def reset(self, chat: Chat) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from qunyou.agent.offline import answer_offline
 from qunyou.agent.parts import Parts
-from qunyou.agent.staging import find_quoted
+from qunyou.agent.staging import find_quoted, prepare
 from qunyou.agent.turn import Turn
 from qunyou.llm.types import Answer, ModelError, Request
 from qunyou.prompt.assemble import assemble
@@ -18,8 +18,10 @@ SHORTEST_RESULT = 200
 
 async def ask(parts: Parts, turn: Turn, stage: Stage, brief: str = "") -> Answer:
     """A request that is too long for the model is made shorter and tried again."""
+    hooks = parts.hooks.added if turn.added else ()
     if turn.catch_up():
         find_quoted(parts, turn)
+        await prepare(turn, hooks)
     for _ in range(SHRINKS):
         try:
             return await _ask(parts, turn, stage, brief)

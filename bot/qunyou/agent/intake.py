@@ -59,6 +59,11 @@ class Intake:
         access = Access.OWNER if key in self._parts.config.owners else message.role
         return Sender(message.user_id, name, access)
 
+    def name_of(self, chat: Chat, user_id: str) -> str | None:
+        name = self._parts.store.chats.name_of(chat, user_id)
+        blocked = name and blocked_word(self._parts.config.settings, name)
+        return stand_in(user_id) if blocked else name
+
     def line(self, message: Incoming, sender: Sender) -> Line | None:
         """None for a message that was delivered before."""
         store, stale = self._parts.store, is_stale(message)

@@ -30,6 +30,8 @@ class Hooks:
     """A member's visible line was stored. Called for every line, so it must be cheap."""
     prepare: list[Callable[[Turn], Awaitable[None]]] = field(default_factory=list)
     """A run is about to ask the model: add to `turn.scene`. These run side by side."""
+    added: list[Callable[[Turn], Awaitable[None]]] = field(default_factory=list)
+    """An asker went on during the run, and `turn.triggers` has grown."""
     outgoing: list[Callable[[Turn, str], Awaitable[str]]] = field(default_factory=list)
     """Rewrite what the model wants to say, before it is checked, split and sent."""
     finished: list[Callable[[Turn], Awaitable[None]]] = field(default_factory=list)

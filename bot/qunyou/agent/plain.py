@@ -36,7 +36,7 @@ def _prose(text: str) -> str:
 
 def _line(line: str) -> str:
     line = re.sub(r"^\s{0,3}(?:#{1,6}|>+) +(?=[\w*`\[“「])", "", line.rstrip())
-    line = re.sub(r"^(\s*)[-*+] +(?=[\w*`\[“「])", r"\1· ", line)
+    line = re.sub(r"^(\s*)[-*+] +(?=[^\W_]|[*`\[“「])", r"\1· ", line)
     if line.startswith("|") and line.endswith("|") and line.count("|") > 2:
         line = " | ".join(cell.strip() for cell in line[1:-1].split("|"))
     return INLINE.sub(_inline, line)

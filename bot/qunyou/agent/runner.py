@@ -73,7 +73,7 @@ class Runner:
             raise SendFailedError("QQ 没有连接")
         turn = room.turn = stage(parts, room, transport, trace, [*triggers])
         async with asyncio.timeout(turn.settings.run_timeout):
-            await prepare(parts, turn)
+            await prepare(turn, parts.hooks.prepare)
             await act(parts, turn)
         if trace.run.outcome in ("running", "replied"):
             for hook in parts.hooks.finished:

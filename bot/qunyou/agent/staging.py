@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -51,10 +51,10 @@ def stage(
     return turn
 
 
-async def prepare(parts: Parts, turn: Turn) -> None:
+async def prepare(turn: Turn, hooks: Sequence[Callable[[Turn], Awaitable[None]]]) -> None:
     """Let each feature add to the scene. One that fails costs its own material, not the answer."""
-    hooks = [hook(turn) for hook in parts.hooks.prepare]
-    for error in filter(None, await asyncio.gather(*hooks, return_exceptions=True)):
+    preparing = [hook(turn) for hook in hooks]
+    for error in filter(None, await asyncio.gather(*preparing, return_exceptions=True)):
         log.error("准备提示词时出错", exc_info=error)
         turn.trace.add("error", f"有一部分材料没能准备好：{type(error).__name__}")
 

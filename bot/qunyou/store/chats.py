@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, select
 
 from qunyou.chat.identity import Chat
 from qunyou.store.database import Database
-from qunyou.store.schema.core import activity, chats, names
+from qunyou.store.schema.core import chats, names
 from qunyou.store.sqlite import upsert
 
 Standing = Literal["served", "waiting", "refused"]
@@ -73,18 +73,6 @@ class Chats:
         values = {"chat": chat.key, "user": user_id}
         name: str | None = self._database.peek(lambda c: c.scalar(NAME_OF, values))
         return name
-
-    async def activity(self, since: float) -> list[tuple[float, str, int, int]]:
-        """(start of the hour, chat key, lines heard, lines said) for each hour with any."""
-        query = select(activity).where(activity.c.hour >= since // 3600)
-        rows = await self._database.read(lambda c: c.execute(query).all())
-        return [(hour * 3600.0, chat, heard, said) for hour, chat, heard, said in rows]
-
-    async def last_active(self) -> dict[str, float]:
-        """The start of each chat's latest hour with a line, by chat key."""
-        query = select(activity.c.chat, func.max(activity.c.hour)).group_by(activity.c.chat)
-        rows = await self._database.read(lambda c: c.execute(query).all())
-        return {chat: hour * 3600.0 for chat, hour in rows}
 
 
 def _save_chats(connection: Connection, changed: Sequence[KnownChat]) -> None:

@@ -1,5 +1,6 @@
 """The open database and its core tables."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,7 +13,7 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.paths import Paths
 from qunyou.store.chats import Chats
-from qunyou.store.database import Database, explain
+from qunyou.store.database import Database, StoreError, explain
 from qunyou.store.lines import Lines
 from qunyou.store.migrate import migrate
 from qunyou.store.runs import Runs
@@ -37,6 +38,9 @@ class Store:
         self.lines = Lines(self.database)
         self.runs = Runs(self.database)
         self.lines.derived.append(self.runs)
+        # Taken now, so that lines can wait in memory if the disk fails later.
+        with contextlib.suppress(StoreError):
+            self.new_id()
 
     def values(self, chat: Chat, space: str) -> Values:
         return Values(self.database, chat, space)
