@@ -73,9 +73,8 @@ async def until(condition, seconds=30):
 def stored_text(data):
     """Every value of every table, for tests that something is nowhere."""
     with contextlib.closing(sqlite3.connect(Paths(data).database)) as database:
-        tables = database.execute(
-            "select name from sqlite_master where type = 'table' and rootpage"
-        ).fetchall()
+        listing = "select name from sqlite_master where type = 'table' and rootpage"
+        tables = database.execute(listing).fetchall()
         rows = [row for (name,) in tables for row in database.execute(f'select * from "{name}"')]
     return "\n".join(_readable(value) for row in rows for value in row)
 
@@ -139,7 +138,7 @@ class Bot:
         """Wait until every message so far has been dealt with, and is in the database."""
         await self.heard()
         await until(lambda: not (self.runtime.agent.busy or self.runtime.router.busy))
-        await self.runtime.store.database.flush()
+        await self.runtime.store.database.write(lambda _: None)
 
     async def ask(self, text, group=1, user=20001, **fields):
         """Mention the bot, or with `group=None` write in private; return the texts it sent."""

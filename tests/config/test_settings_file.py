@@ -24,8 +24,9 @@ def load(data, content):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.replace(", ", ",\r\n").encode("gbk"),
-        '{"MAX_HISTORY": "１２", "nicknames": "小月", "agent_chat_whitelist": "1，2", "limits": null}',
+        '{"MAX_HISTORY": "１２", "nicknames": "小月", "agent_chat_whitelist": "1，2"}',
         '{"max_history": 12.0, "nicknames": [" 小月 "], "agent_chat_whitelist": [1, 2]}',
+        CLEAN.replace("{", '{"limits": null, '),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(data, content):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -33,6 +34,7 @@ def run(
     from qunyou.services.logfile import logging_to
     from qunyou.services.welcome import welcome
 
+    _check_providers(data)
     variables = read_variables()
     dial = variables.get("ONEBOT_V11_WS_URLS") or variables.get("ONEBOT_WS_URLS", "")
     publish = publish_webui or is_on(variables.get("QUNYOU_PUBLISH_WEBUI", ""))
@@ -54,4 +56,13 @@ def chat(data: Data = DATA) -> None:
     """在终端里和同一个智能体聊天，也可以用管道输入。"""
     from qunyou.adapters.terminal import converse
 
+    _check_providers(data)
     with_runtime(data, converse)
+
+
+def _check_providers(data: Path) -> None:
+    """Other commands, the doctor above all, work with a file that does not parse."""
+    from qunyou.config.paths import Paths
+    from qunyou.config.providers import read_providers
+
+    read_providers(Paths(data).providers)
