@@ -44,12 +44,14 @@ def _is_secret(name: object) -> bool:
     return bool(SECRET_NAME.search(str(name).strip().lower()))
 
 
-def _blank(value: Any, secret: bool = False) -> Any:
+def _blank(value: Any, name: object = "") -> Any:
     if isinstance(value, dict):
-        return {name: _blank(item, _is_secret(name)) for name, item in value.items()}
+        if str(name).lower().endswith("headers"):
+            return dict.fromkeys(value, "")
+        return {key: _blank(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_blank(item, secret) for item in value]
-    if secret and not isinstance(value, bool | None):
+        return [_blank(item, name) for item in value]
+    if _is_secret(name) and not isinstance(value, bool | None):
         return ""
     return ADDRESS.sub(r"\1\2", value) if isinstance(value, str) else value
 

@@ -22,7 +22,7 @@ MAX_FILES = 200_000
 MAX_MANIFEST_BYTES = 10_000
 
 
-def restore(paths: Paths, file: Path, *, with_code: bool = False) -> list[str]:
+def restore_backup(paths: Paths, file: Path, *, with_code: bool = False) -> list[str]:
     """Restore a backup or a bare database snapshot, and return what the owner should know."""
     try:
         file.stat()

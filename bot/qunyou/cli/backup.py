@@ -1,0 +1,43 @@
+"""`qunyou backup` and `qunyou restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qunyou.cli.base import DATA, Data
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(backup)
+    app.command()(restore)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="要写的 zip 文件，或者放它的文件夹")],
+    data: Data = DATA,
+) -> None:
+    """把数据连同密钥备份成一个文件；机器人运行时也可以。"""
+    from qunyou.config.paths import Paths
+    from qunyou.services.backup import default_name, write_backup
+
+    target = file / default_name() if file.is_dir() else file
+    write_backup(Paths(data.resolve()), target, secrets=True)
+    print(f"已备份到 {target}。里面有密钥和聊天记录，请妥善保管。")
+    if Path(".env").is_file():
+        print(".env 不在备份里，请另外保存。")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="备份文件，或者 backups 里的 .db 快照")],
+    with_code: Annotated[
+        bool, typer.Option("--with-code", help="连插件代码和 MCP 命令一起恢复；它们能运行任何程序")
+    ] = False,
+    data: Data = DATA,
+) -> None:
+    """从备份恢复；要先停止机器人。现有的数据会搬进 backups 文件夹。"""
+    from qunyou.config.paths import Paths
+    from qunyou.services.restore import restore_backup
+
+    notes = restore_backup(Paths(data.resolve()), file, with_code=with_code)
+    print(f"已恢复到 {data}。", *notes, sep="\n")
