@@ -41,10 +41,20 @@ def _check_blocked(words: tuple[str, ...]) -> tuple[str, ...]:
             try:
                 matches_empty = regex.compile(pattern).search("")
             except (regex.error, RecursionError) as error:
-                raise ValueError(f"里的 {word} 不是有效的正则表达式：{error}") from None
+                raise ValueError(f"{word} 不是有效的正则表达式：{error}") from None
             if matches_empty:
-                raise ValueError(f"里的 {word} 连空白也能匹配，会屏蔽所有的话")
+                raise ValueError(f"{word} 连空白也能匹配，会屏蔽所有的话")
     return tuple(dict.fromkeys(words))
+
+
+def _split_aliases(value: Any) -> Any:
+    """Text with `alias=command` on each line."""
+    if not isinstance(value, str):
+        return value
+    aliases = {}
+    for line in split_words(unicodedata.normalize("NFKC", value)):
+        alias, _, aliases[alias] = re.sub("[:→]", "=", line).partition("=")
+    return aliases
 
 
 def _tidy_aliases(aliases: dict[str, str]) -> dict[str, str]:
@@ -53,7 +63,7 @@ def _tidy_aliases(aliases: dict[str, str]) -> dict[str, str]:
     for pair in aliases.items():
         alias, command = (unicodedata.normalize("NFKC", s).strip().lstrip("/") for s in pair)
         if len(alias.split()) != 1 or not command:
-            raise ValueError(f"里的“{pair[0]}”写得不对：别名不能有空格，命令不能为空")
+            raise ValueError(f"“{pair[0]}”写得不对：应该像 闭嘴=mute 这样，别名里不能有空格")
         tidy[alias.lower()] = command.lower().removeprefix("agent.")
     return tidy
 
@@ -110,9 +120,11 @@ class SafetySettings(Section):
         max_length=MAX_BLOCKED_WORDS,
         title="屏蔽词",
         description="每行一个词，或者 /正则/。含有它们的话不发送，也不记住。",
-        json_schema_extra={"multiline": True},
+        json_schema_extra={"own_page": True},
     )
-    command_aliases: Annotated[dict[str, str], AfterValidator(_tidy_aliases)] = Field(
+    command_aliases: Annotated[
+        dict[str, str], BeforeValidator(_split_aliases), AfterValidator(_tidy_aliases)
+    ] = Field(
         default_factory=ALIASES.copy,
         title="命令别名",
         description="比如“闭嘴=mute”让 /闭嘴 等同于 /agent.mute。",

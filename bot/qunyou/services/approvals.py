@@ -9,6 +9,7 @@ from qunyou.agent.parts import Parts
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
+from qunyou.config.blocked import blocked_word
 from qunyou.store.chats import Standing
 from qunyou.store.join_requests import JoinRequest, JoinRequests
 
@@ -144,9 +145,7 @@ class Approvals:
     def describe(self, entry: Pending) -> str:
         """For a chat message, which a blocked word in the stranger's note must not hold back."""
         note = entry.note
-        try:
-            self._parts.outbox.check(note)
-        except SendError:
+        if blocked_word(self._parts.config.settings, note):
             note = "含有屏蔽词，请到网页上看"
         return f"{entry.kind}：{entry.chat.id}" + (f"（{note}）" if note else "")
 
