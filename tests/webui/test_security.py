@@ -14,7 +14,7 @@ from tests.browser import Client
 from tests.harness import KEY, PASSWORD, cli
 
 SWITCH = "/webui/agent/functions/switch"
-OFF = {"name": "query_memory", "on": "false"}
+OFF = {"name": "list_skills", "on": "false"}
 
 
 @pytest.fixture
@@ -155,7 +155,7 @@ async def test_forged_writes_change_nothing(bot, web):
     assert (await web.request("POST", "/webui/login", **foreign)).status == 403
     assert not bot.runtime.config.settings.function_calling_disable
     await web.request("POST", SWITCH, data=signed, headers={"origin": bot.url})
-    assert bot.runtime.config.settings.function_calling_disable == ("query_memory",)
+    assert bot.runtime.config.settings.function_calling_disable == ("list_skills",)
 
 
 async def test_a_huge_login_is_refused_unread(stranger):

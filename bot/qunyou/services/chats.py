@@ -34,6 +34,7 @@ def obstacle(runtime: Runtime, chat: Chat) -> str:
     settings, restraints = runtime.config.settings.of(chat), runtime.outbox.restraints
     known = runtime.store.chats.get(chat)
     standing, allowed = known.standing if known else "served", settings.agent_chat_whitelist
+    unsendable = "" if chat.is_pretend else runtime.outbox.obstacle(chat)
     obstacles = {
         "不在群白名单里": chat.is_group
         and chat.platform == "qq"
@@ -42,11 +43,10 @@ def obstacle(runtime: Runtime, chat: Chat) -> str:
         "等待批准": standing == "waiting",
         "已被拒绝": standing == "refused",
         "已关闭": not settings.enabled,
-        "被禁言了": restraints.is_banned(chat),
         "管理员让它安静": restraints.holds(chat, "mute"),
         "今天的额度用完了": any(cap.share >= 1 for cap in runtime.models.ledger.caps(chat)),
     }
-    return next((text for text, holds in obstacles.items() if holds), "")
+    return next((text for text, holds in obstacles.items() if holds), unsendable)
 
 
 def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
