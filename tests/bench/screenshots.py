@@ -20,7 +20,12 @@ from qunyou.testing import ScriptedModel, call, fail, say
 from tests.browser import open_tab
 from tests.harness import KEY, Bot, configure, group, write
 
-GROUPS = {731001: "周末爬山小分队", 731002: "独立游戏同好会", 731003: "三号楼邻居群", 731004: "考研互助"}
+GROUPS = {
+    731001: "周末爬山小分队",
+    731002: "独立游戏同好会",
+    731003: "三号楼邻居群",
+    731004: "考研互助",
+}
 MEMBERS = {"阿澈": 20001, "小满": 20002, "老周": 20003, "柚子": 20004}
 LOOKS = {
     "light": ("light", 1360, 860),
@@ -29,9 +34,9 @@ LOOKS = {
     "phone-dark": ("dark", 390, 800),
 }
 RECALL = (
-    say("小满问的是之前约好的事，先查一下是谁说的。") + call("query_memory", query="集合 时间"),
-    say("老周说过时间和地点，照实转告。")
-    + call("send_message", content="老周说的是周六早上七点半，地铁香山站 B 口，记得带头灯～"),
+    say("问的是之前约好的事，先查一下是谁说的。") + call("query_memory", query="集合 时间"),
+    say("查到了时间和地点，照实转告。")
+    + call("send_message", content="周六早上七点半，地铁香山站 B 口，记得带头灯～"),
 )
 TALK = [
     (731002, "柚子", "昨晚那个 Boss 我打了四十遍", None),
@@ -55,7 +60,11 @@ def invent_history(runtime):
             heard, said, chat = int(900 * pace), int(70 * pace), group(number).key
             hour = int(time.time() // 3600) - back * 24
             hours.append({"hour": hour, "chat": chat, "heard": heard, "said": said})
-            for purpose, share, hit in (("思考", 1.3, 0.8), ("记忆", 0.15, 0.2), ("判断", 0.2, 0.4)):
+            for purpose, share, hit in (
+                ("思考", 1.3, 0.8),
+                ("记忆", 0.15, 0.2),
+                ("判断", 0.2, 0.4),
+            ):
                 calls = int(said * share)
                 read, wrote = calls * 2100, calls * 90
                 cached = int(read * hit)
@@ -68,7 +77,7 @@ def invent_history(runtime):
 
 async def invent(bot):
     configure(bot.data, None, nicknames=["小群"], limits={"daily_yuan": 5}, follow_up_window=0)
-    prices = {"input": 2, "cached": 0.2, "output": 3}
+    prices = {"input": 2, "cache_hit": 0.2, "output": 3}
     models = [{"model": name, "pricing": prices} for name in ("deepseek-chat", "qwen-flash")]
     provider = {"url": bot.model.url, "api_key": KEY, "models": models}
     write(bot.data / "config/system/provider.yml", {"演示": provider})
@@ -76,11 +85,15 @@ async def invent(bot):
     invent_history(bot.runtime)
     await bot.runtime.store.database.flush()
     await bot.restart()
-    skills.create(bot.runtime, "群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名")
+    skills.create(
+        bot.runtime, "群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名"
+    )
     for number, name, text, answers in TALK:
         bot.model.queue(*answers or ())
         mention = [bot.qq.at(), " "] if answers else []
-        await bot.qq.group(number, MEMBERS[name], *mention, text, name=name, group_name=GROUPS[number])
+        await bot.qq.group(
+            number, MEMBERS[name], *mention, text, name=name, group_name=GROUPS[number]
+        )
         await bot.idle()
 
 
@@ -101,7 +114,8 @@ async def linked_pages(tab):
     found, waiting = {}, ["/webui/"]
     while waiting:
         address = waiting.pop(0)
-        name = re.sub(r"\W+", "-", re.sub(r"\d|\?.*|/webui", "", address)).strip("-") or "overview"
+        name = re.sub(r"\W+", "-", re.sub(r"\d+", "n", address.partition("?")[0][6:])).strip("-")
+        name = name or "overview"
         reply = None if name in found else await tab.request.get(address)
         if reply and "html" in reply.headers["content-type"]:
             found[name] = address

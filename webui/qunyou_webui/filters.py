@@ -43,12 +43,12 @@ def ago(moment: float) -> str:
 def number(value: float) -> str:
     for length, unit in ((1e8, "亿"), (1e4, "万")):
         if value >= length:
-            return f"{value / length:.1f}".removesuffix(".0") + f" {unit}"
+            return f"{value / length:.1f}".removesuffix(".0") + unit
     return f"{value:,.0f}"
 
 
 def yuan(value: float) -> str:
-    return f"¥{value:.4f}" if 0 < value < 0.1 else f"¥{value:,.2f}"
+    return f"¥{value:.4f}" if 0 < value < 0.01 else f"¥{value:,.2f}"
 
 
 def size(count: float) -> str:
