@@ -40,7 +40,7 @@ async def test_switches_reach_the_file_and_the_model_and_survive_a_restart(data,
     configure(data, model)
     write(data / "plugins/agent/plugins/weather.py", PLUGIN)
     write(data / "plugins/agent/skills/口头禅.md", "每句话都以喵结尾。")
-    write(data / "plugins/agent/skills/群规.md", "不许发广告。")
+    write(data / "plugins/agent/skills/入群须知.md", "不许发广告。")
 
     async def next_request(process):
         model.queue(call("list_skills"))
@@ -52,7 +52,7 @@ async def test_switches_reach_the_file_and_the_model_and_survive_a_restart(data,
     async with Process(data) as process, open_tab(process.url) as tab:
         before = await next_request(process)
         assert {"forecast", "reply"} <= set(before.tools)
-        assert "群规" in before.results[0]
+        assert "入群须知" in before.results[0]
         assert "喵结尾" not in before.messages[0]["content"]
 
         await tab.get_by_role("link", name="智能体").click()
@@ -71,12 +71,12 @@ async def test_switches_reach_the_file_and_the_model_and_survive_a_restart(data,
 
         await tab.get_by_role("link", name="技能").click()
         await flip(tab, "内嵌技能 口头禅", "内嵌")
-        await flip(tab, "启用技能 群规", "已关闭技能 群规")
+        await flip(tab, "启用技能 入群须知", "已关闭技能 入群须知")
         requests = [await next_request(process)]
 
     assert saved(data)["function_plugin_disable"] == ["weather"]
     assert saved(data)["function_calling_disable"] == ["reply"]
-    assert saved(data)["skills_disable"] == ["weather_rules", "群规"]
+    assert saved(data)["skills_disable"] == ["weather_rules", "入群须知"]
     assert saved(data)["skills_embed"] == ["口头禅"]
 
     async with Process(data) as process, open_tab(process.url) as tab:
@@ -88,7 +88,7 @@ async def test_switches_reach_the_file_and_the_model_and_survive_a_restart(data,
         await expect(switch(tab, "启用技能 weather_rules")).not_to_be_checked()
     for request in requests:
         assert not {"forecast", "reply"} & set(request.tools)
-        assert "群规" not in request.results[0]
+        assert "入群须知" not in request.results[0]
         assert "喵结尾" in request.messages[0]["content"]
 
 

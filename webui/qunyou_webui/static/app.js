@@ -14,9 +14,17 @@ function on(type, selector, handle) {
 
 // Patching keeps focus, scrolling, open panels and whatever is typed in other forms.
 
+const id = (node) => node.getAttribute?.("id");
+
+/** Nodes that differ in this are never patched into each other, or typing would change places. */
+function identity(node) {
+  const choice = node.type === "checkbox" || node.type === "radio";
+  const form = node.nodeName === "FORM" && one("[name=_form]", node)?.value;
+  return [node.nodeName, id(node), node.getAttribute?.("name"), choice && node.value, form].join();
+}
+
 function patch(old, fresh) {
-  const id = (node) => node.getAttribute?.("id");
-  if (old.nodeName !== fresh.nodeName || id(old) !== id(fresh)) return old.replaceWith(fresh);
+  if (identity(old) !== identity(fresh)) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
