@@ -43,6 +43,7 @@ async def test_editing_the_glossary(bot, web):
     glossary = bot.runtime.memory.glossary
     add(bot, "阿青: 上山")
     await digest(bot, {"jargon": [{"word": "上山", "meaning": "去图书馆"}]})
+    assert "等你确认" in (await web.get("/webui/jargon")).text
     assert "去图书馆" in (await web.get("/webui/jargon", chat=CHAT, status="pending")).text
     await web.post("/webui/jargon/approve", chat=CHAT, word="上山")
     await web.post("/webui/jargon/save", chat=CHAT, word="下山", meaning="=回宿舍")

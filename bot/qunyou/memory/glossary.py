@@ -78,6 +78,10 @@ class Glossary:
         keys = {term.key for term in own}
         return own if chat else [*own, *(t for t in self.starter.values() if t.key not in keys)]
 
+    async def pending(self) -> dict[Chat, int]:
+        counts = await self._database.read(jargon.pending)
+        return {Chat.parse(key): count for key, count in counts.items()}
+
     async def put(self, chat: Chat | None, rows: Sequence[tuple[str, str]]) -> None:
         """Set the owner's meanings."""
         place, terms = _place(chat), {}

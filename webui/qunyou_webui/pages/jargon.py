@@ -31,9 +31,16 @@ async def show(page: Page, p: int = 1) -> Response:
     ]
     terms.sort(key=lambda term: term.status != "pending")
     p = min(max(p, 1), (len(terms) - 1) // SIZE + 1 or 1)
+    pending = {} if chat else await page.runtime.memory.glossary.pending()
     shown = terms[(p - 1) * SIZE : p * SIZE]
     return page.render(
-        "jargon/list.html", chat=chat, statuses=STATUSES, terms=shown, total=len(terms), p=p
+        "jargon/list.html",
+        chat=chat,
+        statuses=STATUSES,
+        terms=shown,
+        total=len(terms),
+        p=p,
+        pending=pending,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, delete, select
+from sqlalchemy import Connection, Text, bindparam, delete, func, select
 
 from qunyou.store.memory import notes
 from qunyou.store.schema.memory import jargon
@@ -35,6 +35,12 @@ def of_chat(connection: Connection, chat: str) -> list[Term]:
 def in_text(connection: Connection, chats: Sequence[str], folded: str) -> list[Term]:
     """At least those terms whose key is part of the text."""
     return [Term(*row) for row in connection.execute(IN_TEXT, {"chats": chats, "text": folded})]
+
+
+def pending(connection: Connection) -> dict[str, int]:
+    """How many terms await the owner, by chat."""
+    query = select(jargon.c.chat, func.count()).where(jargon.c.status == "pending")
+    return {row[0]: row[1] for row in connection.execute(query.group_by(jargon.c.chat))}
 
 
 def find(connection: Connection, chat: str, key: str) -> Term | None:
