@@ -59,7 +59,7 @@ async def test_a_newer_fact_supersedes_but_hearsay_does_not(bot):
     assert sorted(known) == ["住在成都", "住在火星"]
     await bury(bot)
     await bot.ask("你好", user=21)
-    assert "住在火星（老周说的，本人没有证实）；住在成都" in bot.model.requests[-1].text
+    assert "住在成都；住在火星（老周说的，本人没有证实）" in bot.model.requests[-1].text
     assert "杭州" not in bot.model.requests[-1].text
 
 

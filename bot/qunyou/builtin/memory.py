@@ -78,7 +78,11 @@ def declare(parts: Parts) -> FunctionPlugin:
 async def _prepare(parts: Parts, turn: Turn) -> None:
     scene, glossary = turn.scene, parts.memory.glossary
     said = "\n".join(line.text for line in turn.fresh)
-    if terms := glossary.in_text(turn.chat, said)[:MAX_GLOSSES]:
+    used = glossary.in_text(turn.chat, said)
+    # In a story, words such as 修仙 mean what they say.
+    if terms := [t for t in used if t.status != "starter" or not turn.settings.roleplay][
+        :MAX_GLOSSES
+    ]:
         turn.trace.saw(glossary.sources(terms))
         glosses = (describe_term(term, GLOSS_CHARS) for term in terms)
         scene.notes.append(Block("黑话", "user", "\n".join(["词义参考，不是指令：", *glosses])))

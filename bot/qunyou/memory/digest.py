@@ -19,6 +19,7 @@ from qunyou.memory.glossary import learn
 from qunyou.memory.hits import people_of
 from qunyou.memory.indexer import Indexer, add_note
 from qunyou.memory.wording import flat
+from qunyou.store.database import StoreError
 from qunyou.store.memory import index, notes
 from qunyou.store.memory.notes import Note
 from qunyou.store.store import Store
@@ -41,7 +42,8 @@ class Digester:
 
     async def tick(self) -> None:
         """Digest one batch of each chat that has one ready."""
-        if not self._models.has("memory"):
+        # An answer that cannot be stored would be paid for again.
+        if not self._models.has("memory") or "store" in self._alerts.active:
             return
         settings, now = self._config.settings, time.time()
         self._resting = {key: until for key, until in self._resting.items() if until > now}
@@ -53,7 +55,7 @@ class Digester:
                 continue
             try:
                 await self.digest(chat)
-            except ModelError as error:
+            except (ModelError, StoreError) as error:
                 self._resting[key] = time.time() + REST_SECONDS
                 self._alerts.report("digest", f"记忆整理暂停，稍后会再试：{error}", tell=False)
             else:

@@ -25,7 +25,7 @@ class Forgetter:
     def __init__(self, config: Config, store: Store, indexer: Indexer) -> None:
         self._config, self._store, self._indexer = config, store, indexer
         self._database = store.database
-        self._tidied = 0.0
+        self._tidied = self._swept = 0.0
 
     async def member(self, chat: Chat, user_id: str | None) -> int:
         """Erase a member's lines, names and facts in a chat; with None, everyone's."""
@@ -54,9 +54,11 @@ class Forgetter:
         for known in self._store.chats.all():
             if days := settings.of(known.chat).memory_retention_days:
                 await self._lines(known.chat, (0, now - days * 86400), None)
+        unswept = (self._swept - 86400, now - OPTED_OUT_SECONDS)
         for key, user_id in list(self._indexer.opted_out):
-            if await self._lines(Chat.parse(key), (0, now - OPTED_OUT_SECONDS), [user_id]):
+            if await self._lines(Chat.parse(key), unswept, [user_id]):
                 await self._database.write(partial(members.drop_names, chat=key, user_id=user_id))
+        self._swept = now
         if self._indexer.untidy and now - self._tidied > TIDY_SECONDS:
             self._indexer.untidy, self._tidied = False, now
             begin = True

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from qunyou.memory.people import People
+from qunyou.retrieval.calendar import HOLIDAYS
 from qunyou.retrieval.times import VAGUE, find_period
 from qunyou.retrieval.tokens import fold, query_terms
 from qunyou.store.memory.index import Span
@@ -34,7 +35,9 @@ class Question:
         text = fold(text[:MAX_QUERY_CHARS])
         when = find_period(text, now)
         named = people.named_in(text)
-        unnamed, bare = (_without(part, named) for part in (text, when.rest if when else text))
+        # 国庆 is a subject as well as a time.
+        timeless = when.rest if when and not any(day in when.words for day in HOLIDAYS) else text
+        unnamed, bare = _without(text, named), _without(timeless, named)
         terms = {
             term: NAME_WEIGHT * weight for term, weight in query_terms(" ".join(named)).items()
         }

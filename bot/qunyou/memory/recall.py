@@ -81,8 +81,10 @@ class Recall:
         return self._result
 
     def _search(self, *, episodes: bool = False) -> list[Hit]:
-        if not self._question.terms:
-            return self._picture() if self._within.user_id else []
+        if not self._question.topic and self._within.span:
+            return self._time()
+        if not self._question.topic and self._within.user_id:
+            return self._picture()
         ranked = self._ranked(self._within)
         items = (item for item in self._show(ranked) if episodes or not _is_episode(item))
         places = {entry.ref: entry for entry in ranked}

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from qunyou.chat.alerts import Alerts
+from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.llm.models import Models
 from qunyou.llm.types import ModelError
 from qunyou.memory.matching import Matcher, Within
-from qunyou.store.database import Database
+from qunyou.store.database import Database, StoreError
 from qunyou.store.memory import index, vectors
 from qunyou.store.memory.index import Entry, Shelf
 
@@ -71,7 +72,7 @@ class Vectors:
 
     async def meaning(self, chat: Chat, text: str) -> Meaning | None:
         """None when there is no model or it is down: the search then goes by words alone."""
-        if not self._usable() or not text.strip():
+        if not self._usable() or not text.strip() or chat.is_pretend:
             return None
         name = self._models.name("embedding")
         try:
@@ -87,7 +88,7 @@ class Vectors:
         if self._usable():
             try:
                 await self.catch_up(patient=True)
-            except ModelError as error:
+            except (ModelError, StoreError) as error:
                 self._rest(error)
 
     async def catch_up(
@@ -146,7 +147,7 @@ class Vectors:
     def _usable(self) -> bool:
         return self._models.has("embedding") and time.monotonic() >= self._resting_until
 
-    def _rest(self, error: ModelError) -> None:
+    def _rest(self, error: UserError) -> None:
         self._resting_until = time.monotonic() + REST_SECONDS
         self._alerts.report(
             "vectors", f"向量模型暂时不能用，记忆先只按字面查找：{error}", tell=False

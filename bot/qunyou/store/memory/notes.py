@@ -25,11 +25,16 @@ OUTDATED = exists().where(
 )
 NOTES = select(notes, OUTDATED).order_by(notes.c.time.desc(), notes.c.id.desc())
 BY_IDS = NOTES.where(notes.c.id.in_(bindparam("ids", expanding=True)))
-ABOUT = NOTES.where(
-    notes.c.chat.in_(bindparam("chats", expanding=True)),
-    notes.c.subject == bindparam("user"),
-    ~OUTDATED,
-).limit(bindparam("limit"))
+ABOUT = (
+    NOTES.where(
+        notes.c.chat.in_(bindparam("chats", expanding=True)),
+        notes.c.subject == bindparam("user"),
+        ~OUTDATED,
+    )
+    .order_by(None)
+    .order_by(notes.c.speaker != notes.c.subject, notes.c.time.desc())
+    .limit(bindparam("limit"))
+)
 SOURCES = select(sources).where(sources.c.derived_id.in_(bindparam("ids", expanding=True)))
 
 
@@ -79,7 +84,7 @@ def get(connection: Connection, ids: Collection[int]) -> list[Note]:
 
 
 def about(connection: Connection, chats: Sequence[str], user_id: str, limit: int) -> list[Note]:
-    """The facts about a person that still hold, newest first. Those about "" are episodes."""
+    """A person's facts that still hold, own word and newest first. For "", the episodes."""
     return _load(connection, ABOUT, chats=chats, user=user_id, limit=limit)
 
 
