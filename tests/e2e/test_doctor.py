@@ -10,6 +10,7 @@ async def test_a_dead_key_and_a_bad_plugin_are_named_and_fail_the_command(data, 
     model.always(fail(401, f"Incorrect API key provided: {KEY}"))
     status, out, err = await cli(data, "doctor")
     assert status == 1 and "密钥不对" in err and KEY not in out + err
+    assert len(err.splitlines()) == 1
     assert f"{model.url}/chat/completions" in out and "broken" in out and "没有在运行" in out
 
 

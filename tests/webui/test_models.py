@@ -53,6 +53,8 @@ async def test_a_second_provider_becomes_the_fallback_and_can_be_removed(bot, we
         spare.queue(call("send_message", content="我来"))
         assert await bot.ask("在吗") == ["我来"]
     assert "余额不足" in (await web.get("/webui/models")).text
+    await web.post("/webui/models/try", name="chat")
+    assert "余额不足" not in (await web.get("/webui/models")).text
     await web.post("/webui/models/providers/remove", provider="127.0.0.1")
     assert bot.runtime.config.settings.model_fallbacks == ()
     await web.post("/webui/models/remove", provider="test", old="chat")
@@ -93,6 +95,8 @@ async def test_more_keys_follow_the_old_one(bot, web, model):
     changing = {"provider": "test", "url": model.url, "key": "key-2，key-3", "more": "true"}
     assert "3 个密钥" in (await web.post("/webui/models/providers/change", changing)).text
     assert bot.runtime.models.catalog.models["chat"].keys == (KEY, "key-2", "key-3")
+    model.queue(fail(401))
+    assert "第 1 个密钥用不了" in (await web.post("/webui/models/try", name="chat")).text
 
 
 async def test_the_guide_explains_failures_and_falls_back_to_the_text_protocol(web, file, model):

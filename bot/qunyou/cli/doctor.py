@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,5 +43,6 @@ def doctor(
             faults += [text.partition("\n")[0]] if grade == "故障" else []
         return faults
 
+    logging.disable(logging.WARNING)  # The findings say the same.
     if faults := with_runtime(data, work):
         raise UserError(f"发现 {len(faults)} 处故障，请先解决：{faults[0]}")

@@ -72,6 +72,7 @@ class Models:
                 errors.append((client.model, error))
                 if error.kind not in ("refused", "overflow"):
                     client.failed = time.monotonic()
+                if error.kind == "unavailable":
                     self._alerts.report(*self._trouble(client.model, error), tell=False)
                 continue
             client.failed = -math.inf
@@ -120,11 +121,9 @@ class Models:
             for name in {**new.models, **old.models}
             if new.models.get(name) != old.models.get(name)
         ]
-        for name in changed:
-            self._drop(name)
-            if name in new.models:
-                self._clients[name] = self.client(new.models[name], self._alerts)
         self.catalog, self._routed = new, None
+        for name in changed:
+            self.renew(name)
         problems = [self.scrub(text) for text in dict.fromkeys(new.problems.values())]
         if problems:
             self._alerts.report("providers", "；".join(problems), tell=False)
@@ -136,11 +135,15 @@ class Models:
     async def close(self) -> None:
         """The connections belong to `Http`, and the ledger's rows to the store."""
 
-    def _drop(self, name: str) -> None:
+    def renew(self, name: str) -> None:
+        """Forget a model's troubles, now that it has changed or passed a test."""
         if client := self._clients.pop(name, None):
             self._alerts.clear(f"model {name}")
             for place in range(len(client.model.keys) or 1):
                 self._alerts.clear(f"key {client.model.provider} {place}")
+        if model := self.catalog.models.get(name):
+            self._clients[name] = self.client(model, self._alerts)
+        self._routed = None
 
     def _route(self, role: Role) -> list[Client]:
         settings = self._config.settings

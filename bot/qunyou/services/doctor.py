@@ -79,7 +79,7 @@ async def _models(runtime: Runtime) -> AsyncIterator[Finding]:
         except UserError as error:
             yield Finding("故障", f"模型 {name}：{error}")
         else:
-            yield Finding("正常" if trial.tools else "注意", f"模型 {name}：{trial.text}")
+            yield Finding("正常" if trial.flawless else "注意", f"模型 {name}：{trial.text}")
     capped = settings.limits.daily_yuan or settings.chat_daily_yuan
     if capped and (free := [name for name, model in used.items() if not model.entry.pricing]):
         yield Finding("注意", f"{'、'.join(free)} 没有填价格，按金额设的上限管不到它")

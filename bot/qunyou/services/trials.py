@@ -1,6 +1,7 @@
 """Trying a provider or a model out, with a plain account of what is wrong."""
 
 import asyncio
+import re
 import time
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from qunyou.services.providers import wrong
 LIST_SECONDS = 10
 TRIAL_SECONDS = 60
 MAX_LISTED = 2000
+NOT_CHAT = re.compile("embed|bge-|rerank|tts|asr|whisper|voice|image", re.IGNORECASE)
 TOOL = {
     "type": "function",
     "function": {
@@ -31,6 +33,7 @@ class Trial(NamedTuple):
     text: str
     tools: str = "auto"
     """How it calls tools: `auto`, `text`, or "" if it did not."""
+    flawless: bool = True
 
 
 async def list_models(parts: Parts, url: str, keys: list[str]) -> list[str]:
@@ -50,13 +53,21 @@ async def list_models(parts: Parts, url: str, keys: list[str]) -> list[str]:
         raise wrong("url", f"{url}：{error.explain(keys)}") from None
     listed = body["data"] if isinstance(body.get("data"), list) else []
     ids = {str(item["id"]) for item in listed if isinstance(item, dict) and item.get("id")}
-    return sorted({name.removeprefix("models/") for name in ids}, key=str.lower)[:MAX_LISTED]
+    names = {name.removeprefix("models/") for name in ids}
+    return sorted(names, key=lambda name: (bool(NOT_CHAT.search(name)), name.lower()))[:MAX_LISTED]
 
 
 async def try_model(parts: Parts, model: Model) -> Trial:
     """Raises `UserError` if it does not answer. A trial raises no alerts, but is in the ledger."""
+    alerts = Alerts()
+    trial = await _try(parts, model, alerts)
+    lines = [trial.text, *(alert.text for alert in alerts.active.values())]
+    return Trial("\n".join(lines), trial.tools, bool(trial.tools) and not alerts.active)
+
+
+async def _try(parts: Parts, model: Model, alerts: Alerts) -> Trial:
     started = time.monotonic()
-    client = parts.models.client(model, Alerts())
+    client = parts.models.client(model, alerts)
     try:
         if "embedding" in model.types:
             (vector,) = await client.embed(Request("embedding", "测试", ()), ["你好"], LIST_SECONDS)

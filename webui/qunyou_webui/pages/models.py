@@ -1,5 +1,6 @@
 """模型: providers, their models, and which does what."""
 
+import json
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -126,6 +127,7 @@ async def edit(page: Page) -> Response:
         "models/edit.html",
         provider=provider,
         model=model,
+        data=json.dumps(model.data, ensure_ascii=False) if model and model.data else "",
         listed=[] if model else await on_offer(page, provider),
         kinds=kinds(model or ModelEntry(model=""), provider),
         labels=KINDS,
@@ -156,10 +158,11 @@ async def try_out(page: Page) -> Response:
         trial = await try_model(page.runtime, model)
     except UserError as error:
         return page.redirect(NAV.href, f"{model.name}：{error}", "bad")
+    page.runtime.models.renew(model.name)
     text = f"{model.name}：{trial.text}\n接口是 {model.url}"
     if trial.tools == "text" != model.entry.tool_calls:
         text += "\n建议点“编辑”，把工具调用改成文字协议"
-    return page.redirect(NAV.href, text, "info" if trial.tools else "warn")
+    return page.redirect(NAV.href, text, "info" if trial.flawless else "warn")
 
 
 @router.post("/roles")

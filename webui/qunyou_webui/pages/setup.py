@@ -108,13 +108,15 @@ async def save_model(page: Page) -> Response:
         values = {key: value for key, value in values.items() if value is not None}
         values |= {"tool_calls": "text"} if trial.tools == "text" else {}
         old = name if any(known.title == name for known in provider.models) else ""
-        if not old and name in runtime.models.catalog.models:
+        if old:
+            del values["type"]
+        elif name in runtime.models.catalog.models:
             name = values["name"] = f"{label}/{name}"
         await providers.save_model(label, old, values)
     except UserError as error:
         return await show_model(page.reject(error))
     runtime.config.update({"model_think": name})
-    return page.redirect(f"{NAV.href}/names", trial.text, "ok" if trial.tools else "warn")
+    return page.redirect(f"{NAV.href}/names", trial.text, "ok" if trial.flawless else "warn")
 
 
 @router.get("/names")
