@@ -1,5 +1,7 @@
 import pytest
 import yaml
+from aiohttp.test_utils import RawTestServer
+from aiohttp.web import Response, json_response
 
 from qunyou.testing import ScriptedModel, call, fail
 from tests.harness import KEY, group, write
@@ -136,3 +138,18 @@ async def test_a_group_can_be_approved_before_anyone_speaks(bot, web):
     assert "<i>钓鱼</i>" in (await web.get("/webui/setup/group")).text
     await web.post("/webui/setup/group", chat=group(5).key, title="钓鱼")
     assert (await bot.ask("在吗", group=5), await bot.ask("在吗", group=6)) == (["收到"], [])
+
+
+async def test_a_wrong_key_or_a_web_page_is_blamed_on_its_field_and_not_saved(web, file):
+    async def answer(request):
+        if request.path == "/v1/models":
+            return json_response({"error": {"message": f"no such key {NEW_KEY}"}}, status=401)
+        return Response(text="<html>首页</html>")
+
+    before = file.read_bytes()
+    async with RawTestServer(answer) as server:
+        for path, cause in (("/v1", "密钥不对"), ("/console", "返回的是网页")):
+            reply = await web.post("/webui/setup/provider", url=server.make_url(path), key=NEW_KEY)
+            assert cause in reply.text and NEW_KEY not in reply.html
+            assert reply.find(**{"class": "field invalid"})
+    assert file.read_bytes() == before

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, Response
 
@@ -30,7 +31,7 @@ STEPS = {
 GROUP_LIST_SECONDS = 3
 
 
-def render(page: Visit, step: str, **values: object) -> Response:
+def render(page: Visit, step: str, **values: Any) -> Response:
     return page.render(
         f"setup/{step}.html", step=step, steps=STEPS, done=progress(page.runtime), **values
     )
