@@ -6,7 +6,7 @@ from qunyou.chat.insertion import Insertion
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.layout import cacheable
 from qunyou.prompt.scene import Block
-from tests.prompt.tavern import USUAL, card, persona, preset, profile, scene
+from tests.prompt.tavern import USUAL, card, persona, preset, profile, scene, script
 
 
 def texts(who, where=None, stage="planner"):
@@ -146,3 +146,11 @@ def test_the_cacheable_prefix_ends_at_the_first_thing_that_changes(extra, cached
     who = persona(preset("agentSystemPrompt", extra, "chatHistory"))
     where = scene("一", "二", "三", notes=[Block("时间", "system", "七点")])
     assert cacheable(assemble(who, where, "planner").blocks) == cached
+
+
+def test_a_script_with_a_depth_or_a_sliding_history_ends_it_too():
+    scripts = {"regex_scripts": [script("/a/", placement=[1], maxDepth=1)]}
+    sliding = profile(context={"initialChatHistoryMessages": 2})
+    personas = persona(), persona(preset(extensions=scripts)), persona(raw_profile=sliding)
+    prompts = [assemble(who, scene("一", "二", "三"), "planner") for who in personas]
+    assert [cacheable(prompt.blocks) for prompt in prompts] == [6, 4, 3]

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.parts import Parts
+from qunyou.agent.staging import presentable
 from qunyou.agent.turn import Turn
 from qunyou.capabilities.plugin import Builtins
 from qunyou.chat.identity import Chat
@@ -69,7 +70,9 @@ class _Hooks:
             scene.notes.append(Block("persist/", "user", f"（你的笔记）\n{overview}", varies=True))
         if RESULTS in persona.preset.active and scene.history and turn.settings.agent_results_chars:
             replies = await replies_before(self._store.database, scene.history[0], turn.reset_at)
-            scene.results, shown = recount(replies, turn.settings.agent_results_chars)
+            scene.results, shown = recount(
+                presentable(turn.settings, replies), turn.settings.agent_results_chars
+            )
             turn.trace.saw(shown)
 
     async def outgoing(self, turn: Turn, text: str) -> str:
@@ -82,7 +85,8 @@ class _Hooks:
     async def finished(self, turn: Turn) -> None:
         scene = turn.scene
         if notes.SPACE in turn.state:
-            await self.notebook(turn).commit(trigger.line.id for trigger in turn.triggers)
+            causes = [trigger.line for trigger in turn.triggers] or turn.fresh
+            await self.notebook(turn).commit(line.id for line in causes)
         changed = scene.changed_variables.items()
         if new := {name: value for name, value in changed if scene.variables.get(name) != value}:
             await self._store.values(turn.chat, VARIABLES).update(new)

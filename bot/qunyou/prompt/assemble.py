@@ -171,4 +171,11 @@ class _Assembly:
             asked = (at for at, line in enumerate(lines) if line.id in self.scene.asked)
             start = max(0, min(len(lines) - max(limit, 1), *asked, len(lines)))
         as_turns = self.persona.roleplay and self.stage != "planner"
-        return transcribe(self.scene, start, as_turns=as_turns)
+        blocks = transcribe(self.scene, start, as_turns=as_turns)
+        unsettled = (
+            len(blocks) if start else max((s.unsettled for s in self.persona.scripts), default=0)
+        )
+        if blocks and unsettled:
+            first = max(0, len(blocks) - unsettled)
+            blocks[first] = replace(blocks[first], varies=True)
+        return blocks

@@ -34,6 +34,11 @@ class Script(Document):
     def live(self) -> bool:
         return bool(self.find_regex) and not self.disabled and not self.display_only
 
+    @property
+    def unsettled(self) -> int:
+        """How many of the newest lines it will treat differently as they grow older."""
+        return max(0, self.min_depth or 0, 0 if self.max_depth is None else self.max_depth + 1)
+
     def reaches(self, depth: int) -> bool:
         deepest = depth if self.max_depth is None or self.max_depth < 0 else self.max_depth
         return (self.min_depth or 0) <= depth <= deepest

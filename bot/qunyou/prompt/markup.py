@@ -7,7 +7,7 @@ THINKING = r"think|thinking|thought|thoughts|reasoning|analysis|cot|思考|思�
 UNSEEN = r"style|script|head|svg"
 BREAKS = re.compile(r"(?i)br|hr|p|div|li|tr|h[1-6]|details|summary|blockquote")
 TAG = re.compile(
-    r"""<(/?)([^\W\d_][\w:-]{0,40})(?:\s+[\w:-]+(?:=[^<>]*)?)?\s*/?>|<!doctype[^<>]*>""", re.I
+    r"""<(/?)([^\W\d_][\w:-]{0,40})(?:\s++[\w:-]++)*+(?:=[^<>]*+)?\s*+/?>|<!doctype[^<>]*>""", re.I
 )
 
 

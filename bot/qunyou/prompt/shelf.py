@@ -35,9 +35,8 @@ class Shelf(Generic[D]):
         return list(self._shipped() | self._owned())
 
     def labels(self) -> dict[str, str]:
-        return {
-            name: f"{name}（内置）" if name in self._shipped() else name for name in self.names()
-        }
+        shipped = self._shipped()
+        return {name: f"{name}（内置）" if name in shipped else name for name in self.names()}
 
     def find(self, name: str) -> str | None:
         """The stored name that `name` means, whatever its case and suffix."""

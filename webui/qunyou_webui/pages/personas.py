@@ -27,7 +27,8 @@ def choices(page: Visit) -> list[Setting]:
 
 def overview(page: Visit, reports: list[importing.Report]) -> Response:
     values: dict[str, Any] = {"form": choices(page), "chat": page.chat(), "limit": MAX_FILE_BYTES}
-    return page.render("personas/list.html", reports=reports, **values)
+    together = {kind: name for report in reports for kind, name in report.choices.items()}
+    return page.render("personas/list.html", reports=reports, together=together, **values)
 
 
 def download(page: Visit, name: str, data: dict[str, Any]) -> Response:
