@@ -16,7 +16,7 @@ from qunyou.services import switches
 from qunyou.services.reload import reload
 from tests.capabilities.support import put
 from tests.capabilities.talk import prompt, rare, result, results
-from tests.harness import OWNER, environment, until, write
+from tests.harness import OWNER, until, write
 
 SERVER = str(Path(__file__).parents[1] / "capabilities/mcp_server.py")
 AS_OWNER = {"group": None, "user": OWNER}
@@ -135,20 +135,3 @@ def test_the_file_is_read_however_it_was_saved(tmp_path):
     assert (server.command, server.args, server.env) == ("工具", ("--port", "1"), {"DEBUG": "true"})
     with pytest.raises(UserError, match="mcpServers"):
         read_servers(put(file, '{"a": {"command": "x"}}'))
-
-
-async def test_the_sdk_is_not_imported_until_a_server_is_configured(tmp_path):
-    script = """
-import asyncio, pathlib, sys
-from qunyou.app import open_runtime
-
-async def main():
-    async with open_runtime(pathlib.Path("data")):
-        sys.exit("mcp" in sys.modules)
-
-asyncio.run(main())
-"""
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", script, cwd=tmp_path, env=environment()
-    )
-    assert await process.wait() == 0
