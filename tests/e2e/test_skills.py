@@ -1,0 +1,229 @@
+"""A skill's whole life, and what the model sees of it."""
+
+import json
+import re
+
+import pytest
+
+from qunyou.capabilities.scope import Narrowing
+from qunyou.chat.errors import UserError
+from qunyou.services import skills, switches
+from qunyou.services.reload import reload
+from qunyou.testing import call
+from tests.capabilities.support import put, zipped
+from tests.capabilities.talk import prompt, result, results
+
+BUILT_IN = "怎么和我聊天"
+PACKAGE = {
+    "pack/SKILL.md": "---\nname: maps\ndescription: 地图\nlicense: MIT\n---\n见 refs/north.md",
+    "pack/refs/north.md": "北边有山",
+}
+
+
+@pytest.fixture
+def runtime(bot):
+    return bot.runtime
+
+
+@pytest.fixture
+def folder(data):
+    return data / "plugins/agent/skills"
+
+
+def row(runtime, name):
+    return next(row for row in switches.skills(runtime) if row.name == name)
+
+
+def read(name, **more):
+    return call("get_skill_content", name=name, **more)
+
+
+async def seen(bot, name, body):
+    """Whether the body is in the prompt, the name is listed, and the body can be read."""
+    listing, content = await results(bot, call("list_skills") + read(name))
+    first = bot.model.asked("think")[-2]
+    return body in first.text, f"{name}: [" in listing, body in content
+
+
+async def test_the_two_switches_are_independent(bot, runtime):
+    skills.create(runtime, "接龙", "接龙规则", "同音可以接")
+    assert (row(runtime, "接龙").kind, row(runtime, "接龙").chars) == ("用户", 5)
+    assert "接龙: [用户] 接龙规则" in await result(bot, call("list_skills"))
+    assert await seen(bot, "接龙", "同音可以接") == (False, True, True)
+    switches.set_embedded(runtime, "接龙", True)
+    assert await seen(bot, "接龙", "同音可以接") == (True, False, False)
+    switches.set_skill(runtime, "接龙", False)
+    assert await seen(bot, "接龙", "同音可以接") == (False, False, False)
+    switches.set_skill(runtime, "接龙", True)
+    await bot.restart()
+    assert await seen(bot, "接龙", "同音可以接") == (True, False, False)
+
+
+async def test_without_list_skills_the_page_warns_and_embedded_skills_stay(bot, runtime):
+    skills.create(runtime, "格式", "", "句尾加喵")
+    switches.set_embedded(runtime, "格式", True)
+    assert switches.warnings(runtime) == []
+    switches.set_function(runtime, "list_skills", False)
+    assert "list_skills" in switches.warnings(runtime)[0]
+    asked = await prompt(bot)
+    assert "list_skills" not in asked.tools
+    assert "句尾加喵" in asked.text
+
+
+async def test_a_built_in_is_overridden_and_restored_but_never_deleted(bot, runtime, folder):
+    shipped = skills.get(runtime, BUILT_IN)
+    original = shipped.file.read_bytes()
+    for refused in (skills.delete, skills.restore):
+        with pytest.raises(UserError, match="内置技能"):
+            refused(runtime, BUILT_IN)
+    skills.override(runtime, BUILT_IN)
+    assert row(runtime, BUILT_IN).kind == "内置（已修改）"
+    skills.edit(runtime, BUILT_IN, "", "# 新的说法\n先喊老大")
+    assert row(runtime, BUILT_IN).description == "新的说法"
+    assert "先喊老大" in await result(bot, read(BUILT_IN))
+    assert shipped.file.read_bytes() == original
+
+    switches.set_embedded(runtime, BUILT_IN, True)
+    skills.restore(runtime, BUILT_IN)
+    assert skills.get(runtime, BUILT_IN) == shipped
+    assert not list(folder.iterdir())
+    assert row(runtime, BUILT_IN).embedded
+
+
+async def test_deleting_a_users_skill_clears_its_switches(runtime, folder):
+    skills.create(runtime, "接龙", "", "同音可以接")
+    switches.set_embedded(runtime, "接龙", True)
+    switches.set_skill(runtime, "接龙", False)
+    skills.delete(runtime, "接龙")
+    assert not list(folder.iterdir())
+    assert "接龙" not in json.dumps(runtime.config.settings.model_dump(), ensure_ascii=False)
+
+
+async def test_a_plugins_skill_can_only_be_switched(bot, runtime, folder):
+    name = "每日签到"
+    for change in (skills.delete, skills.override, lambda *a: skills.edit(*a, "", "改")):
+        with pytest.raises(UserError, match="只能开关"):
+            change(runtime, name)
+    with pytest.raises(UserError, match="只能开关"):
+        switches.set_embedded(runtime, name, True)
+    assert not folder.exists()
+
+    put(folder / f"{name}.md", "冒名的正文")
+    bot.set(skills_embed=[name])
+    await reload(runtime)
+    assert f"{name}: [插件提供]" in await result(bot, call("list_skills"))
+    assert await seen(bot, name, "漏一天") == (False, True, True)
+    switches.set_skill(runtime, name, False)
+    assert await seen(bot, name, "漏一天") == (False, False, False)
+
+
+async def test_the_name_rules(runtime, folder):
+    put(folder / "ByHand.MD", "手放的")
+    causes = {f"a{mark}b": "不能含" for mark in '\\/:*?"<>|\n'} | {
+        "": "不能为空",
+        ".a": "开头",
+        "a.": "结尾",
+        " a": "空格",
+        "a\u3000": "空格",
+        "长" * 65: "64",
+        "con": "保留名",
+        "LPT1.txt": "保留名",
+        "byhand": "同名",
+        BUILT_IN: "同名",
+        "每日签到": "同名",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(UserError, match=cause):
+            skills.create(runtime, name, "", "正文")
+    for body, cause in ((" \n", "正文不能为空"), ("长" * 2**19, "1 MiB")):
+        with pytest.raises(UserError, match=cause):
+            skills.create(runtime, "好名字", "", body)
+    assert [file.name for file in folder.iterdir()] == ["ByHand.MD"]
+
+
+async def test_embed_in_a_file_counts_once_and_other_keys_survive_editing(runtime, folder):
+    file = put(folder / "格式.md", "---\nembed: 是\ntags: [a]\nwhen_to_use: 总是\n---\n句尾加喵")
+    assert await reload(runtime) == ["新增技能：格式"]
+    assert row(runtime, "格式").embedded
+    switches.set_embedded(runtime, "格式", False)
+    skills.edit(runtime, "格式", "口癖", "句尾加汪")
+    assert await reload(runtime) == []
+    assert not row(runtime, "格式").embedded
+    assert re.search(r"tags:\s+- a\s+when_to_use: 总是", file.read_text("utf-8"))
+
+
+async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(runtime, folder):
+    skills.create(runtime, "接龙", "", "同音可以接")
+    put(folder / "接龙.md", b"\xff\0\xff")
+    [problem] = await reload(runtime)
+    assert "接龙.md" in problem
+    assert switches.warnings(runtime) == [problem]
+    assert skills.get(runtime, "接龙").body == "同音可以接"
+
+
+async def test_a_packaged_skills_files_are_read_on_demand(bot, runtime, folder):
+    assert skills.import_data(runtime, "download.zip", zipped(PACKAGE)) == "maps"
+    main, north, outside = await results(
+        bot,
+        read("maps")
+        + read("Maps", path="./refs/north.md")
+        + read("maps", path="../../../../config/system/provider.yml"),
+    )
+    assert "参考文件（用 path 读）：refs/north.md" in main
+    assert north == "北边有山"
+    assert "没有文件" in outside
+    skills.edit(runtime, "maps", "地图", "新正文")
+    assert skills.references(skills.get(runtime, "maps")) == ["refs/north.md"]
+    skills.delete(runtime, "maps")
+    assert not list(folder.iterdir())
+
+
+async def test_a_zip_left_in_the_folder_works_and_is_unpacked_when_edited(bot, runtime, folder):
+    put(folder / "maps.zip", zipped(PACKAGE))
+    await reload(runtime)
+    assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
+    skills.edit(runtime, "maps", "", "新正文")
+    assert [file.name for file in folder.iterdir()] == ["maps"]
+    assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
+
+
+async def test_importing_never_silently_replaces_and_export_comes_back(runtime, tmp_path):
+    for path, text in PACKAGE.items():
+        put(tmp_path / path, text)
+    assert skills.import_path(runtime, tmp_path / "pack") == "maps"
+    assert skills.import_data(runtime, "again.ttskill", zipped(PACKAGE)) == "maps"
+    with pytest.raises(UserError, match="内容不同"):
+        skills.import_data(runtime, "maps.md", "别的".encode())
+    skills.import_data(runtime, "maps.md", "别的".encode(), replace=True)
+    files = skills.files_of(runtime, "maps")
+    skills.delete(runtime, "maps")
+    assert skills.get(runtime, skills.import_files(runtime, files)).body == "别的"
+    with pytest.raises(UserError, match="不能含"):
+        skills.import_files(runtime, {"SKILL.md": b"---\nname: ../x\n---\nbody"})
+
+
+async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, runtime):
+    async def narrow(turn):
+        limits = Narrowing(
+            denied_skills=frozenset({BUILT_IN}), read_chars_per_call=4, read_chars_per_run=6
+        )
+        turn.scope = type(turn.scope)(turn.chat, narrowing=limits)
+
+    skills.create(runtime, "数字", "", "一二三四五六七八九十")
+    runtime.hooks.prepare.append(narrow)
+    denied, first, second, third = await results(
+        bot, read(BUILT_IN), read("数字"), read("数字", start=4), read("数字", start=6)
+    )
+    assert "不可查询" in denied
+    assert first == "一二三四\n（未完，全文共 10 字，用 start=4 接着读）"
+    assert second.startswith("五六\n")
+    assert "用完了" in third
+
+
+async def test_built_in_skills_name_only_real_commands_and_functions(runtime):
+    catalog = runtime.capabilities.catalog
+    text = "\n".join(skill.body for skill in catalog.skills.values())
+    commands = set(re.findall(r"/agent\.(\w+)", text))
+    functions = set(re.findall(r'function="(\w+)"', text))
+    assert {"help", "reset"} <= commands <= set(runtime.router.commands)
+    assert {"check_in", "roll_dice"} <= functions <= set(catalog.functions)
