@@ -85,6 +85,14 @@ async def test_a_follow_up_goes_to_the_judge(bot, qq, model):
     assert (len(model.asked("judge")), len(qq.sent)) == (3, 2)
 
 
+async def test_once_others_have_spoken_only_a_line_that_turns_back_reaches_the_judge(bot, model):
+    await bot.ask("今天天气")
+    await verdict(bot, "中午吃面", user=20002)
+    assert await verdict(bot, "我想吃米饭") == "没有人叫它"
+    assert not model.asked("judge")
+    assert "判断" in await verdict(bot, "你刚说几度")
+
+
 async def test_a_failing_judge_means_silence(bot, qq, model):
     await bot.ask("今天天气")
     model.always(fail(400), role="judge")

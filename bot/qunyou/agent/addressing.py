@@ -10,6 +10,9 @@ AFTER_A_CALL = (
 )
 BEFORE_A_CALL = "呢|吗|吧|啊|呀|么|嘛|谢谢|多谢|你好|早安|晚安|早上好|晚上好|再见|问问|问下"
 QUESTION = re.compile(r"[?？]|[吗呢么]\W*$|什么|怎么|咋|啥|多少|哪|几点|是不是|有没有")
+TURNING_BACK = re.compile(
+    r"[你您](?!们)|^(?:那|还有|再|继续|不对|可是|但是|为什么|为啥)|[?？吗呢]\W*$"
+)
 NOTHING_SAID = re.compile(
     r"(?:[\W_]|[哈嘿呵嘻嗯哦噢喔啊草艹6w]|好的|好滴|好嘞|好吧|收到|谢谢|多谢|感谢|谢啦|谢了|懂了|"
     r"明白了?|知道了|了解|确实|笑死|ok|okay|thx|thanks|hh|233)*+",
@@ -31,17 +34,19 @@ def is_only_name(words: str, names: Sequence[str]) -> bool:
 
 def says_nothing(words: str) -> bool:
     """Laughter, thanks or a mere picture: nothing that asks for an answer."""
-    return len(words) < 30 and "?" not in words and "？" not in words and _is_filler(words)
+    asks = "?" in words or "？" in words
+    return len(words) < 30 and not asks and bool(NOTHING_SAID.fullmatch(words))
+
+
+def turns_back(words: str) -> bool:
+    """Whether it could take up an exchange again after others have spoken."""
+    return bool(TURNING_BACK.search(words))
 
 
 def is_command(words: str, *, addressed: bool) -> bool:
     """Another bot's command. Said to this bot, only the unmistakable form counts."""
     pattern = r"[/／][^\W\d][^\s/]*(?:\s|$)" if addressed else r"[/／!！#.。$][^\W_]"
     return bool(re.match(pattern, words))
-
-
-def _is_filler(words: str) -> bool:
-    return bool(NOTHING_SAID.fullmatch(words))
 
 
 @lru_cache(maxsize=64)

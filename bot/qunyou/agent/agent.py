@@ -80,8 +80,8 @@ class Agent:
         intake.note_names(message, line)
         for hook in parts.hooks.heard:
             hook(line)
-        if room and room.turn:
-            room.turn.arrived.append(line)
+        if room:
+            room.overhear(line)
         if verdict.action != "skip":
             self._take_up(verdict, Trigger(line, sender, bool(address)))
 

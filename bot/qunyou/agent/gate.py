@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from qunyou.agent.addressing import calls_name, is_command, is_only_name, says_nothing
+from qunyou.agent.addressing import calls_name, is_command, is_only_name, says_nothing, turns_back
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.room import Room
 from qunyou.agent.turn import Trigger
@@ -76,7 +76,11 @@ def decide(heard: Heard, address: str, room: Room | None, settings: Settings) ->
 
 
 def _in_doubt(message: Incoming, room: Room | None, settings: Settings) -> Verdict:
-    follows_up = room and room.follows_up(message.user_id, settings.follow_up_window)
+    follows_up = (
+        room
+        and room.follows_up(message.user_id, settings.follow_up_window)
+        and (not room.answered[message.user_id].interrupted or turns_back(message.words))
+    )
     if not follows_up and not settings.proactive_chat:
         return Verdict("skip", "没有人叫它")
     if says_nothing(message.words):

@@ -9,6 +9,7 @@ from typing import Any
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
 
 IDLE_SECONDS = 3600
 PAUSE_SECONDS = 1.5
@@ -28,6 +29,8 @@ class Answered:
 
     time: float
     doubts_left: int = 2
+    interrupted: bool = False
+    """Someone else has spoken since."""
 
 
 @dataclass
@@ -104,6 +107,12 @@ class Room:
         if self.task and self.trace and (seen := ids & self._seen(self.trace)):
             self.forgotten |= seen
             self.task.cancel()
+
+    def overhear(self, line: Line) -> None:
+        if self.turn:
+            self.turn.arrived.append(line)
+        for user_id, answered in self.answered.items():
+            answered.interrupted |= user_id != line.user_id
 
     def follows_up(self, user_id: str, window: float) -> bool:
         last = self.answered.get(user_id)

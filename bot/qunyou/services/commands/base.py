@@ -17,6 +17,8 @@ class Order:
     """What was typed after the command's name."""
     mentions: tuple[str, ...]
     quoted: Line | None
+    quoting: bool
+    """A message is quoted, even if it is not one that we have."""
 
 
 @dataclass(frozen=True)

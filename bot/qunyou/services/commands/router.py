@@ -49,7 +49,8 @@ class Router:
         name, argument = self._name(typed[1], typed[2], aliases=not message.foreign)
         if name is None:
             return False
-        order = Order(self._runtime, message.chat, sender, argument, message.mentions, heard.quoted)
+        about = (message.mentions, heard.quoted, message.quote is not None)
+        order = Order(self._runtime, message.chat, sender, argument, *about)
         command = self.commands.get(name)
         if self._is_heard(order, command):
             task = self._runtime.jobs.start(self._obey(order, command))
