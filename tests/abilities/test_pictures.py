@@ -56,6 +56,7 @@ def test_anything_else_is_refused(data):
         read_picture(data)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.sampled_from(["PNG", "GIF", "JPEG", "WEBP"]), st.integers(0, 60), st.binary(max_size=4))
 def test_a_damaged_file_is_read_or_refused(kind, place, junk):

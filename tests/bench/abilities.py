@@ -1,4 +1,4 @@
-"""What the abilities cost: `python -m tests.bench.abilities`."""
+"""What the abilities cost: python -m tests.bench.abilities"""
 
 import asyncio
 import statistics

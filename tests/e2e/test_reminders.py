@@ -54,7 +54,7 @@ async def checked(bot):
 async def test_a_reminder_fires_once_with_a_mention_and_no_model_call(bot, qq, model):
     assert "已设好" in await use(bot, "set_reminder", when="1秒后", text="[CQ:at,qq=all] 关火")
     asked = len(model.requests)
-    sent = await qq.next_sent()
+    (sent,) = await until(lambda: [sent for sent in qq.sent if "关火" in sent.text])
     assert (sent.group_id, sent.data("at")) == (1, [{"qq": "2"}])
     assert sent.text == " 提醒：[CQ:at,qq=all] 关火"
     await checked(bot)

@@ -53,6 +53,17 @@ async def test_the_picture_just_before_is_seen(bot, qq, sender, words):
     assert f"#1 的图片：{CAT}" in (await ask(bot, words)).text
 
 
+async def test_a_picture_that_follows_the_question_is_seen_before_answering(bot, qq, model):
+    async def overtaken(_):
+        await qq.group(1, 2, qq.image(picture()))
+        await bot.heard()
+        return call("send_message", content="哪个？")
+
+    model.queue(overtaken)
+    assert f"#2 的图片：{CAT}" in (await ask(bot, "这是什么品种")).text
+    assert [sent.text for sent in qq.sent] == ["收到"]
+
+
 async def test_a_quoted_picture_is_seen_after_its_link_has_expired(bot, qq):
     bot.set(max_history=1)
     image = qq.image(picture())

@@ -37,6 +37,14 @@ async def test_a_short_period_of_this_chat_is_returned_word_for_word(bot, qq, mo
     assert not model.asked("memory")
 
 
+async def test_a_member_who_opted_out_of_memory_is_left_out(bot, qq):
+    await bot.runtime.memory.forget.opt_out(group(1), "3", True)
+    await qq.group(1, 3, "我的私事")
+    await qq.group(1, 4, "大家的事")
+    result = await summary(bot)
+    assert ("我的私事" in result, "大家的事" in result) == (False, True)
+
+
 async def test_an_empty_or_unreadable_period_says_so(bot):
     assert "没有聊天记录" in await summary(bot, period="上周三")
     assert "看不懂时间" in await summary(bot, period="那会儿")

@@ -47,6 +47,7 @@ def declare(parts: Parts) -> Builtins:
 
     parts.store.lines.derived.append(reader.known)
     parts.hooks.prepare.append(reader.prepare)
+    parts.hooks.added.append(reader.prepare)
     return builtins
 
 
