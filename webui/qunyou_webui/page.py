@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Path, Request, Response
@@ -25,7 +25,8 @@ MB = 1 << 20
 MAX_FIELDS, MAX_FIELD_BYTES, MAX_FLASHES = 10_000, 16 * MB, 20
 
 
-class Nav(NamedTuple):
+@dataclass(frozen=True)
+class Nav:
     """A sidebar entry. The tens of `order` choose its group; `count` is what awaits the owner."""
 
     title: str
@@ -54,7 +55,7 @@ class Visit:
     def __init__(self, request: Request, form: FormData | None = None) -> None:
         self.request = request
         self.console: Console = request.app.state.console
-        self.runtime = self.console.runtime
+        self.runtime: Runtime = self.console.runtime
         self.form = form or FormData()
         self.errors: dict[str, str] = {}
         self._drawing_posted = True
@@ -111,7 +112,7 @@ class Visit:
         came = re.sub(r"^\w+://[^/]*", "", self.request.headers.get("referer", ""))
         return self.redirect(local(came), flash, tone)
 
-    def render(self, template: str, /, status: int = 200, **values: Any) -> Response:
+    def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
         templates = self.console.templates
         shared = {"page": self, "runtime": self.runtime}
         ui = templates.get_template("ui.html").make_module(shared)
