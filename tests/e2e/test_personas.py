@@ -180,7 +180,7 @@ async def test_role_play(bot):
         script("/少侠/", "<img src=x>", markdownOnly=True),
         script("/银子/", "铜钱", [1]),
     ]
-    greeting = "<p>{{char}}抬头看{{user}}。</p>"
+    greeting = "<p>**{{char}}**抬头看{{user}}。</p>"
     await use(bot, 阿青=card(first_mes=greeting, extensions={"regex_scripts": scripts}))
     assert "没有开启" in (await bot.ask("/agent.name 剑客"))[0]
     bot.set(group(1), roleplay=True)

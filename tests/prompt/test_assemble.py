@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from qunyou.chat.errors import UserError
@@ -26,10 +28,12 @@ def test_only_the_live_lists_order_and_switches_count():
 
 
 def test_one_system_message_leads_and_later_ones_are_delimited():
-    raw = preset({"role": "assistant", "content": "好"}, "agentSystemPrompt", "chatHistory", "后")
+    raw = preset(
+        {"role": "assistant", "content": "好"}, "agentSystemPrompt", "chatHistory", "后", "再"
+    )
     messages = assemble(persona(raw), scene(), "planner").messages
     assert [m["role"] for m in messages] == ["system", "user", "assistant", "user", "user", "user"]
-    assert messages[-1]["content"] == "<system>\n【后】\n</system>"
+    assert messages[-1]["content"] == "<system>\n【后】\n【再】\n</system>"
 
 
 def test_injections_go_by_depth_then_order_then_role_with_lore_last():
@@ -43,7 +47,7 @@ def test_injections_go_by_depth_then_order_then_role_with_lore_last():
     )
     lore = [Insertion("书", "L", "depth", depth=1)]
     found = texts(persona(raw), scene("一", "二", lore=lore))[3:]
-    assert [text.removesuffix("\n</system>")[-1] for text in found] == list("顶一早ASL二底")
+    assert re.findall("[顶一早ASL二底]", "".join(found)) == list("顶一早ASL二底")
 
 
 def test_a_prompt_can_be_glued_to_a_line():

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from qunyou.agent.bubbles import split
 from qunyou.agent.context import RunContext
 from qunyou.agent.parts import Parts
 from qunyou.agent.staging import presentable
@@ -102,9 +103,8 @@ class _Hooks:
         asker = "" if chat.is_group else self._store.chats.name_of(chat, chat.id) or "你"
         scene = Scene(chat, datetime.now(settings.zone), config.names[0], asker, [])
         greeting = persona.macros(scene).expand(persona.card.greeting(group=chat.is_group))
-        return (
-            without_html(without_thinking(await rewrite_output(persona, scene, greeting))) or None
-        )
+        greeting = without_html(without_thinking(await rewrite_output(persona, scene, greeting)))
+        return "\n".join(split(greeting, whole=True)) or None
 
     def _may_read(self, turn: Turn) -> bool:
         capabilities = self._parts.capabilities

@@ -66,7 +66,7 @@ class _Assembly:
             else:
                 current.extend(self._fill(slot))
         history = inject(attach(self._history(), attached), [*injected, *self._injections()])
-        return [*before, *history, *after, *self.scene.notes]
+        return [*before, *history, *after]
 
     def _late(self) -> Macros:
         return replace(self.macros, passing=self.persona.macros(self.scene, late=True).passing)

@@ -1,8 +1,8 @@
 """Blocks into the history, and blocks into messages that every provider accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from qunyou.llm.types import Message
@@ -46,9 +46,10 @@ def attach(history: list[Block], attached: list[tuple[Slot, Block]]) -> list[Blo
 
 
 def lead_with_system(blocks: list[Block], scene: Scene) -> list[Block]:
-    """The leading system blocks stay so; a later one becomes a delimited user message."""
+    """The leading system blocks stay so. Each later run of them is one delimited user message."""
     leading = list(takewhile(lambda block: block.role == "system", blocks))
-    rest = [_delimited(block) for block in blocks[len(leading) :]]
+    rest = [*_delimited(blocks[len(leading) :])]
+    rest += [block for note in scene.notes for block in _delimited([note])]
     leading += [replace(block, role="system") for block in scene.standing]
     if not leading:
         leading = [Block("身份", "system", f"你是{scene.bot_name}。", fixed=True)]
@@ -57,10 +58,19 @@ def lead_with_system(blocks: list[Block], scene: Scene) -> list[Block]:
     return [*leading, *rest]
 
 
-def _delimited(block: Block) -> Block:
-    if block.role != "system":
-        return block
-    return replace(block, role="user", text=f"<system>\n{block.text}\n</system>")
+def _delimited(blocks: list[Block]) -> Iterator[Block]:
+    for role, group in groupby(blocks, lambda block: block.role):
+        if role != "system":
+            yield from group
+            continue
+        run = list(group)
+        yield Block(
+            "、".join(dict.fromkeys(block.label for block in run)),
+            "user",
+            "\n".join(["<system>", *(block.text for block in run), "</system>"]),
+            fixed=all(block.fixed for block in run),
+            varies=any(block.varies for block in run),
+        )
 
 
 def as_messages(blocks: Sequence[Block]) -> list[Message]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from qunyou.chat.line import Line
 from qunyou.prompt.scene import Block, Scene
@@ -11,13 +12,15 @@ MAX_LINE_CHARS = 1500
 MAX_STORY_CHARS = 8000
 MAX_QUOTE_CHARS = 120
 MAX_NAME_CHARS = 24
+TAG_START = re.compile(r"<(?=\s*[/|\w])")
 
 
 def as_data(text: str) -> str:
     """Chat text that can neither start a line of its own nor open or close a tag."""
-    return "\n  ".join(re.sub(r"<(?=\s*[/|\w])", "＜", text).splitlines())
+    return "\n  ".join(TAG_START.sub("＜", text).splitlines())
 
 
+@lru_cache(maxsize=512)
 def as_name(name: str) -> str:
     """A nickname without the marks that give a transcript its structure."""
     return re.sub(r"[\s:：#<>()（）「」]+", " ", name).strip()[:MAX_NAME_CHARS] or "某人"
