@@ -42,7 +42,8 @@ class CapabilityRules(Section):
     chat_functions_disable: Words = Field(
         (),
         title="额外关闭的功能",
-        description="功能名或功能插件名，只能在智能体页的开关之外再关掉一些。核心功能关不掉。",
+        description="在智能体页的开关之外，再在这里关掉一些功能或功能插件。",
+        json_schema_extra={"own_page": True},
     )
 
 
