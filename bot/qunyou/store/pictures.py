@@ -20,11 +20,12 @@ class Descriptions:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def of_line(self, line: Line, ref: str) -> str | None:
-        return self._database.peek(lambda c: c.scalar(BY_LINE, {"line": line.id, "ref": ref}))
+    def of_line(self, line: Line, ref: str) -> str:
+        key = {"line": line.id, "ref": ref}
+        return self._database.peek(lambda c: c.scalar(BY_LINE, key)) or ""
 
-    def of_content(self, digest: str) -> str | None:
-        return self._database.peek(lambda c: c.scalar(BY_DIGEST, {"digest": digest}))
+    def of_content(self, digest: str) -> str:
+        return self._database.peek(lambda c: c.scalar(BY_DIGEST, {"digest": digest})) or ""
 
     async def put(self, line: Line, ref: str, digest: str, description: str) -> None:
         row = {"line_id": line.id, "ref": ref, "digest": digest, "description": description}
@@ -40,4 +41,5 @@ class Descriptions:
 
 def is_visible(connection: Connection, line_id: int) -> bool:
     """A line may be recalled while something is being made from it."""
-    return connection.scalar(select(lines.c.hidden).where(lines.c.id == line_id)) == ""
+    query = select(lines.c.id).where(lines.c.id == line_id, lines.c.hidden == "")
+    return connection.scalar(query) is not None

@@ -67,14 +67,14 @@ class StickerRows:
         return await self._database.read(lambda c: c.scalar(query)) or b""
 
     async def used_bytes(self) -> int:
-        return await self._database.read(lambda c: c.execute(USED_BYTES).scalar_one())
+        return await self._database.read(lambda c: c.scalar(USED_BYTES)) or 0
 
     def sightings(self, chat: Chat, ref: str) -> int:
         """In how many committed lines it was seen; 0 once it has been collected or rejected."""
         key = {"chat": chat.key, "ref": ref}
-        return self._database.peek(
-            lambda c: 0 if c.scalar(KNOWN, key) else c.scalar(SIGHTINGS, key)
-        )
+        if self._database.peek(lambda c: c.scalar(KNOWN, key)):
+            return 0
+        return self._database.peek(lambda c: c.scalar(SIGHTINGS, key)) or 0
 
     async def add(self, row: dict[str, Any], room: int, queue: int) -> int | None:
         """Store a sticker and return its id, or that of its double. None if it cannot be kept.
@@ -101,7 +101,8 @@ class StickerRows:
                 return None
             going += connection.scalars(pending.where(here)).all()[: 1 - queue]
             connection.execute(delete(stickers).where(stickers.c.id.in_(going)))
-            return connection.scalar(insert(stickers).returning(stickers.c.id), row)
+            adding = insert(stickers).returning(stickers.c.id)
+            return int(connection.execute(adding, row).scalar_one())
 
         return await self._database.write(save)
 
