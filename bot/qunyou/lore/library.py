@@ -17,7 +17,7 @@ from qunyou.lore.entry import Entry
 from qunyou.lore.skills import Skill, Takeover, pair
 
 T = TypeVar("T")
-MAX_BYTES = 50_000_000
+MAX_BYTES = 50 << 20
 MAX_NAME_CHARS = 80
 
 
@@ -178,7 +178,7 @@ class Library:
         if name in self.books and stamps.items() <= self._stamps.items():
             return self.books[name]
         if stamps[file][1] > MAX_BYTES:
-            raise UserError(f"{file.name} 太大，最多 {MAX_BYTES // 1_000_000} MB")
+            raise UserError(f"{file.name} 太大，最多 {MAX_BYTES >> 20} MB")
         parsed = formats.parse(name, parse_json(read_text(file), file.name))
         takeover = self._read_takeover(name) or Takeover(skills=tuple(parsed.skills))
         self._stamps |= stamps

@@ -45,6 +45,7 @@ class Scan:
         self._forced = dict(forced or {})
         self._judged = judged
         self._settled: set[Entry] = set()
+        self._tried: set[Entry] = set()
         self._outcome = Outcome(problems=self._matcher.problems)
 
     async def run(self) -> Outcome:
@@ -55,7 +56,7 @@ class Scan:
         texts = situation.said(depth)
         for number in range(situation.settings.lore_scan_passes):
             pool.update(*(book.keys.find("\n".join(texts)) for book in books))
-            taken = await self._collect(pool - self._settled, levels[0] if number else 0)
+            taken = await self._collect(pool - self._settled - self._tried, levels[0] if number else 0)
             texts = self._admit(self._contest(taken))
             if self._left <= 0:
                 break
@@ -81,6 +82,8 @@ class Scan:
                 keyed.append(entry)
         await self._matcher.prepare(keyed)
         for entry in keyed:
+            if entry.exclude_recursion:
+                self._tried.add(entry)
             if not (hits := self._matcher.hits(entry, entry.key)):
                 continue
             if bar := self._matcher.filtered(entry):

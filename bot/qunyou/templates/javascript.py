@@ -15,7 +15,7 @@ from qunyou.chat.errors import UserError
 
 WORKER = Path(__file__).with_name("js_worker.py")
 START_SECONDS = 20
-KILL_SECONDS = 0.9
+KILL_SECONDS = 0.75
 IDLE_SECONDS = 600
 REST_SECONDS = 60
 TOO_SLOW = "运行时间太长，已被停止"
