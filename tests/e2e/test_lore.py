@@ -154,3 +154,16 @@ def alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+async def test_a_cards_book_serves_only_the_chats_that_use_the_card(bot, web):
+    book = {"entries": [{"keys": ["toshima"], "content": SECRET}]}
+    card = {"spec": "chara_card_v2", "data": {"name": "阿青", "character_book": book}}
+    file = bot.data.parent / "阿青.json"
+    write(file, card)
+    assert (await cli(bot.data, "import", file))[0] == 0
+    await bot.qq.private(OWNER, "/agent.reload")
+    await bot.idle()
+    bot.set(group(1), card="阿青")
+    assert [SECRET in await prompt(bot, "toshima", group=n) for n in (1, 2)] == [True, False]
+    assert "角色卡 阿青" in (await web.get("/webui/lore")).text
