@@ -167,3 +167,16 @@ async def test_a_cards_book_serves_only_the_chats_that_use_the_card(bot, web):
     bot.set(group(1), card="阿青")
     assert [SECRET in await prompt(bot, "toshima", group=n) for n in (1, 2)] == [True, False]
     assert "角色卡 阿青" in (await web.get("/webui/lore")).text
+
+
+async def test_a_line_that_the_asker_adds_lights_more_entries(bot, model, qq):
+    await use(bot, TOSHIMA, entry("常", "第<% incvar('n') %><%= getvar('n') %>轮", constant=True))
+
+    async def interrupted(_):
+        await qq.group(1, 20001, "我是说toshima")
+        await bot.heard()
+        return call("send_message", content="谁？")
+
+    model.queue(interrupted)
+    text = await prompt(bot, "他是谁")
+    assert (text.count(SECRET), text.count("第1轮"), text.count("第2轮")) == (1, 1, 0)

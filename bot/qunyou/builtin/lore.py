@@ -14,8 +14,9 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.llm.parsing import dumps, loads
 from qunyou.lore.book import Book
+from qunyou.lore.entry import Entry
 from qunyou.lore.selection import Selection
-from qunyou.lore.situation import Situation, Timers
+from qunyou.lore.situation import Situation
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Block, Scene
 from qunyou.prompt.transcript import as_data
@@ -33,7 +34,9 @@ class Draft:
 
     variables: dict[str, Any]
     changed: dict[str, Any] = field(default_factory=dict)
-    timers: Timers | None = None
+    situation: Situation | None = None
+    active: list[Entry] = field(default_factory=list)
+    settled: set[Entry] = field(default_factory=set)
     blocks: set[str] = field(default_factory=set)
 
     def apply(self, update: Update) -> None:
@@ -78,17 +81,30 @@ class _Hooks:
         if not (books := books_of(self.parts, turn.chat, turn.persona)):
             return
         situation = situate(self.parts, turn.persona, scene, turn.fresh, books)
-        live = not turn.preview
-        selection = await lore.selector.select(situation, ask=live, log=live)
-        active, macros = selection.outcome.active, situation.macros
-        timers = situation.timers.after(active)
-        turn.state["lore"] = Draft(dict(macros.variables), macros.changed, timers)
-        scene.lore += selection.insertions
-        scene.variables.update({**macros.variables, **macros.changed})
-        displayed = any("_variable::" in entry.body for entry in active)
+        macros = situation.macros
+        turn.state["lore"] = Draft(dict(macros.variables), macros.changed, situation)
+        await self._light(turn, situation)
+        displayed = any("_variable::" in entry.body for entry in self.draft(turn).active)
         if (stats := scene.variables.get(STATS)) and not displayed:
             text = f"当前变量（有变化时用 set_variable 更新）：{dumps(stats)[:MAX_NOTE_CHARS]}"
             scene.notes.append(Block("变量", "user", as_data(text)))
+
+    async def added(self, turn: Turn) -> None:
+        """What the asker has added may light more entries. Those already lit stay."""
+        if "lore" in turn.state and (first := (draft := self.draft(turn)).situation):
+            earlier = {entry: entry in draft.active for entry in draft.settled}
+            history = list(turn.scene.history)
+            await self._light(
+                turn, replace(first, history=history, fresh=turn.fresh, earlier=earlier)
+            )
+
+    async def _light(self, turn: Turn, situation: Situation) -> None:
+        lore, draft, live = self.parts.lore, self.draft(turn), not turn.preview
+        selection = await lore.selector.select(situation, ask=live, log=live)
+        draft.active += selection.outcome.active
+        draft.settled |= selection.outcome.settled
+        turn.scene.lore += selection.insertions
+        turn.scene.variables.update(draft.variables | draft.changed)
         _record(turn, selection)
         if live:
             lore.report(turn.chat, selection)
@@ -115,8 +131,9 @@ class _Hooks:
         if draft := turn.state.get("lore"):
             if draft.changed:
                 await self.parts.lore.save_variables(turn.chat, draft.changed)
-            if draft.timers and turn.said:
-                await self.parts.lore.save_timers(turn.chat, draft.timers)
+            if draft.situation and turn.said:
+                timers = draft.situation.timers.after(draft.active)
+                await self.parts.lore.save_timers(turn.chat, timers)
 
 
 def _record(turn: Turn, selection: Selection) -> None:
@@ -137,6 +154,7 @@ def _record(turn: Turn, selection: Selection) -> None:
 def declare(parts: Parts) -> FunctionPlugin:
     lore, hooks, plugin = parts.lore, _Hooks(parts), Builtins()
     parts.hooks.prepare.append(hooks.prepare)
+    parts.hooks.added.append(hooks.added)
     parts.hooks.outgoing.append(hooks.outgoing)
     parts.hooks.finished.append(hooks.finished)
     parts.hooks.reset.append(lore.reset)

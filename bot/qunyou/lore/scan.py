@@ -24,6 +24,8 @@ class Outcome:
     """Why others that came close are not active."""
     problems: dict[Entry, str] = field(default_factory=dict)
     """What the owner should mend."""
+    settled: set[Entry] = field(default_factory=set)
+    """Those that were rolled for, whatever came of it."""
 
 
 class Scan:
@@ -44,9 +46,9 @@ class Scan:
         self._left = budget
         self._forced = dict(forced or {})
         self._judged = judged
-        self._settled: set[Entry] = set()
+        self._settled = set(situation.earlier)
         self._tried: set[Entry] = set()
-        self._outcome = Outcome(problems=self._matcher.problems)
+        self._outcome = Outcome(problems=self._matcher.problems, settled=self._settled)
 
     async def run(self) -> Outcome:
         situation, books = self._situation, self._situation.books
@@ -56,7 +58,9 @@ class Scan:
         texts = situation.said(depth)
         for number in range(situation.settings.lore_scan_passes):
             pool.update(*(book.keys.find("\n".join(texts)) for book in books))
-            taken = await self._collect(pool - self._settled - self._tried, levels[0] if number else 0)
+            taken = await self._collect(
+                pool - self._settled - self._tried, levels[0] if number else 0
+            )
             texts = self._admit(self._contest(taken))
             if self._left <= 0:
                 break
@@ -138,7 +142,8 @@ class Scan:
     def _winners(self, name: str, members: list[Entry]) -> list[Entry]:
         if sticky := [entry for entry in members if self._timers.sticks(entry)]:
             return sticky
-        if any(entry.group.strip() == name for entry in self._outcome.active):
+        earlier = (entry for entry, active in self._situation.earlier.items() if active)
+        if any(entry.group.strip() == name for entry in (*earlier, *self._outcome.active)):
             return []
         scores = {entry: self._matcher.score(entry) for entry in members}
         best = max(score or 0 for score in scores.values())

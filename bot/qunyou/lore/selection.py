@@ -9,6 +9,7 @@ from qunyou.chat.jobs import Jobs
 from qunyou.config.lore import Mode
 from qunyou.config.settings import Settings
 from qunyou.llm.models import Models
+from qunyou.llm.tokens import estimate_tokens
 from qunyou.lore.book import Book
 from qunyou.lore.judge import Judge, Ruling
 from qunyou.lore.rendering import Renderer
@@ -56,7 +57,8 @@ class Selector:
 
     async def select(self, situation: Situation, *, ask: bool, log: bool) -> Selection:
         """Without `ask` no model is called, and without `log` nothing is observed or recorded."""
-        budget = self.budget(situation.settings)
+        spent = sum(estimate_tokens(e.body) for e, active in situation.earlier.items() if active)
+        budget = max(self.budget(situation.settings) - spent, 0)
         by_keywords = await Scan(situation, self.javascript, budget).run()
         selection = Selection(by_keywords)
         if ask and (books := self.judged(situation, "agent")):

@@ -67,6 +67,8 @@ class Situation:
     """The same for text that follows the history, where `{{user}}` is the asker."""
     card: str = ""
     timers: Timers = field(default_factory=Timers)
+    earlier: dict[Entry, bool] = field(default_factory=dict)
+    """Entries that this turn settled before the asker went on, and whether each is active."""
 
     @cached_property
     def passages(self) -> list[list[Line]]:
