@@ -26,7 +26,7 @@ from qunyou.store.memory.notes import Note
 
 PROFILE_FACTS, FACT_CHARS = 5, 40
 HITS, HIT_CHARS = 3, 80
-QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 16, 60, 12
+QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 14, 40, 6
 STRONG, STRONG_WHEN_RECALLING = 1.5, 0.3
 """The least score of a hit, counted in words that only it has."""
 COVERED = 0.4

@@ -41,13 +41,14 @@ class Question:
         terms = {
             term: NAME_WEIGHT * weight for term, weight in query_terms(" ".join(named)).items()
         }
-        terms = (terms | query_terms(unnamed)) or query_terms(text)
+        said = query_terms(unnamed)
+        terms = (terms | said) or query_terms(text)
         meant = {user_id for ids in named.values() for user_id in ids}
         if asker and re.search("我(?!们)", text):
             meant.add(asker)
         return cls(
             dict(list(terms.items())[-MAX_TERMS:]),
-            query_terms(bare),
+            said if bare == unnamed else query_terms(bare),
             frozenset(meant),
             (when.period.start.timestamp(), when.period.end.timestamp()) if when else None,
             bool(when and when.words in VAGUE),

@@ -10,8 +10,8 @@ from qunyou.memory.question import Question
 from qunyou.retrieval.tokens import is_character, query_terms
 from qunyou.store.memory.index import Entry
 
-POOL = 60
-SPREADING = 30
+POOL = 40
+SPREADING = 20
 """How many of the best lines lend to their neighbours."""
 LEADS, LEAD_TERMS, LEAD_SHARE = 2, 8, 0.25
 NEIGHBOUR_SHARE, ANSWER_SHARE = 0.3, 0.5
@@ -107,14 +107,16 @@ def _spread(matcher: Matcher, scores: Scores) -> Scores:
     matcher.load({entry.id + step for entry in lenders for step in range(-4, 5)})
     known, spread = matcher.entries, defaultdict(float, scores)
     for entry in lenders:
+        window = [known.get(entry.id + step) for step in range(-4, 5)]
+        turns = [a.user_id != b.user_id if a and b else None for a, b in pairwise(window)]
+        asks = "?" in entry.text or "？" in entry.text or is_question(entry.text)
         for step in (-2, -1, 1, 2):
-            near = known.get(entry.id + step)
+            near = window[4 + step]
             if not near or abs(near.time - entry.time) > CONVERSATION_SECONDS:
                 continue
-            around = range(min(entry.id, near.id) - 2, max(entry.id, near.id) + 3)
-            turns = [a != b for a, b in pairwise(known[i].user_id for i in around if i in known)]
-            asks = "?" in entry.text or "？" in entry.text or is_question(entry.text)
+            around = turns[2 + min(step, 0) : 6 + max(step, 0)]
+            taking_turns = around.count(True) / (len(around) - around.count(None) or 1)
             answers = step == 1 and asks and near.user_id != entry.user_id
-            share = (NEIGHBOUR_SHARE + ANSWER_SHARE * answers) * sum(turns) / len(turns)
+            share = (NEIGHBOUR_SHARE + ANSWER_SHARE * answers) * taking_turns
             spread[near.id] += share * scores[entry.id]
     return spread

@@ -10,6 +10,7 @@ IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
 RUNS = re.compile(
     rf"([{IDEOGRAPHS}]+)|([a-z]+|\d+|[^\W\d_a-z{IDEOGRAPHS}]+|[\U0001f300-\U0001faff])"
 )
+IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 MAX_STEMMED_CHARS = 24
 
 FUNCTION_CHARS = frozenset(
@@ -62,11 +63,11 @@ def is_character(term: str) -> bool:
 
 
 def _weight(term: str) -> float:
-    if not ((found := RUNS.match(term)) and found[1]):
+    if not IDEOGRAPH.match(term):
         return 1
     if len(term) == 1:
         return CHARACTER_WEIGHT
-    return FUNCTION_WEIGHT ** sum(char in FUNCTION_CHARS for char in term)
+    return FUNCTION_WEIGHT ** ((term[0] in FUNCTION_CHARS) + (term[1] in FUNCTION_CHARS))
 
 
 @lru_cache(maxsize=8192)

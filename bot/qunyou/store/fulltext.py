@@ -8,9 +8,10 @@ import json
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import repeat
+from typing import Any
 from zlib import crc32
 
-from sqlalchemy import Connection
+from sqlalchemy import JSON, Connection, Select, bindparam, func, select
 
 NUMBER_BITS = 32
 Document = tuple[int, Iterable[str]]
@@ -31,6 +32,11 @@ IN_PERIOD = MATCH.format(
     during="AND entry.time >= ? AND entry.time < ?",
 )
 MERGE_PAGES = 200
+
+
+def listed(name: str) -> Select[Any]:
+    """The values of a parameter that is a list. For hundreds, it is far quicker than a plain IN."""
+    return select(func.json_each(bindparam(name, type_=JSON)).table_valued("value"))
 
 
 def add(connection: Connection, documents: Sequence[Document]) -> None:

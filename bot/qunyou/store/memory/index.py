@@ -46,7 +46,7 @@ WITH_TEXT = select(
         notes, notes.c.id == entries.c.ref
     )
 )
-BY_IDS = WITH_TEXT.where(entries.c.id.in_(bindparam("ids", expanding=True)))
+BY_IDS = WITH_TEXT.where(entries.c.id.in_(fulltext.listed("ids")))
 WAITING = entries.c.waiting == true()
 
 
@@ -148,7 +148,7 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
 
 
 def load(connection: Connection, ids: Collection[int]) -> dict[int, Entry]:
-    rows = connection.execute(BY_IDS, {"ids": list(ids)}) if ids else ()
+    rows = connection.execute(BY_IDS, {"ids": list(ids)}).all() if ids else ()
     return {row[0]: Entry._make(row) for row in rows}
 
 

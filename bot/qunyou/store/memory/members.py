@@ -31,7 +31,9 @@ def names_in(
     query = select(names.c.user_id, names.c.name).where(names.c.chat.in_(chats))
     if users is not None:
         query = query.where(names.c.user_id.in_(users))
-    return [(user_id, name) for user_id, name in connection.execute(query.order_by(names.c.time))]
+    return [
+        (user_id, name) for user_id, name in connection.execute(query.order_by(names.c.time)).all()
+    ]
 
 
 def add_old_names(connection: Connection, old: Sequence[Line]) -> None:
