@@ -91,6 +91,7 @@ async def test_forgetting_one_quoted_line(bot):
     await bot.qq.group(1, 21, f"{MARKER} 二")
     assert "你自己的" in await command(bot, bot.qq.quote(first), "/agent.forget", user=22)
     await command(bot, bot.qq.quote(first), "/agent.forget")
+    assert "没有存着" in await command(bot, bot.qq.quote(404404), "/agent.forget")
     assert await found(bot, MARKER) == [f"{MARKER} 二"]
 
 

@@ -10,11 +10,11 @@ from qunyou.memory.question import Question
 from qunyou.retrieval.tokens import is_character, query_terms
 from qunyou.store.memory.index import Entry
 
-POOL = 40
-SPREADING = 20
+POOL = 50
+SPREADING = 30
 """How many of the best lines lend to their neighbours."""
 LEADS, LEAD_TERMS, LEAD_SHARE = 2, 8, 0.25
-NEIGHBOUR_SHARE, ANSWER_SHARE = 0.3, 0.5
+NEIGHBOUR_SHARE, ANSWER_SHARE, OPENING_SHARE = 0.3, 0.5, 0.3
 CONVERSATION_SECONDS = 600
 NAMED_PERSON, NAMED_TIME, NOTE, QUESTION, BOT = 2.0, 2.5, 1.3, 0.85, 0.7
 TOLD_WITHIN_SECONDS = 86400
@@ -110,6 +110,8 @@ def _spread(matcher: Matcher, scores: Scores) -> Scores:
         window = [known.get(entry.id + step) for step in range(-4, 5)]
         turns = [a.user_id != b.user_id if a and b else None for a, b in pairwise(window)]
         asks = "?" in entry.text or "？" in entry.text or is_question(entry.text)
+        if not window[2] or entry.time - window[2].time > CONVERSATION_SECONDS:
+            spread[entry.id] += OPENING_SHARE * scores[entry.id]
         for step in (-2, -1, 1, 2):
             near = window[4 + step]
             if not near or abs(near.time - entry.time) > CONVERSATION_SECONDS:

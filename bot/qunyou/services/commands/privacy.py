@@ -65,7 +65,9 @@ async def forget(order: Order) -> str:
     runtime, sender, quoted = order.runtime, order.sender, order.quoted
     link = runtime.accounts.transport(order.chat)
     others = {id_ for id_ in order.mentions if not link or id_ != link.account} - {sender.id}
-    if quoted:
+    if order.quoting:
+        if not quoted:
+            raise UserError("我这里没有存着你引用的那条消息")
         if quoted.user_id != sender.id and sender.access < Access.ADMIN:
             raise UserError("只能让我忘掉你自己的消息")
         await runtime.store.lines.forget([quoted.id])
