@@ -33,6 +33,17 @@ LOOKS = {
     "phone": ("light", 390, 800),
     "phone-dark": ("dark", 390, 800),
 }
+BOOK = {
+    "雾港": "终年起雾的港口小城，靠灯塔和钟声引船入港。",
+    "灯塔": "守塔人叫阿槐，每晚点灯三次，从不说起从前的事。",
+    "潮汐集市": "只在退潮时开张，用贝壳和故事交换货物。",
+}
+
+
+def doing(function, **arguments):
+    return [call("call", function=function, args=arguments) + call("send_message", content="好嘞")]
+
+
 RECALL = (
     say("问的是之前约好的事，先查一下是谁说的。") + call("query_memory", query="集合 时间"),
     say("查到了时间和地点，照实转告。")
@@ -45,6 +56,13 @@ TALK = [
     (731004, "柚子", "不用回我，记一下就行", [call("stop_thinking")]),
     (731001, "老周", "周六早上七点半集合，地铁香山站 B 口，都带上头灯", None),
     (731001, "阿澈", "收到，我带两根登山杖，谁没有可以找我", None),
+    (731001, "阿澈", "记一下，我对花生过敏", doing("remember", content="对花生过敏", topic="过敏")),
+    (
+        731001,
+        "柚子",
+        "周五晚上八点提醒我",
+        doing("set_reminder", when="周五20点", text="给头灯充电"),
+    ),
     (731001, "小满", "周六几点集合来着？", RECALL),
 ]
 
@@ -88,6 +106,9 @@ async def invent(bot):
     skills.create(
         bot.runtime, "群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名"
     )
+    entries = [{"key": [key], "comment": key, "content": text} for key, text in BOOK.items()]
+    await bot.runtime.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
+    await bot.runtime.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])
     for number, name, text, answers in TALK:
         bot.model.queue(*answers or ())
         mention = [bot.qq.at(), " "] if answers else []
@@ -99,8 +120,8 @@ async def invent(bot):
 
 async def try_chat(bot, tab):
     await tab.goto("/webui/sandbox")
-    for member, text, answers in (("3", TALK[4][2], ()), ("2", TALK[6][2], RECALL)):
-        bot.model.queue(*answers)
+    for member, (*_, text, answers) in zip("3142", [*TALK[4:7], TALK[-1]], strict=True):
+        bot.model.queue(*answers or ())
         await tab.get_by_label("以谁的身份").select_option(member)
         await tab.get_by_label("@ 它").set_checked(bool(answers))
         await tab.get_by_label("消息", exact=True).fill(text)
