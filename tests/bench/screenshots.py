@@ -166,8 +166,10 @@ async def photograph(tab, address, stem):
         await tab.emulate_media(color_scheme=scheme)
         await tab.set_viewport_size({"width": width, "height": height})
         await tab.screenshot(path=f"{stem}.{look}.png", full_page=True)
+    for width in (360, 660, 880, 1120):
+        await tab.set_viewport_size({"width": width, "height": 800})
         if (excess := await tab.evaluate("document.documentElement.scrollWidth") - width) > 0:
-            print(f"{address} ({look}) is {excess}px too wide")
+            print(f"{address} is {excess}px too wide at {width}px")
 
 
 if __name__ == "__main__":

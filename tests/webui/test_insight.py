@@ -134,9 +134,9 @@ async def test_the_overview_adds_up_to_the_provider_s_own_totals(bot, model, web
     for by in ("day", "chat", "model", "purpose"):
         assert sum(tally.spent.tokens for tally in await usage(bot.runtime, by, 7)) == tokens
     text = (await web.get("/webui/")).text
-    assert "收到 3 条，回复 2 条" in text
+    assert "收到 3，回复 2 " in text
     assert f"共 {tokens:,}" in text
-    assert "收到 2 条，回复 1 条" in (await web.get("/webui/", chat="group:1")).text
+    assert "收到 2，回复 1 " in (await web.get("/webui/", chat="group:1")).text
 
 
 async def test_an_outage_and_a_spent_cap_turn_the_overview_red(bot, web):

@@ -302,6 +302,7 @@ setInterval(() => {
   }
 }, 100);
 
+for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - 120;
 takeToasts(document);
 decorate();
 revealError();

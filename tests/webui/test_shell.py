@@ -1,0 +1,36 @@
+from playwright.async_api import expect
+
+from qunyou_webui.filters import ago, number, size, yuan
+
+
+async def test_a_phone_s_menu_the_theme_dragging_and_an_ended_session(web, tab):
+    await tab.goto("/webui/personas/preset?name=qunyou")
+    rows = tab.locator("[data-sortable] li")
+    first, second = [await rows.nth(n).get_attribute("id") for n in (0, 1)]
+    async with tab.expect_response(lambda response: response.request.method == "POST"):
+        await rows.first.locator(".grip").drag_to(rows.nth(1))
+    await tab.reload()
+    assert [await rows.nth(n).get_attribute("id") for n in (0, 1)] == [second, first]
+
+    await tab.set_viewport_size({"width": 360, "height": 740})
+    await expect(tab.get_by_role("navigation", name="主菜单")).to_be_hidden()
+    await tab.get_by_role("button", name="菜单").click()
+    await tab.get_by_role("button", name="深浅色").click()
+    await tab.get_by_role("link", name="设置", exact=True).click()
+    await expect(tab.get_by_role("heading", level=1)).to_have_text("设置")
+    await expect(tab.locator("html")).to_have_css("color-scheme", "dark")
+    assert await tab.evaluate("document.documentElement.scrollWidth") == 360
+
+    await web.post("/webui/logout")
+    await tab.get_by_label("给机器人的叮嘱").fill("写了很久的话")
+    await tab.get_by_role("button", name="保存").click()
+    await expect(tab.get_by_role("alert")).to_contain_text("登录已过期")
+    await expect(tab.get_by_label("给机器人的叮嘱")).to_have_value("写了很久的话")
+
+
+def test_amounts_read_naturally(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 10_000)
+    assert [*map(number, (9999, 10_000, 123_456, 2e8))] == ["9,999", "1万", "12.3万", "2亿"]
+    assert [*map(yuan, (0, 0.0012, 1234.5))] == ["¥0.00", "¥0.0012", "¥1,234.50"]
+    assert [*map(size, (12, 1536, 5 << 20))] == ["12 B", "1.5 KB", "5 MB"]
+    assert [*map(ago, (9990, 9800, 2000, 10_200))] == ["刚刚", "3 分钟前", "2 小时前", "3 分钟后"]
