@@ -8,6 +8,7 @@ import pytest
 from qunyou.config.current import Config
 from qunyou.config.paths import Paths
 from qunyou.services import password
+from qunyou.testing import fail
 from qunyou_webui.app import create_app
 from qunyou_webui.guard import COOKIE
 from tests.browser import Client
@@ -164,7 +165,8 @@ async def test_a_huge_login_is_refused_unread(stranger):
 
 async def test_every_linked_page_shows_strangers_text_as_text_and_no_key(bot, web):
     markup = '<b onclick="x">\'{{7*7}}'
-    await bot.ask(f"{markup} {KEY}", name=markup, group_name=markup)
+    bot.model.queue(fail(401, f"Incorrect API key: {KEY}"))
+    await bot.ask(markup, name=markup, group_name=markup)
     waiting, seen, showing = ["/webui/"], set(), set()
     while waiting:
         if (path := (address := waiting.pop()).partition("?")[0]) in seen:
@@ -183,3 +185,12 @@ async def test_every_linked_page_shows_strangers_text_as_text_and_no_key(bot, we
         waiting += [link for link in links if link.startswith("/webui/")]
     assert {"/webui/agent/functions", "/webui/agent/skills", "/webui/sandbox"} <= seen
     assert {"/webui/runs", "/webui/chats", "/webui/chats/lines"} <= showing
+
+
+async def test_a_key_pasted_into_a_chat_is_hidden_in_its_lines_and_traces(bot, web):
+    await bot.ask(f"我的密钥是 {KEY}")
+    run = await bot.last_run()
+    for path in ("chats", "chats/lines?chat=group:1", "runs", f"runs/{run.id}"):
+        reply = await web.request("GET", f"/webui/{path}")
+        assert "我的密钥是 ***" in reply.text
+        assert KEY not in reply.html
