@@ -25,11 +25,11 @@ class DiskUse(NamedTuple):
 
 def disk_use(paths: Paths) -> DiskUse:
     """Walks the folder, so call it on a thread."""
-    kinds = dict.fromkeys(("数据库", "图片和素材", "日志", "备份"), 0)
+    kinds = dict.fromkeys(("数据库和图片", "设置和素材", "日志", "备份"), 0)
     for entry in paths.data.iterdir():
         if entry.name.startswith(paths.database.name):
-            kind = "数据库"
+            kind = "数据库和图片"
         else:
-            kind = {paths.logs: "日志", paths.backups: "备份"}.get(entry, "图片和素材")
+            kind = {paths.logs: "日志", paths.backups: "备份"}.get(entry, "设置和素材")
         kinds[kind] += size_of(entry)
     return DiskUse(kinds, shutil.disk_usage(paths.data).free)

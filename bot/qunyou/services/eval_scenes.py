@@ -57,12 +57,13 @@ class Result:
         if bool(self.said) != scene.speaks:
             return ["该说话却没有说" if scene.speaks else "不该说话却说了"]
         strangers = sorted(self.addressees - {*scene.to}) if scene.to else []
+        missing = (pattern for pattern in scene.holds if not re.search(pattern, text))
         unwanted = filter(None, (re.search(pattern, text) for pattern in scene.avoids))
         return [
             *(f"不该对{name}说" for name in strangers),
             *(f"没有用 {name}" for name in scene.calls if name not in self.called),
             *(f"不必用 {name}" for name in scene.never_calls if name in self.called),
-            *(f"没有说到“{want}”" for want in scene.holds if not re.search(want, text)),
+            *(f"没有说到“{want.replace('|', '”或“')}”" for want in missing),
             *(f"不该说“{found[0].strip()}”" for found in unwanted),
             *([f"超过了 {scene.longest} 个字"] if 0 < scene.longest < len(text) else []),
         ]
