@@ -74,7 +74,7 @@ def _fill(archive: zipfile.ZipFile, paths: Paths, scratch: Path, secrets: bool) 
     for file in [paths.database, *files]:
         if scratch.name in file.parts or file.name.endswith(JOURNALS) or not file.is_file():
             continue
-        if is_database(file):
+        if file == paths.database or is_database(file):
             copy_database(file, copy := scratch / "copy.db")
             archive.write(copy, name(file))
             copy.unlink()
