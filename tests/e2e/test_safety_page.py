@@ -23,7 +23,8 @@ async def test_blocked_words_are_saved_tried_and_their_hits_listed(bot, web, mod
 async def test_limits_and_asking_apply_at_once(bot, web):
     refused = await web.post("/webui/safety/limits", {"limits.daily_yuan": "很多"})
     assert "应该是数字" in refused.text
-    await web.post("/webui/safety/limits", {"limits.daily_yuan": "2.5"})
+    saved = await web.post("/webui/safety/limits", {"limits.daily_yuan": "2.5"})
+    assert saved.path == "/webui/safety/limits"
     assert bot.runtime.config.settings.limits.daily_yuan == 2.5
     await web.post("/webui/safety/ask", on="true")
     assert await bot.ask("你好") == []

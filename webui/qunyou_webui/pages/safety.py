@@ -80,11 +80,7 @@ async def show_limits(page: Page) -> Response:
 
 @router.post("/limits")
 async def save_limits(page: Page) -> Response:
-    try:
-        save_settings(page, settings_form(page, LIMITS))
-    except UserError as error:
-        return await show_limits(page.reject(error))
-    return page.redirect(f"{NAV.href}/limits", "已保存，现在就生效")
+    return _save(page, LIMITS) or await show_limits(page)
 
 
 @router.get("/commands")
@@ -124,17 +120,23 @@ async def show_outages(page: Page) -> Response:
 
 @router.post("/outages")
 async def save_outages(page: Page) -> Response:
-    try:
-        save_settings(page, settings_form(page, WEBHOOK))
-    except UserError as error:
-        return await show_outages(page.reject(error))
-    return page.redirect(f"{NAV.href}/outages", "已保存，可以发一条测试通知试试")
+    return _save(page, WEBHOOK) or await show_outages(page)
 
 
 @router.post("/outages/test")
 async def test_webhook(page: Page) -> Response:
     await page.runtime.outages.test()
     return page.redirect(f"{NAV.href}/outages", "已发出，看看手机收到没有")
+
+
+def _save(page: Visit, keys: list[str]) -> Response | None:
+    """None if the form has to be drawn again, with its causes."""
+    try:
+        save_settings(page, settings_form(page, keys))
+    except UserError as error:
+        page.reject(error)
+        return None
+    return page.redirect(page.request.url.path, "已保存，现在就生效")
 
 
 def _typed(page: Visit, name: str) -> SafetySettings:
