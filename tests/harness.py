@@ -99,7 +99,7 @@ class Bot:
         self.runtime = await self._stack.enter_async_context(opening)
         port = await self._stack.enter_async_context(_serving(self.runtime))
         self.url, self.ws_url = f"http://127.0.0.1:{port}", f"ws://127.0.0.1:{port}/onebot/v11/ws"
-        self.runtime.jobs.serve()
+        self.runtime.serve()
         self.qq = await self.connect(SELF)
         return self
 

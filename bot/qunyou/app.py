@@ -43,7 +43,7 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     """`modules` gives other NoneBot plugins, which may declare function plugins.
 
-    Periodic work starts only with `runtime.jobs.serve()`.
+    Periodic work starts only with `runtime.serve()`.
     """
     config = Config(Paths(data.resolve()), env or Environment.of(read_variables()))
     async with contextlib.AsyncExitStack() as stack:

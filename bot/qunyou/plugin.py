@@ -63,7 +63,7 @@ class Guest:
             stack.callback(OneBotIntake(runtime, adapter, shared=True).detach)
         if self._doors:
             self._doors.runtime = runtime
-        runtime.jobs.serve()
+        runtime.serve()
         print(welcome(runtime), flush=True)
 
     async def _hear(self, bot: Bot, event: Event) -> None:

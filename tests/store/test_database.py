@@ -66,3 +66,14 @@ async def test_traces_share_their_fixed_blocks_and_are_trimmed(bot, data):
     await runs.trim(3)
     assert [run.reason for run in await runs.page(10)] == ["@ 了它"] * 3
     assert (await bot.last_run()).events[0]["pieces"][0]["text"] == first["text"]
+
+
+async def test_a_send_cut_off_by_a_crash_is_kept_as_unconfirmed_and_not_sent_again(bot):
+    store = bot.runtime.store
+    await store.sends.begin(Line(store.new_id(), group(1), 1.0, "10000", "群友", "半路上", True))
+    for _ in range(2):
+        await bot.restart()
+        assert [(x.text, x.verdict) for x in await bot.lines(group(1))] == [
+            ("半路上", "未确认送达")
+        ]
+        assert not bot.qq.sent

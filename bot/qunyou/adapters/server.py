@@ -1,6 +1,7 @@
 """The standalone bot: a NoneBot of our own, with no other plugins."""
 
 import contextlib
+import gc
 import logging
 import os
 import secrets
@@ -68,6 +69,8 @@ async def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
     ready()
+    # What was loaded at start lives for ever, and need not be searched for garbage again.
+    gc.freeze()
     await server.serve([listener])
 
 

@@ -26,11 +26,11 @@ from qunyou.chat.outgoing import (
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.store.database import StoreError
+from qunyou.store.sends import UNCONFIRMED
 from qunyou.store.store import Store
 
 log = logging.getLogger(__name__)
 
-UNCONFIRMED = "未确认送达"
 NOTICE = "通知"
 MAX_QUEUED = 50
 
@@ -164,20 +164,19 @@ class Outbox:
     async def _deliver(
         self, transport: Transport, line: Line, parts: Sequence[Part]
     ) -> SendError | None:
-        """The line is committed first, so after a crash it is in history, marked unconfirmed."""
-        self._store.lines.add(line)
+        """A store that refuses writes does not stop the send: the line waits in memory."""
+        sends = self._store.sends
         if "store" not in self._alerts.active:
             with contextlib.suppress(StoreError):
-                await self._store.database.flush()
+                await sends.begin(line)
         try:
             line.alias, line.verdict = await transport.send(line.chat, parts), ""
         except SendError as error:
             log.warning("发往 %s 的消息：%s", line.chat, error)
-            self._accounts.sent(transport.account, delivered=False)
             if isinstance(error, SendFailedError):
-                with contextlib.suppress(StoreError):
-                    await self._store.lines.forget([line.id], hide="发送失败")
+                line.hidden, line.verdict = "发送失败", str(error)
             return error
-        self._store.lines.amend(line)
-        self._accounts.sent(transport.account, delivered=True)
+        finally:
+            sends.end(line)
+            self._accounts.sent(transport.account, delivered=not line.verdict)
         return None

@@ -31,6 +31,7 @@ class Runner:
     def __init__(self, parts: Parts, watchers: Sequence[Watcher]) -> None:
         self._parts = parts
         self._watchers = watchers
+        self._turnstile = asyncio.Lock()
 
     async def answer(self, room: Room, triggers: list[Trigger], reason: str) -> Turn | None:
         """Run the loop. Triggers that deserve another try are put back in the room."""
@@ -69,6 +70,9 @@ class Runner:
 
     async def _act(self, room: Room, trace: Trace, triggers: list[Trigger]) -> None:
         parts = self._parts
+        # Runs begin one by one, so in a burst the first requests leave before the last are built.
+        async with self._turnstile:
+            await asyncio.sleep(0)
         if not (transport := parts.accounts.transport(room.chat)):
             raise SendFailedError("QQ 没有连接")
         turn = room.turn = stage(parts, room, transport, trace, [*triggers])

@@ -42,7 +42,7 @@ def run(
     async def work(runtime: Runtime) -> None:
         def ready() -> None:
             print(welcome(runtime), flush=True)
-            runtime.jobs.serve()
+            runtime.serve()
 
         with logging_to(runtime, logging.StreamHandler()), listen(host, port) as listener:
             runtime.accounts.address = (host, listener.getsockname()[1])

@@ -33,3 +33,8 @@ class Runtime(Parts):
     """Opens a second bot on another data folder, for an eval."""
     started: float = field(default_factory=time.time)
     reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def serve(self) -> None:
+        """Take up the duties of the one process that holds the instance lock."""
+        self.store.sends.recover()
+        self.jobs.serve()

@@ -34,6 +34,7 @@ class Batch(Generic[T]):
         self, save: Callable[[Connection, Sequence[T]], object], wake: Callable[[], None]
     ) -> None:
         self.rows: list[T] = []
+        self.saved = 0
         self.save = save
         self._wake = wake
 
@@ -53,6 +54,8 @@ class Database:
         self._peeking = engine.connect()
         self._timer: asyncio.TimerHandle | None = None
         self._commit: asyncio.Task[StoreError | None] | None = None
+        self._overdue = False
+        """Everything is wanted, so the next commit may not be of one batch alone."""
         self._deferred: Batch[Work[object]] = Batch(_run_all, self._wake)
         self._batches: list[Batch[Any]] = [self._deferred]
 
@@ -88,14 +91,17 @@ class Database:
         """Commit `work` and block until it is done: for start-up."""
         return self._writer.submit(self._transact, work).result()
 
-    async def flush(self) -> None:
-        """Commit all that is waiting; simultaneous callers share a commit. Raises `StoreError`."""
-        if self._commit:
-            await asyncio.shield(self._commit)
-        if any(batch.rows for batch in self._batches) and (
-            error := await asyncio.shield(self._start_commit())
-        ):
-            raise error
+    async def flush(self, only: Batch[Any] | None = None) -> None:
+        """Commit all that is waiting, or one batch; simultaneous callers share a commit.
+
+        Raises `StoreError`.
+        """
+        goals = [
+            (batch, batch.saved + len(batch.rows)) for batch in ([only] if only else self._batches)
+        ]
+        while any(batch.saved < goal for batch, goal in goals):
+            if error := await asyncio.shield(self._start_commit(only)):
+                raise error
 
     async def close(self) -> None:
         with contextlib.suppress(StoreError):
@@ -115,14 +121,17 @@ class Database:
     def _on_timer(self) -> None:
         self._timer = None
         if any(batch.rows for batch in self._batches):
-            self._start_commit()
+            self._start_commit(None)
 
-    def _start_commit(self) -> asyncio.Task[StoreError | None]:
-        self._commit = self._commit or asyncio.create_task(self._commit_waiting())
+    def _start_commit(self, only: Batch[Any] | None) -> asyncio.Task[StoreError | None]:
+        self._overdue |= not only
+        self._commit = self._commit or asyncio.create_task(self._commit_waiting(only))
         return self._commit
 
-    async def _commit_waiting(self) -> StoreError | None:
-        taken = [(batch, batch.rows[:]) for batch in self._batches if batch.rows]
+    async def _commit_waiting(self, only: Batch[Any] | None) -> StoreError | None:
+        batches = [only] if only and not self._overdue else self._batches
+        self._overdue = False
+        taken = [(batch, batch.rows[:]) for batch in batches if batch.rows]
         steps = [partial(_save, batch, rows) for batch, rows in taken]
         loop = asyncio.get_running_loop()
         try:
@@ -136,7 +145,9 @@ class Database:
                 await self._save_singly(taken)
             for batch, rows in taken:
                 del batch.rows[: len(rows)]
-            self._alerts.clear("store")
+                batch.saved += len(rows)
+            if batches is self._batches:
+                self._alerts.clear("store")
             return None
         finally:
             self._commit = None

@@ -54,7 +54,7 @@ class Lines:
         self._new.add(line)
 
     def amend(self, line: Line) -> None:
-        """Save the line's changed `alias`, `verdict` and `run_id`."""
+        """Save the line's changed `verdict` and `run_id`."""
         self._amended.add(line)
 
     def insert(self, connection: Connection, new: Sequence[Line]) -> None:
@@ -134,10 +134,6 @@ class Lines:
         rows = self._database.peek(lambda c: c.execute(query, values).all())
         found = {line.id: line for line in as_lines(rows, chat)}
         found.update((line.id, line) for line in self._new.rows if line.chat == chat)
-        for line in self._amended.rows:
-            just_sent = line.alias == values.get("alias") and line.bot and line.chat == chat
-            if line.id in found or just_sent:
-                found[line.id] = line
         return [line for line in found.values() if line.id not in self._going]
 
 
@@ -158,7 +154,6 @@ def _row(line: Line) -> dict[str, Any]:
 
 def _amend(connection: Connection, amended: Sequence[Line]) -> None:
     changes = [
-        {"line": line.id, "alias": line.alias, "verdict": line.verdict, "run_id": line.run_id}
-        for line in amended
+        {"line": line.id, "verdict": line.verdict, "run_id": line.run_id} for line in amended
     ]
     connection.execute(AMEND, changes)

@@ -18,6 +18,7 @@ from qunyou.store.lines import Lines
 from qunyou.store.migrate import migrate
 from qunyou.store.runs import Runs
 from qunyou.store.schema.core import id_blocks
+from qunyou.store.sends import Sends
 from qunyou.store.sqlite import open_engine
 from qunyou.store.values import Values
 
@@ -36,6 +37,7 @@ class Store:
         self.database = Database(engine, alerts)
         self.chats = Chats(self.database)
         self.lines = Lines(self.database)
+        self.sends = Sends(self.database, self.lines)
         self.runs = Runs(self.database)
         self.lines.derived.append(self.runs)
         # Taken now, so that lines can wait in memory if the disk fails later.

@@ -39,6 +39,19 @@ lines = Table(
     Index("lines_by_alias", "chat", "alias"),
 )
 
+sends = Table(
+    "sends",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("chat", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("run_id", BigInteger),
+    Column("hidden", Text, nullable=False),
+)
+
 names = Table(
     "names",
     metadata,
