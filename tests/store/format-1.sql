@@ -179,6 +179,17 @@ CREATE TABLE runs (
 	events JSON NOT NULL,
 	PRIMARY KEY (id)
 );
+CREATE TABLE sends (
+	id INTEGER NOT NULL,
+	chat TEXT NOT NULL,
+	time FLOAT NOT NULL,
+	user_id TEXT NOT NULL,
+	name TEXT NOT NULL,
+	text TEXT NOT NULL,
+	run_id BIGINT,
+	hidden TEXT NOT NULL,
+	PRIMARY KEY (id)
+);
 CREATE TABLE spending (
 	day TEXT NOT NULL,
 	chat TEXT NOT NULL,
@@ -254,6 +265,7 @@ INSERT INTO prompt_blocks VALUES ('样本', '样本', 1.5);
 INSERT INTO reminders VALUES (1, 'group:1', '样本', '样本', '样本', 1.5, '样本', 1);
 INSERT INTO run_sources VALUES (1, 1);
 INSERT INTO runs VALUES (1, 'group:1', 1.5, '样本', '样本', '样本', 1.5, 1, 1.5, 1.5, '[]', '[]');
+INSERT INTO sends VALUES (1, 'group:1', 1.5, '样本', '样本', '样本', 1, '样本');
 INSERT INTO spending VALUES ('样本', 'group:1', '样本', '样本', 1, 1, 1, 1, 1, 1, 1.5);
 INSERT INTO sticker_lines VALUES (1, '样本', 'group:1');
 INSERT INTO stickers VALUES (1, 'group:1', '样本', '样本', '样本', '样本', '样本', 1, X'00FF');
