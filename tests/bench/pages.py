@@ -70,7 +70,7 @@ async def fill(store):
 async def measure(web):
     """Follow one link of each kind; yield its first time, median and median processor time."""
     seen = set()
-    waiting = ["/webui/", "/webui/?days=90", "/webui/runs?outcome=failed&chat=group:1000"]
+    waiting = ["/webui/", "/webui/?days=30", "/webui/runs?outcome=failed&chat=group:1000"]
     while waiting:
         address = waiting.pop(0)
         if (kind := re.sub(r"\d+|=[^&]*", "", address)) in seen or "download" in address:

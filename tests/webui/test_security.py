@@ -8,7 +8,7 @@ import pytest
 from qunyou.config.current import Config
 from qunyou.config.paths import Paths
 from qunyou.services import password
-from qunyou.testing import fail
+from qunyou.testing import call, fail
 from qunyou_webui.app import create_app
 from qunyou_webui.guard import COOKIE
 from tests.browser import Client
@@ -188,6 +188,7 @@ async def test_every_linked_page_shows_strangers_text_as_text_and_no_key(bot, we
 
 
 async def test_a_key_pasted_into_a_chat_is_hidden_in_its_lines_and_traces(bot, web):
+    bot.model.queue(call("stop_thinking"))
     await bot.ask(f"我的密钥是 {KEY}")
     run = await bot.last_run()
     for path in ("chats", "chats/lines?chat=group:1", "runs", f"runs/{run.id}"):

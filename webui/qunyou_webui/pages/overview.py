@@ -11,7 +11,7 @@ from qunyou_webui.page import Nav, Page
 
 router = APIRouter()
 NAV = Nav("概览", "/webui/", "home", 10, lambda runtime: len(runtime.alerts.active))
-SPANS = {7: "最近 7 天", 14: "最近 14 天", 30: "最近 30 天", 90: "最近 90 天"}
+SPANS = {7: "最近 7 天", 14: "最近 14 天", 30: "最近 30 天"}
 
 
 @router.get("/")
