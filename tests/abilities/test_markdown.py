@@ -12,6 +12,7 @@ from qunyou.abilities.markdown import Typesetter, tree
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import resource
 from tests.abilities.files import opened
+from tests.harness import until
 
 EVERYTHING = """
 # Title
@@ -43,7 +44,9 @@ here.
 
 @pytest.fixture
 def typesetter(tmp_path):
-    return Typesetter(tmp_path / "fonts")
+    made = Typesetter(tmp_path / "fonts")
+    yield made
+    made.stop()
 
 
 def vivid(png):
@@ -90,12 +93,11 @@ def test_a_missing_chinese_font_is_noticed(tmp_path):
     )
     template = resource("typst") / "markdown.typ"
     command = [sys.executable, "-c", script, markdown.WORKER, template, tmp_path]
-    chinese, latin = (
-        subprocess.run(command, input=json.dumps(tree(text)).encode(), capture_output=True)
-        for text in ("你好", "hello")
-    )
-    assert "缺少中文字体" in chinese.stderr.decode()
-    assert opened(latin.stdout).format == "PNG"
+    lines = "\n".join(json.dumps(tree(text)) for text in ("你好", "hello"))
+    answers = subprocess.run(command, input=lines.encode(), capture_output=True).stdout
+    end = 4 + int.from_bytes(answers[:4])
+    assert "缺少中文字体" in answers[4:end].decode()
+    assert opened(answers[end + 4 :]).format == "PNG"
 
 
 @pytest.mark.parametrize(
@@ -112,10 +114,20 @@ async def test_what_cannot_be_a_picture_is_refused(typesetter, text, cause):
         await typesetter.draw(text)
 
 
-async def test_slow_typesetting_is_stopped(typesetter, monkeypatch):
-    monkeypatch.setattr(markdown, "SECONDS", 0.001)
-    with pytest.raises(UserError, match="排版超过了"):
-        await typesetter.draw("a")
+async def test_the_process_is_kept_until_it_is_slow_or_idle(typesetter, monkeypatch):
+    first, process = await typesetter.draw("a"), typesetter.process
+    assert await typesetter.draw("b") != first
+    assert typesetter.process is process
+    with monkeypatch.context() as patch:
+        patch.setattr(markdown, "SECONDS", 0)
+        with pytest.raises(UserError, match="排版超过了"):
+            await typesetter.draw("c")
+    await until(lambda: process.returncode is not None)
+
+    monkeypatch.setattr(markdown, "IDLE_SECONDS", 0)
+    assert await typesetter.draw("a") == first
+    process = typesetter.process
+    await until(lambda: process.returncode is not None)
 
 
 def test_bold_closes_after_chinese_punctuation():

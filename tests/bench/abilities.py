@@ -1,6 +1,7 @@
 """What the abilities cost: python -m tests.bench.abilities"""
 
 import asyncio
+import itertools
 import statistics
 import tempfile
 import time
@@ -26,8 +27,16 @@ async def median_ms(work, times):
 
 
 async def main(data):
-    drawing = await median_ms(lambda: Typesetter(data).draw(DOCUMENT), 9)
-    print(f"Markdown to PNG: {drawing:.0f} ms")
+    typesetter, numbers = Typesetter(data), itertools.count()
+
+    async def draw(fresh):
+        if fresh:
+            typesetter.stop()
+        await typesetter.draw(DOCUMENT.replace("80", str(next(numbers))))
+
+    cold, warm = await median_ms(lambda: draw(True), 9), await median_ms(lambda: draw(False), 19)
+    typesetter.stop()
+    print(f"Markdown to PNG: {cold:.0f} ms the first time, then {warm:.0f} ms")
     async with ScriptedModel() as model:
         configure(data, model)
         bot = await Bot(data, model).start()

@@ -1,10 +1,12 @@
 """Markdown as a picture."""
 
 import asyncio
+import contextlib
 import json
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,37 +20,79 @@ MAX_CHARS = 8000
 MAX_DEPTH = 24
 MAX_TOKENS = 6000
 SECONDS = 20
+IDLE_SECONDS = 120
+PNG = b"\x89PNG"
 # CommonMark does not close **注意：**这样 after punctuation. An invisible character lets it.
 BOLD = re.compile(r"(?<!\*)\*\*([^\s*](?:[^*\n]*[^\s*])?)\*\*(?!\*)")
 WORKER = Path(__file__).with_name("typeset.py")
 
 
 class Typesetter:
-    """Draws one picture at a time, in a process that can be stopped and gives its memory back."""
+    """Draws one picture at a time, in a process that can be stopped.
+
+    Finding fonts is most of the work, so the process stays a while before it frees its memory.
+    """
 
     def __init__(self, fonts: Path) -> None:
         self._fonts = fonts
         self._turn = asyncio.Lock()
+        self._idle: asyncio.TimerHandle | None = None
+        self.process: subprocess.Popen[bytes] | None = None
 
     async def draw(self, markdown: str) -> bytes:
         """A PNG. Raises `UserError` with the cause, such as a missing Chinese font."""
         async with self._turn:
-            return await asyncio.to_thread(self._draw, markdown)
+            document, answer = await asyncio.to_thread(tree, markdown), b""
+            try:
+                async with asyncio.timeout(SECONDS):
+                    answer = await asyncio.to_thread(_exchange, self._started(), document)
+            except TimeoutError:
+                raise UserError(f"排版超过了 {SECONDS} 秒") from None
+            finally:
+                if not answer.startswith(PNG):
+                    self.stop()  # The next process will also find a font that was added since.
+            if not self.process:
+                raise UserError(answer.decode(errors="replace")[:200] or "排版程序意外退出")
+            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.stop)
+            return answer
 
-    def _draw(self, markdown: str) -> bytes:
-        template = resource("typst") / "markdown.typ"
-        command = [sys.executable, "-P", *map(str, (WORKER, template, self._fonts))]
-        document = json.dumps(tree(markdown)).encode()
-        try:
-            done = subprocess.run(command, input=document, capture_output=True, timeout=SECONDS)
-        except subprocess.TimeoutExpired:
-            raise UserError(f"排版超过了 {SECONDS} 秒") from None
-        except OSError as error:
-            raise UserError(f"无法启动排版程序：{error.strerror}") from error
-        if done.returncode:
-            lines = done.stderr.decode(errors="replace").strip().splitlines()
-            raise UserError(lines[-1][:200] if lines else "排版程序意外退出")
-        return done.stdout
+    def stop(self) -> None:
+        if process := self.process:
+            self.process = None
+            process.kill()
+            threading.Thread(target=_reap, args=[process]).start()
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        if self._idle:
+            self._idle.cancel()
+        if not self.process or self.process.poll() is not None:
+            self.stop()
+            template, pipe = resource("typst") / "markdown.typ", subprocess.PIPE
+            command = [sys.executable, "-P", *map(str, (WORKER, template, self._fonts))]
+            try:
+                self.process = subprocess.Popen(
+                    command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+                )
+            except OSError as error:
+                raise UserError(f"无法启动排版程序：{error.strerror}") from error
+        return self.process
+
+
+def _exchange(process: subprocess.Popen[bytes], document: dict[str, Any]) -> bytes:
+    """Empty if the process has died."""
+    if process.stdin and process.stdout:
+        with contextlib.suppress(OSError, ValueError):
+            process.stdin.write(json.dumps(document).encode() + b"\n")
+            process.stdin.flush()
+            size = int.from_bytes(process.stdout.read(4))
+            if len(answer := bytes(process.stdout.read(size))) == size:
+                return answer
+    return b""
+
+
+def _reap(process: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(OSError), process:
+        process.wait()
 
 
 def tree(markdown: str) -> dict[str, Any]:

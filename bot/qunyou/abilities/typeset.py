@@ -1,23 +1,25 @@
-"""Run as `typeset.py TEMPLATE FONTS`: a document tree on stdin, a PNG on stdout.
+"""Run as `typeset.py TEMPLATE FONTS`, it reads a document tree from each line of stdin.
 
-It imports nothing of ours, so that it starts quickly.
+Each answer is four bytes of length, then a PNG or else the cause. It imports nothing of ours, so
+that it starts quickly.
 """
 
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 PPI = 144
 MAX_HEIGHT = 12_000
 
 
-def main(template: str, folder: str) -> str:
-    """Returns why it failed, if it did."""
+def answers(template: str, folder: str) -> Iterator[bytes | str]:
     try:
         import typst
     except ImportError:
-        return "没有安装排版用的 typst"
+        yield from ("没有安装排版用的 typst" for _ in sys.stdin.buffer)
+        return
     fonts = typst.Fonts(font_paths=[folder] if Path(folder).is_dir() else [])
     compiler = typst.Compiler(template, font_paths=fonts)
 
@@ -28,21 +30,22 @@ def main(template: str, folder: str) -> str:
     def glyph(character: str) -> bytes:
         return draw(json.dumps({"type": "text", "text": character, "children": []}), 24)
 
-    document = json.dumps(json.load(sys.stdin.buffer), ensure_ascii=False)
-    try:
-        # Without a font, every character is silently drawn as the same box.
-        if re.search("[\u4e00-\u9fff]", document) and glyph("群") == glyph("友"):
-            return f"缺少中文字体，请安装 Noto Sans CJK，或者把字体文件放进 {folder}"
-        height = int.from_bytes(draw(document, PPI // 24)[20:24]) * 24
-        if height > MAX_HEIGHT:
-            return f"图片的高度超过了 {MAX_HEIGHT} 像素"
-        sys.stdout.buffer.write(draw(document, PPI))
-    except typst.TypstError as error:
-        return f"排版失败：{error.message}"
-    return ""
+    for line in sys.stdin.buffer:
+        document = json.dumps(json.loads(line), ensure_ascii=False)
+        try:
+            # Without a font, every character is silently drawn as the same box.
+            if re.search("[\u4e00-\u9fff]", document) and glyph("群") == glyph("友"):
+                yield f"缺少中文字体，请安装 Noto Sans CJK，或者把字体文件放进 {folder}"
+            elif int.from_bytes(draw(document, PPI // 24)[20:24]) * 24 > MAX_HEIGHT:
+                yield f"图片的高度超过了 {MAX_HEIGHT} 像素"
+            else:
+                yield draw(document, PPI)
+        except typst.TypstError as error:
+            yield f"排版失败：{error.message}"
 
 
 if __name__ == "__main__":
-    if cause := main(*sys.argv[1:]):
-        sys.stderr.buffer.write(cause.encode(errors="replace"))
-        sys.exit(1)
+    for answer in answers(*sys.argv[1:]):
+        data = answer.encode(errors="replace") if isinstance(answer, str) else answer
+        sys.stdout.buffer.write(len(data).to_bytes(4) + data)
+        sys.stdout.buffer.flush()

@@ -57,6 +57,10 @@ def declare(parts: Parts) -> Builtins:
         parts.alerts.clear(ALERT)
         return picture
 
+    async def close() -> None:
+        typesetter.stop()
+
+    parts.hooks.close.append(close)
     return builtins
 
 
