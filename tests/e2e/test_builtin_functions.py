@@ -54,6 +54,11 @@ async def test_check_in_counts_streaks_for_each_chat_across_restarts(bot):
     )
     assert "今天第 1 个：连签 1 天，累计 1 天" in await check_in(22, "小红", group=2)
 
+    await bot.qq.group(1, 21, "/agent.forget", name="小明")
+    await bot.idle()
+    assert (await result(bot, rare("check_in_ranking"))).endswith("某位群友：连签 1 天，累计 2 天")
+    assert "小明" not in str(bot.runtime.store.values(group(1), "plugin:daily_check_in").peek())
+
 
 async def test_the_owners_files_are_read_and_the_keys_are_not(bot, data):
     put(data / "plugins/agent/files/群规.txt", "不许刷屏")

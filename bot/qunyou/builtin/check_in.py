@@ -6,6 +6,7 @@ from typing import Any
 from qunyou import Context, FunctionPlugin
 from qunyou.agent.parts import Parts
 from qunyou.chat.errors import UserError
+from qunyou.prompt.transcript import as_name
 
 LEADERS = 10
 GUIDE = """
@@ -23,17 +24,22 @@ def declare(parts: Parts) -> FunctionPlugin:
     def today() -> date:
         return datetime.now(parts.config.settings.zone).date()
 
+    def name_of(ctx: Context, user_id: str) -> str:
+        """Records hold no names, so that forgetting a member removes theirs here too."""
+        known = parts.store.chats.name_of(ctx.chat, user_id)
+        return as_name(ctx.sender.name if user_id == ctx.sender.id else known or "某位群友")
+
     @plugin.function(rare=True)
     async def check_in(ctx: Context) -> str:
         """给对方签到"""
         if ctx.sender.id in parts.accounts.connected:
             raise UserError("没有人要求签到，不能代签")
-        day, name = today(), " ".join(ctx.sender.name.split())[:30]
+        day, name = today(), as_name(ctx.sender.name)
         record = await ctx.storage.get(ctx.sender.id, {"last": "", "streak": 0, "total": 0})
         if record["last"] >= day.isoformat():
             return f"{name} 今天已经签过了：{_score(record, day)}"
         streak, total = _streak(record, day) + 1, record["total"] + 1
-        record = {"name": name, "last": day.isoformat(), "streak": streak, "total": total}
+        record = {"last": day.isoformat(), "streak": streak, "total": total}
         await ctx.storage.set(ctx.sender.id, record)
         place = sum(
             other["last"] == record["last"] for other in (await ctx.storage.items()).values()
@@ -46,7 +52,7 @@ def declare(parts: Parts) -> FunctionPlugin:
         day, records = today(), (await ctx.storage.items()).items()
         ranked = sorted(records, key=lambda item: (-_streak(item[1], day), -item[1]["total"]))
         lines = [
-            f"{place}. {record['name']}：{_score(record, day)}"
+            f"{place}. {name_of(ctx, user_id)}：{_score(record, day)}"
             for place, (user_id, record) in enumerate(ranked, 1)
             if place <= LEADERS or user_id == ctx.sender.id
         ]
