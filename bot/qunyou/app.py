@@ -39,7 +39,9 @@ HEARTBEAT_CHECK_SECONDS = 1
 async def open_runtime(
     data: Path,
     env: Environment | None = None,
-    modules: Callable[[], Iterable[ModuleType]] | None = None,
+    modules: Callable[[], Iterable[ModuleType]] = tuple,
+    *,
+    mcp: bool = True,
 ) -> AsyncIterator[Runtime]:
     """`modules` gives other NoneBot plugins, which may declare function plugins.
 
@@ -48,8 +50,7 @@ async def open_runtime(
     config = Config(Paths(data.resolve()), env or Environment.of(read_variables()))
     async with contextlib.AsyncExitStack() as stack:
         runtime = _wire(config, stack)
-        if modules:
-            runtime.capabilities.modules = modules
+        runtime.capabilities.modules, runtime.capabilities.mcp = modules, mcp
         for step in runtime.hooks.reload:
             await step()
         yield runtime

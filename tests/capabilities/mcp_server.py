@@ -44,6 +44,11 @@ async def hang() -> str:
 
 
 @server.tool()
+def pid() -> int:
+    return os.getpid()
+
+
+@server.tool()
 def crash() -> str:
     os._exit(1)
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import socket
 import sys
 from pathlib import Path
@@ -16,7 +17,7 @@ from qunyou.services import switches
 from qunyou.services.reload import reload
 from tests.capabilities.support import put
 from tests.capabilities.talk import prompt, rare, result, results
-from tests.harness import OWNER, until, write
+from tests.harness import OWNER, cli, until, write
 
 SERVER = str(Path(__file__).parents[1] / "capabilities/mcp_server.py")
 AS_OWNER = {"group": None, "user": OWNER}
@@ -86,6 +87,16 @@ async def test_a_stdio_server(start_bot, data, monkeypatch):
     await connected(bot)
     assert file.read_bytes() == written
 
+    pid = int(await result(bot, rare("tools_pid"), **AS_OWNER))
+    await switches.set_plugin(bot.runtime, "tools", False)
+    if os.name == "posix":
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+    assert "tools_add" in [tool.name for tool in row(bot).functions]
+    assert await reload(bot.runtime) == []
+    await switches.set_plugin(bot.runtime, "tools", True)
+    await connected(bot)
+
     write(file, "{")
     assert "不是有效的 JSON" in (await reload(bot.runtime))[-1]
     assert await result(bot, add, **AS_OWNER) == "和是 3"
@@ -126,6 +137,17 @@ async def test_bad_entries_are_shown_and_stop_nothing(start_bot, data):
     with pytest.raises(UserError, match="只有 MCP"):
         switches.set_access(bot.runtime, "read_file", "member")
     assert await bot.ask("在吗") == ["收到"]
+
+
+async def test_nothing_is_started_by_a_one_off_command_or_while_it_is_off(start_bot, data):
+    mark = data / "started"
+    entry = {"command": sys.executable, "args": ["-c", f"open({str(mark)!r}, 'w').close()"]}
+    write(mcp_path(Paths(data)), {"mcpServers": {"tools": entry}})
+    assert (await cli(data, "lore", "list"))[0] == 0
+    bot = await start_bot(function_plugin_disable=["tools"])
+    assert not mark.exists()
+    await switches.set_plugin(bot.runtime, "tools", True)
+    await until(mark.exists)
 
 
 def test_the_file_is_read_however_it_was_saved(tmp_path):

@@ -82,7 +82,7 @@ async def test_each_switch_appears_on_one_tab_only(bot):
 async def test_a_plugins_switch_outranks_its_members_and_never_clears_them(bot):
     runtime = bot.runtime
     switches.set_function(runtime, "prune", False)
-    switches.set_plugin(runtime, "garden", False)
+    await switches.set_plugin(runtime, "garden", False)
     water, listing, skill = await results(
         bot, call("water") + call("list_skills") + call("get_skill_content", name="养花")
     )
@@ -97,7 +97,7 @@ async def test_a_plugins_switch_outranks_its_members_and_never_clears_them(bot):
     with pytest.raises(UserError, match="插件已关闭"):
         switches.set_skill(runtime, "养花", False)
 
-    switches.set_plugin(runtime, "garden", True)
+    await switches.set_plugin(runtime, "garden", True)
     water, prune, skill = await results(
         bot, call("water") + rare("prune", branches=1) + call("get_skill_content", name="养花")
     )
@@ -172,7 +172,7 @@ async def test_when_the_file_cannot_be_written_the_switch_stays(bot):
     file = bot.runtime.config.paths.settings
     file.chmod(0o400)
     with pytest.raises(UserError, match="只读"):
-        switches.set_plugin(bot.runtime, "garden", False)
+        await switches.set_plugin(bot.runtime, "garden", False)
     file.chmod(0o600)
     assert named(switches.plugins(bot.runtime), "garden").on
 

@@ -5,7 +5,6 @@ from qunyou.abilities.stickers import Stickers
 from qunyou.agent.context import RunContext
 from qunyou.agent.parts import Parts
 from qunyou.agent.turn import Turn
-from qunyou.builtin.offered import is_offered
 from qunyou.capabilities.plugin import Builtins
 from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import Face, Image
@@ -35,7 +34,7 @@ def declare(parts: Parts) -> Builtins:
 
     async def offer_stickers(turn: Turn) -> None:
         names = stickers.names(turn.chat) if turn.persona.agent_mode else []
-        if names and is_offered(parts, turn.scope, "send_face"):
+        if names and parts.capabilities.offers(turn.scope, "send_face"):
             text = f"send_face 可以发的表情包：{'、'.join(names)}"
             turn.scene.standing.append(Block("表情包", "system", text, fixed=True))
 

@@ -8,7 +8,6 @@ from qunyou.abilities.seeing import Eyes, asked_about
 from qunyou.agent.context import RunContext
 from qunyou.agent.parts import Parts
 from qunyou.agent.turn import Turn
-from qunyou.builtin.offered import is_offered
 from qunyou.capabilities.plugin import Builtins
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line, Media
@@ -98,7 +97,9 @@ class Reader:
 
     async def _read(self, turn: Turn, line: Line, media: Media, chars: int) -> str:
         is_forward = media.kind == "forward"
-        if not is_offered(self._parts, turn.scope, "read_forward" if is_forward else "view_image"):
+        if not self._parts.capabilities.offers(
+            turn.scope, "read_forward" if is_forward else "view_image"
+        ):
             return "你看不到，这个功能没有开启"
         if turn.preview:
             return self.known.of_line(line, media.ref) or "（真正回答时才会读取）"

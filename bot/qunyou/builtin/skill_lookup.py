@@ -22,7 +22,7 @@ def declare(parts: Parts) -> Builtins:
     builtins = Builtins()
 
     def readable(ctx: RunContext) -> tuple[Skill, ...]:
-        return parts.capabilities.availability(ctx.turn.scope).skills(embedded=False)
+        return parts.capabilities.availability(ctx.turn.scope).readable_skills
 
     @builtins.function(effect="read")
     async def list_skills(ctx: RunContext) -> str:

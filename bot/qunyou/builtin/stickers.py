@@ -5,7 +5,6 @@ import logging
 from qunyou.abilities.download import Downloader
 from qunyou.abilities.stickers import MAX_BYTES, Stickers
 from qunyou.agent.parts import Parts
-from qunyou.builtin.offered import is_offered
 from qunyou.capabilities.scope import Scope
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -38,7 +37,7 @@ def declare(parts: Parts) -> None:
             if not 0 < repeats <= stickers.rows.sightings(chat, ref):
                 continue
             transport = parts.accounts.transport(chat)
-            if transport and is_offered(parts, Scope(chat), "send_face"):
+            if transport and parts.capabilities.offers(Scope(chat), "send_face"):
                 try:
                     data = await downloader.get(transport, media, MAX_BYTES)
                     await stickers.collect(chat, ref, data)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from qunyou.capabilities.catalog import Catalog
 from qunyou.capabilities.plugin import Function, Reason
@@ -79,8 +79,7 @@ class Availability:
         if function.onebot and not self._onebot:
             return "只在 OneBot 适配器下可用"
         if function.name == CALL:
-            rare = (f for f in self._catalog.functions.values() if f.rare)
-            usable = any(not (self._switched_off(f) or self.lacks(f)) for f in rare)
+            usable = any(f.rare and not (off or self.lacks(f)) for f, off in self._off.items())
             return "" if usable else "当前没有可用的不常用功能"
         if self._chat and function.where and (reason := function.where(self._chat)):
             return reason
@@ -93,10 +92,10 @@ class Availability:
         """Why it is not offered here. The same for every speaker."""
         if function.name in CORE_FUNCTIONS:
             return ""
-        if reason := self._switched_off(function) or self.lacks(function):
+        if reason := self._off[function] or self.lacks(function):
             return reason
         call = self._catalog.functions.get(CALL)
-        if function.rare and call and self._switched_off(call):
+        if function.rare and call and self._off[call]:
             return "不常用功能要通过 call 调用，而 call 已关闭"
         return ""
 
@@ -119,12 +118,23 @@ class Availability:
         )
 
     def functions(self) -> tuple[Function, ...]:
-        return tuple(f for f in self._catalog.functions.values() if not self.withheld(f))
+        return tuple([f for f in self._off if not self.withheld(f)])
 
-    def skills(self, *, embedded: bool) -> tuple[Skill, ...]:
-        """The skills in the prompt, or else those that the model can look up."""
+    @cached_property
+    def embedded_skills(self) -> tuple[Skill, ...]:
         skills = self._catalog.skills.values()
-        return tuple(s for s in skills if self.embed_on(s) == embedded and self.active(s))
+        return tuple(skill for skill in skills if self.embed_on(skill) and self.active(skill))
+
+    @property
+    def readable_skills(self) -> tuple[Skill, ...]:
+        """Those that the model can look up."""
+        skills = self._catalog.skills.values()
+        return tuple(skill for skill in skills if not self.embed_on(skill) and self.active(skill))
+
+    @cached_property
+    def _off(self) -> dict[Function, str]:
+        """Unlike the environment, switches cannot change under a rule."""
+        return {f: self._switched_off(f) for f in self._catalog.functions.values()}
 
     def _switched_off(self, function: Function) -> str:
         name, here = function.name, self.settings.chat_functions_disable

@@ -59,7 +59,13 @@ class Connection:
         self._doubt = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
+    @property
+    def bundle(self) -> Bundle:
+        """Its tools stay listed while it is down."""
+        return Bundle(self.name, self.server.description, self._functions, problem=self.problem)
+
     async def start(self, wait: float) -> None:
+        self._publish()
         self._task = asyncio.create_task(self._keep_connected())
         await _until(self._tried, wait)
 
@@ -67,17 +73,14 @@ class Connection:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
+        self._client, self.problem = None, "已停止"
 
-    def publish(self) -> str:
-        """Put the tools into the catalog, where they stay while it is down. Returns any clash."""
-        source, description = Source("MCP", self.name), self.server.description or "MCP 服务器"
+    def _publish(self) -> None:
+        source = Source("MCP", self.name)
         try:
-            bundle = Bundle(self.name, description, self._functions, problem=self.problem)
-            self._catalog.put(source, [bundle])
+            self._catalog.put(source, [self.bundle])
         except UserError as error:
             self._catalog.fail(source, str(error))
-            return f"MCP 服务器 {self.name} 没有加载：{error}"
-        return ""
 
     async def _keep_connected(self) -> None:
         failures = 0
@@ -97,7 +100,7 @@ class Connection:
                 self._client, self.problem = None, f"{self._cause(error)}，会自动重连"
                 if not failures:
                     log.warning("MCP 服务器 %s：%s", self.name, self.problem)
-            self.publish()
+            self._publish()
             self._tried.set()
             await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
             failures += 1
@@ -137,7 +140,7 @@ class Connection:
         if self.problem or listed != self._tools:
             self._client, self.problem, self._tools = client, "", listed
             self._functions = tuple(map(self._function, listed))
-            self.publish()
+            self._publish()
         self._tried.set()
 
     def _function(self, tool: Tool) -> Function:

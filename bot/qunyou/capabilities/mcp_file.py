@@ -27,7 +27,7 @@ class Server(Section):
     url: str = Field("", repr=False)
     headers: dict[str, str] = Field({}, repr=False)
     type: str = ""
-    description: str = ""
+    description: str = "MCP 服务器"
     disabled: bool = False
 
     @model_validator(mode="after")

@@ -1,15 +1,17 @@
-"""Keeping the running MCP connections in step with mcp.json."""
+"""Keeping the running MCP connections in step with mcp.json and the plugin switches."""
 
 from __future__ import annotations
 
 import asyncio
 import importlib
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qunyou.capabilities.availability import listed
 from qunyou.capabilities.catalog import Catalog, Source
-from qunyou.capabilities.mcp_file import Server, read_servers
+from qunyou.capabilities.mcp_file import Server, mcp_path, read_servers
+from qunyou.capabilities.plugin import Bundle
 from qunyou.chat.errors import UserError
+from qunyou.config.current import Config
 
 if TYPE_CHECKING:
     from qunyou.capabilities.mcp_connection import Connection
@@ -19,54 +21,71 @@ WAIT_SECONDS = 5.0
 
 
 class Servers:
-    def __init__(self, path: Path, catalog: Catalog) -> None:
-        self._path = path
+    def __init__(self, config: Config, catalog: Catalog) -> None:
+        self._config = config
         self._catalog = catalog
-        self._running: dict[str, Connection] = {}
-        self._names: set[str] = set()
+        self._wanted: dict[str, Server | str] = {}
+        self._connections: dict[str, Connection] = {}
         self._lock = asyncio.Lock()
 
     async def reload(self) -> list[str]:
         """Unchanged servers stay connected, and so does one whose entry has gone bad."""
-        whole = Source("MCP 配置", self._path.name)
+        path = mcp_path(self._config.paths)
+        whole = Source("MCP 配置", path.name)
         try:
-            wanted = read_servers(self._path)
+            wanted = read_servers(path)
         except UserError as error:
             self._catalog.fail(whole, str(error))
-            return [f"MCP 配置没有加载：{error}"]
-        self._catalog.drop(whole)
-        async with self._lock:
+            wanted, told = self._wanted, [f"MCP 配置没有加载：{error}"]
+        else:
+            self._catalog.drop(whole)
             told = []
-            for name in sorted(self._names - wanted.keys()):
+        async with self._lock:
+            for name in sorted(self._wanted.keys() - wanted.keys()):
                 await self._stop(name)
                 self._catalog.drop(Source("MCP", name))
                 told.append(f"移除 MCP 服务器：{name}")
-            self._names = set(wanted)
-            reports = await asyncio.gather(*(self._apply(*item) for item in wanted.items()))
+            self._wanted = wanted
+            reports = await asyncio.gather(*map(self._apply, wanted))
         return [*told, *filter(None, reports)]
 
-    async def close(self) -> None:
-        await asyncio.gather(*map(self._stop, list(self._running)))
+    async def follow_switch(self, name: str) -> None:
+        """Stop or start the plugin of that name, if it is a server."""
+        if name in self._wanted:
+            async with self._lock:
+                if name in self._wanted:  # A reload may have held the lock.
+                    await self._apply(name)
 
-    async def _apply(self, name: str, server: Server | str) -> str:
-        if isinstance(server, str):
-            self._catalog.fail(Source("MCP", name), server)
-            return f"MCP 服务器 {name} 没有加载：{server}"
-        running = self._running.get(name)
-        if running and running.server == server and not running.problem:
-            return running.publish()
-        await self._stop(name)
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._stop, list(self._connections)))
+
+    async def _apply(self, name: str) -> str:
+        source, known = Source("MCP", name), self._connections.get(name)
+        on = not listed(name, self._config.settings.function_plugin_disable)
+        if known and not on:
+            await known.close()
+        try:
+            if isinstance(server := self._wanted[name], str):
+                raise UserError(server)
+            if known and known.server == server and not (on and known.problem):
+                self._catalog.put(source, [known.bundle])
+                return ""
+            await self._stop(name)
+            self._catalog.put(source, [Bundle(name, server.description)])
+        except UserError as error:
+            self._catalog.fail(source, str(error))
+            return f"MCP 服务器 {name} 没有加载：{error}"
+        return await self._start(name, server) if on else ""
+
+    async def _start(self, name: str, server: Server) -> str:
         # The SDK takes about a second to import, which no chat should wait for.
         module = await asyncio.to_thread(importlib.import_module, f"{__package__}.mcp_connection")
-        connection: Connection = module.Connection(name, server, self._catalog)
-        if clash := connection.publish():
-            return clash
-        self._running[name] = connection
+        connection = self._connections[name] = module.Connection(name, server, self._catalog)
         await connection.start(WAIT_SECONDS)
-        if connection.problem:
-            return f"MCP 服务器 {name} 不可用：{connection.problem}"
-        return connection.publish() or f"MCP 服务器 {name} 已连接"
+        if problem := connection.problem or self._catalog.entries[Source("MCP", name)].error:
+            return f"MCP 服务器 {name} 不可用：{problem}"
+        return f"MCP 服务器 {name} 已连接"
 
     async def _stop(self, name: str) -> None:
-        if connection := self._running.pop(name, None):
+        if connection := self._connections.pop(name, None):
             await connection.close()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -12,7 +12,6 @@ from qunyou.capabilities.invocation import Invocation
 from qunyou.capabilities.library import Library
 from qunyou.capabilities.lists import amend
 from qunyou.capabilities.loader import Loader
-from qunyou.capabilities.mcp_file import mcp_path
 from qunyou.capabilities.mcp_servers import Servers
 from qunyou.capabilities.offer import Offer, render
 from qunyou.capabilities.plugin import Bundle, Function, FunctionPlugin
@@ -32,8 +31,12 @@ class Capabilities:
         self.modules: Callable[[], Iterable[ModuleType]] = tuple
         """The loaded NoneBot plugins, which may declare function plugins too."""
         self._loader = Loader(config.paths.agent / "plugins", self.catalog)
-        self._servers = Servers(mcp_path(config.paths), self.catalog)
+        self.servers = Servers(config, self.catalog)
+        self.mcp = True
+        """Whether `reload` starts MCP servers, which a one-off command has no use for."""
         self._render = lru_cache(maxsize=32)(render)
+        self._rule = lru_cache(maxsize=64)(partial(Availability, config, self.catalog))
+        self._ruled = config.settings, self.catalog.functions
 
     def add(self, plugin: FunctionPlugin) -> None:
         """Add what the bot itself declares, before the first `reload`."""
@@ -41,12 +44,21 @@ class Capabilities:
         self.catalog.put(source, [Bundle.of(plugin)])
 
     def availability(self, scope: Scope | None = None, *, onebot: bool = True) -> Availability:
-        return Availability(self._config, self.catalog, scope, onebot=onebot)
+        """Ask again for each use: a rule lasts only until the settings or the catalog change."""
+        settings, functions = self._config.settings, self.catalog.functions
+        if settings is not self._ruled[0] or functions is not self._ruled[1]:
+            self._ruled = settings, functions
+            self._rule.cache_clear()
+        return self._rule(scope, onebot=onebot)
 
     def offer(self, scope: Scope) -> Offer:
         """The same object for as long as the same things are available."""
         rule = self.availability(scope)
-        return self._render(rule.functions(), rule.skills(embedded=True))
+        return self._render(rule.functions(), rule.embedded_skills)
+
+    def offers(self, scope: Scope, name: str) -> bool:
+        """Work that a function does unasked obeys that function's switches."""
+        return not self.availability(scope).withheld(self.catalog.functions[name])
 
     def resolve(
         self, scope: Scope, name: str, arguments: dict[str, Any], access: Access
@@ -69,10 +81,12 @@ class Capabilities:
     async def reload(self) -> list[str]:
         """Read plugins, skills and MCP servers again, and say what changed or failed."""
         plugins = await self._loader.reload(self.modules())
-        return [*plugins, *self.library.reload(), *await self._servers.reload(), *self._free_core()]
+        skills = self.library.reload()
+        servers = await self.servers.reload() if self.mcp else []
+        return [*plugins, *skills, *servers, *self._free_core()]
 
     async def close(self) -> None:
-        await self._servers.close()
+        await self.servers.close()
 
     def _free_core(self) -> list[str]:
         """They work whatever the list says; taking them out keeps the file honest."""

@@ -18,12 +18,12 @@ Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="数据目录"
 DATA = Path("data")
 
 
-def with_runtime(data: Path, work: Callable[[Runtime], Awaitable[T]]) -> T:
+def with_runtime(data: Path, work: Callable[[Runtime], Awaitable[T]], *, mcp: bool = False) -> T:
     """Open the data folder, which a running bot may be using too, and do `work`."""
     from qunyou.app import open_runtime
 
     async def run() -> T:
-        async with open_runtime(data) as runtime:
+        async with open_runtime(data, mcp=mcp) as runtime:
             return await work(runtime)
 
     return asyncio.run(run())

@@ -44,5 +44,5 @@ def doctor(
         return faults
 
     logging.disable(logging.WARNING)  # The findings say the same.
-    if faults := with_runtime(data, work):
+    if faults := with_runtime(data, work, mcp=True):
         raise UserError(f"发现 {len(faults)} 处故障，请先解决：{faults[0]}")

@@ -49,7 +49,7 @@ def run(
             await serve(runtime, listener, dial=split_list(dial), publish=publish, ready=ready)
 
     with instance_lock(data):
-        with_runtime(data, work)
+        with_runtime(data, work, mcp=True)
 
 
 def chat(data: Data = DATA) -> None:
@@ -57,7 +57,7 @@ def chat(data: Data = DATA) -> None:
     from qunyou.adapters.terminal import converse
 
     _check_providers(data)
-    with_runtime(data, converse)
+    with_runtime(data, converse, mcp=True)
 
 
 def _check_providers(data: Path) -> None:

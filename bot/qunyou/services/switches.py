@@ -125,11 +125,12 @@ def warnings(parts: Parts) -> list[str]:
     return [*([NO_LIST_SKILLS] if blind else []), *capabilities.library.problems]
 
 
-def set_plugin(parts: Parts, name: str, on: bool) -> None:
+async def set_plugin(parts: Parts, name: str, on: bool) -> None:
     entries = parts.capabilities.catalog.entries.values()
     if not name or not any(bundle.name == name for entry in entries for bundle in entry.bundles):
         raise UserError(f"没有功能插件 {name}")
     _set_listed(parts, "function_plugin_disable", [name], not on)
+    await parts.capabilities.servers.follow_switch(name)
 
 
 def set_function(parts: Parts, name: str, on: bool) -> None:

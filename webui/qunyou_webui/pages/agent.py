@@ -52,7 +52,7 @@ async def show_plugins(page: Page) -> Response:
 
 @router.post("/plugins/switch")
 async def switch_plugin(page: Page) -> Response:
-    switches.set_plugin(page.runtime, page.text("name"), page.flag())
+    await switches.set_plugin(page.runtime, page.text("name"), page.flag())
     return switched(page, f"功能插件 {page.text('name')}")
 
 
