@@ -102,15 +102,15 @@ async def test_the_owner_hears_of_one_that_failed(bot, qq):
     assert "不会重发" in (await until(lambda: bot.runtime.alerts.active.get("reminders"))).text
 
 
-@pytest.mark.parametrize("obstacle", ["被禁言", "插件已关闭", "已停用"])
+@pytest.mark.parametrize("obstacle", ["被禁言", "插件已关闭", "白名单"])
 async def test_it_waits_while_the_bot_may_not_speak(bot, qq, web, obstacle):
     async def hold(on):
         if obstacle == "被禁言":
             kind = "ban" if on else "lift_ban"
             await qq.notice("group_ban", sub_type=kind, group_id=1, user_id=SELF, duration=600 * on)
             await bot.heard()
-        elif obstacle == "已停用":
-            bot.set(group(1), enabled=not on)
+        elif obstacle == "白名单":
+            bot.set(agent_chat_whitelist=["2"] * on)
         else:
             bot.set(function_plugin_disable=["reminders"] * on)
 

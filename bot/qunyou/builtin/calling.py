@@ -11,7 +11,7 @@ def declare(parts: Parts) -> Builtins:
 
     @builtins.function()
     async def call(function: str, args: dict[str, Any] | None = None) -> None:
-        """调用清单里的不常用功能。"""
+        """调用不常用功能"""
         # Only its schema and its switch are used: `Capabilities.resolve` unwraps each call.
 
     return builtins

@@ -31,7 +31,7 @@ def declare(parts: Parts) -> FunctionPlugin:
 
     @plugin.function(rare=True)
     async def check_in(ctx: Context) -> str:
-        """给对方签到"""
+        """签到"""
         if ctx.sender.id in parts.accounts.connected:
             raise UserError("没有人要求签到，不能代签")
         day, name = today(), as_name(ctx.sender.name)

@@ -34,7 +34,7 @@ def declare(parts: Parts) -> FunctionPlugin:
 
     @plugin.function(rare=True)
     async def draw_lots(options: list[str] | None = None, count: int = 1) -> str:
-        """从列表里抽签，不填则求运势"""
+        """抽签，不填则求运势"""
         pool = list(dict.fromkeys(options or FORTUNES))
         if not 1 <= count <= len(pool) <= MAX_OPTIONS:
             raise UserError(f"count 要在 1 和候选数（{len(pool)}）之间，候选最多 {MAX_OPTIONS} 个")

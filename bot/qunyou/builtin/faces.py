@@ -17,7 +17,7 @@ def declare(parts: Parts) -> Builtins:
 
     @builtins.function(effect="speak", onebot=True)
     async def send_face(ctx: RunContext, name: str) -> str:
-        """按名字发一个 QQ 表情（如 笑哭、捂脸、doge）或表情包。"""
+        """发表情，如 笑哭、捂脸、doge"""
         name = name.strip().strip("[]【】/").removeprefix("表情包").lstrip(":： ")
         number = face_id(name)
         sticker = stickers.choose(ctx.chat, name)

@@ -26,7 +26,7 @@ def declare(parts: Parts) -> Builtins:
 
     @builtins.function(effect="speak", note=trouble)
     async def send_md_message(ctx: RunContext, content: str) -> str:
-        """把 Markdown 排成图片发出，用于表格、代码和长文。"""
+        """把表格、代码、长文（Markdown）发成图片"""
         if len(markdown := await ctx.rewrite(content)) > speech.MAX_SAID_CHARS:
             raise UserError(f"内容太长，一次最多 {speech.MAX_SAID_CHARS} 字")
         if not (text := "\n\n".join(piece for piece, _ in pieces(markdown))):

@@ -6,7 +6,7 @@ from qunyou.abilities.reminders import Reminders
 from qunyou.agent.accounts import LOGGED_OUT
 from qunyou.agent.context import RunContext
 from qunyou.agent.parts import Parts
-from qunyou.capabilities.availability import listed
+from qunyou.agent.silence import silenced
 from qunyou.capabilities.plugin import Builtins
 from qunyou.capabilities.scope import Scope
 from qunyou.chat.errors import UserError
@@ -37,7 +37,7 @@ def declare(parts: Parts) -> Builtins:
 
     @plugin.function(rare=True)
     async def set_reminder(ctx: RunContext, when: str, text: str) -> str:
-        """到点提醒对方。when 如：20分钟后、明早八点、每周五17点。"""
+        """到点提醒对方，when 照抄原话里的时间"""
         if not ctx.line:
             raise UserError("没有人要求提醒")
         reminder = await reminders.add(ctx.chat, ctx.sender, when, text, ctx.line)
@@ -45,14 +45,14 @@ def declare(parts: Parts) -> Builtins:
 
     @plugin.function(rare=True, effect="read")
     async def list_reminders(ctx: RunContext) -> str:
-        """列出提醒。"""
+        """列出提醒"""
         found = await reminders.of(ctx.chat, ctx.sender)
         ctx.turn.trace.saw(reminder.line_id for reminder in found if reminder.line_id)
         return "\n".join(map(row, found)) or "对方在这里没有提醒。"
 
     @plugin.function(rare=True)
     async def cancel_reminder(ctx: RunContext, number: int) -> str:
-        """按编号取消提醒。"""
+        """取消提醒"""
         return f"已取消：{row(await reminders.cancel(ctx.chat, ctx.sender, number))}"
 
     def row(reminder: Reminder) -> str:
@@ -87,20 +87,12 @@ def declare(parts: Parts) -> Builtins:
 
 def obstacle(parts: Parts, chat: Chat) -> str:
     """Why the chat's reminders must wait, if they must."""
-    settings, known = parts.config.settings.of(chat), parts.store.chats.get(chat)
-    if reason := parts.outbox.obstacle(chat):
+    if reason := parts.outbox.obstacle(chat) or silenced(parts, chat):
         return reason
     transport = parts.accounts.transport(chat)
     link = parts.accounts.connected.get(transport.account) if transport else None
     if link and link.trouble == LOGGED_OUT:
         return link.trouble
-    whitelist = settings.agent_chat_whitelist if chat.is_group and not chat.is_pretend else ()
-    unlisted = whitelist and chat.id not in whitelist
-    if not settings.enabled or unlisted or (known and known.standing != "served"):
-        return "这个会话已停用"
-    rule = parts.capabilities.availability(Scope(chat))
-    if not rule.plugin_on(PLUGIN) or listed(PLUGIN, settings.chat_functions_disable):
+    if not parts.capabilities.availability(Scope(chat)).plugin_on_here(PLUGIN):
         return "提醒插件已关闭"
-    if parts.outbox.restraints.holds(chat, "mute") or parts.outbox.is_full(chat):
-        return "机器人暂时不能说话"
-    return ""
+    return "这一分钟说得太多了" if parts.outbox.is_full(chat) else ""

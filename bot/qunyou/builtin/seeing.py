@@ -36,12 +36,12 @@ def declare(parts: Parts) -> Builtins:
 
     @builtins.function(rare=True, effect="read", needs=needs_model, onebot=True, deadline=60)
     async def view_image(ctx: RunContext, number: int) -> str:
-        """看 #number 消息里的图片。"""
+        """看 #number 的图片"""
         return await reader.read_line(ctx.turn, number, ("image", "sticker"))
 
     @builtins.function(rare=True, effect="read", onebot=True)
     async def read_forward(ctx: RunContext, number: int) -> str:
-        """读 #number 消息里的合并转发。"""
+        """读 #number 的合并转发"""
         return await reader.read_line(ctx.turn, number, ("forward",))
 
     parts.store.lines.derived.append(reader.known)

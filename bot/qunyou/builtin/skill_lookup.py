@@ -26,12 +26,12 @@ def declare(parts: Parts) -> Builtins:
 
     @builtins.function(effect="read")
     async def list_skills(ctx: RunContext) -> str:
-        """列出技能（玩法、指令和功能的说明）。"""
+        """列出技能（玩法和指令的说明）"""
         return "\n".join(map(_summary, readable(ctx))) or "没有可以查询的技能。"
 
     @builtins.function(effect="read")
     async def get_skill_content(ctx: RunContext, name: str, path: str = "", start: int = 0) -> str:
-        """读技能的正文。"""
+        """读技能的正文"""
         wanted = name.strip().lower()
         if not (skill := next((s for s in readable(ctx) if s.name.lower() == wanted), None)):
             raise UserError(f"技能 {name[:128]} 不存在或者不可查询")

@@ -28,7 +28,7 @@ def declare(parts: Parts) -> Builtins:
 
     @builtins.function(rare=True, effect="read", deadline=120)
     async def summarize_chat(ctx: RunContext, period: str = "刚才") -> str:
-        """回顾这里一段时间聊了什么。period 如：最近2小时、今天、昨晚。"""
+        """总结刚才、今天、昨晚等时段的聊天"""
         settings = ctx.turn.settings
         start, end = map(datetime.timestamp, parse_period(period, datetime.now(settings.zone)))
         span = f"{_clock(start, settings.zone)} 到 {_clock(end, settings.zone)}"

@@ -48,6 +48,9 @@ class Availability:
     def plugin_on(self, name: str) -> bool:
         return not listed(name, self.settings.function_plugin_disable)
 
+    def plugin_on_here(self, name: str) -> bool:
+        return self.plugin_on(name) and not listed(name, self.settings.chat_functions_disable)
+
     def function_on(self, function: Function) -> bool:
         if not (off := self.settings.function_calling_disable) or function.name in CORE_FUNCTIONS:
             return True
@@ -111,8 +114,7 @@ class Availability:
         visible = self._narrowing.visible_skills
         return (
             self.skill_on(skill)
-            and self.plugin_on(skill.plugin)
-            and not listed(skill.plugin, self.settings.chat_functions_disable)
+            and self.plugin_on_here(skill.plugin)
             and not listed(skill.name, self._narrowing.denied_skills)
             and (visible is None or listed(skill.name, visible))
         )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from qunyou.agent.silence import silenced
 from qunyou.capabilities.availability import CORE_FUNCTIONS
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
@@ -31,22 +32,11 @@ def describe(runtime: Runtime, chat: Chat) -> ChatRow:
 
 def obstacle(runtime: Runtime, chat: Chat) -> str:
     """Why the bot says nothing at all there just now, or ""."""
-    settings, restraints = runtime.config.settings.of(chat), runtime.outbox.restraints
-    known = runtime.store.chats.get(chat)
-    standing, allowed = known.standing if known else "served", settings.agent_chat_whitelist
-    unsendable = "" if chat.is_pretend else runtime.outbox.obstacle(chat)
-    obstacles = {
-        "不在群白名单里": chat.is_group
-        and chat.platform == "qq"
-        and allowed
-        and chat.id not in allowed,
-        "等待批准": standing == "waiting",
-        "已被拒绝": standing == "refused",
-        "已关闭": not settings.enabled,
-        "管理员让它安静": restraints.holds(chat, "mute"),
-        "今天的额度用完了": any(cap.share >= 1 for cap in runtime.models.ledger.caps(chat)),
-    }
-    return next((text for text, holds in obstacles.items() if holds), unsendable)
+    if reason := silenced(runtime, chat):
+        return reason
+    if any(cap.share >= 1 for cap in runtime.models.ledger.caps(chat)):
+        return "今天的额度用完了"
+    return "" if chat.is_pretend else runtime.outbox.obstacle(chat)
 
 
 def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
