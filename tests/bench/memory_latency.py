@@ -87,16 +87,21 @@ async def measure(store, memory, chat):
     lines = random.sample(store.lines.recent(chat, 5000), QUERIES)
     asked = [(line, line.text[len(line.text) // 4 :][: random.randint(4, 9)]) for line in lines]
     for mode in (*MODES, "hint"):
-        waits, cpu = [], time.process_time()
+        waits, work = [], []
         for line, text in asked:
-            start = time.perf_counter()
+            start, cpu = time.perf_counter(), time.process_time()
             if mode == "hint":
                 memory.hint(line, [line.id])
             else:
                 await memory.recall(chat, Query(text, mode))
-            waits.append((time.perf_counter() - start) * 1000)
-        cuts, cpu = statistics.quantiles(waits, n=20), (time.process_time() - cpu) / QUERIES * 1000
-        print(f"  {mode:9} p50 {cuts[9]:6.1f}  p95 {cuts[18]:6.1f}  mean CPU {cpu:6.1f} ms")
+            waits.append(time.perf_counter() - start)
+            work.append(time.process_time() - cpu)
+        print(f"  {mode:9} p50 / p95: {spread(waits)} ms, of which CPU {spread(work)}")
+
+
+def spread(seconds):
+    cuts = statistics.quantiles(seconds, n=20)
+    return f"{cuts[9] * 1000:.1f} / {cuts[18] * 1000:.1f}"
 
 
 async def main(folder):
@@ -107,7 +112,10 @@ async def main(folder):
     if not store.lines.recent(LARGE, 1):
         await fill(store, LINES)
     random.seed(2)
-    for title, chat in (("a chat of 5,000 lines", SMALL[50]), ("a chat of 500,000 lines", LARGE)):
+    for title, chat in (
+        ("a chat of about 5,000 lines", SMALL[50]),
+        ("a chat of 500,000 lines", LARGE),
+    ):
         print(title)
         await measure(store, memory, chat)
     await store.close()

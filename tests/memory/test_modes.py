@@ -99,6 +99,8 @@ async def test_strong_hits_ride_in_the_prompt(friends):
     await bury(friends)
     await friends.ask("还记得江边渔火在哪吗")
     assert "阿青: 建设路的江边渔火" in friends.model.requests[-1].text
+    await friends.ask("年糕还好吗")
+    assert "小满: 我领养了一只橘猫" in friends.model.requests[-1].text
     await friends.ask("给我讲个笑话")
     assert "旧记录" not in friends.model.requests[-1].text
 

@@ -26,8 +26,8 @@ from qunyou.store.memory.notes import Note
 
 PROFILE_FACTS, FACT_CHARS = 5, 40
 HITS, HIT_CHARS = 3, 80
-QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 14, 40, 6
-STRONG, STRONG_WHEN_RECALLING = 1.5, 0.3
+QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 8, 40, 6
+STRONG, STRONG_WHEN_RECALLING = 0.9, 0.3
 """The least score of a hit, counted in words that only it has."""
 COVERED = 0.4
 
@@ -64,7 +64,9 @@ def _strong(
     text = asked.text[-QUESTION_CHARS:]
     question = Question.read(text, People(()), now, asked.user_id)
     recalling = bool(RECALLING.search(text))
-    weightiest = sorted(question.topic.items(), key=lambda item: -item[1])[:TERMS]
+    # Single characters count only when someone is plainly asking about the past.
+    telling = (item for item in question.topic.items() if recalling or item[1] == 1)
+    weightiest = sorted(telling, key=lambda item: -item[1])[:TERMS]
     least = STRONG_WHEN_RECALLING if recalling else STRONG
     if sum(weight for _, weight in weightiest) < least:
         return []
