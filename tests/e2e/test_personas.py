@@ -1,4 +1,6 @@
 import re
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,7 +8,7 @@ from qunyou.prompt.preset import MARKERS
 from qunyou.services.importing import import_data
 from qunyou.services.personas import preview
 from qunyou.testing.model import call, fail, say
-from tests.harness import OWNER, cli, group
+from tests.harness import OWNER, cli, group, write
 from tests.prompt.tavern import USUAL, as_bytes, card, png, preset, profile, script
 
 BOOK = {
@@ -97,6 +99,12 @@ async def test_agent_results_hold_only_delivered_replies_that_left_the_history(s
         0,
     ]
 
+    await use(bot, 档=profile(context={"initialChatHistoryMessages": 1}))
+    bot.model.queue(call("send_message", content="丁答"))
+    await bot.ask("问")
+    await bot.ask("问")
+    assert re.search(r"checkpointId=\w+\]\s+丁答", bot.model.requests[-1].text)
+
     bot.set(agent_results_chars=120)
     await bot.ask("问")
     assert bot.model.requests[-1].text.count("runId") == 1
@@ -164,6 +172,18 @@ async def test_the_notebook_is_saved_only_by_a_run_that_succeeds_and_stays_in_it
     assert "好感五点" not in str((await bot.last_run(group(1))).events)
 
 
+async def test_retention_spares_a_notebook_file_that_is_still_being_written(bot, monkeypatch):
+    bot.model.queue(note("一点"), call("stop_thinking"), note("两点"), call("stop_thinking"))
+    await bot.ask("一")
+    await bot.ask("二")
+    store, later = bot.runtime.store, time.time() + 2 * 86400
+    bot.set(memory_retention_days=1)
+    monkeypatch.setattr("qunyou.store.notes.time", SimpleNamespace(time=lambda: later))
+    for line, left in zip(await bot.lines(group(1)), (["好感.md"], []), strict=True):
+        await store.lines.forget([line.id])
+        assert list(store.values(group(1), "persist").peek()) == left
+
+
 async def test_variables_count_once_a_run_and_typed_macros_stay_text(bot):
     counter = {"content": "第{{incvar::n}}轮，{{user}}说{{lastMessage}}"}
     await use(bot, 预设=preset(*USUAL, counter))
@@ -199,6 +219,13 @@ async def test_role_play(bot):
     await bot.ask("然后呢")
     assert "forward" in bot.qq.calls[-1][0]
 
+    await use(bot, 阿青=card(first_mes="雾很大。" * 500 + "上船吧"))
+    before = len(bot.qq.sent)
+    await bot.ask("/agent.reset", user=OWNER)
+    assert (len(bot.qq.sent) - before, "forward" in bot.qq.calls[-1][0]) == (1, True)
+    await bot.ask("好")
+    assert bot.model.requests[-1].text.count("上船吧") == 1
+
 
 @pytest.mark.parametrize("agent_mode", [True, False])
 async def test_the_preview_is_the_request(bot, agent_mode):
@@ -224,6 +251,23 @@ async def test_an_import_from_the_shell_reaches_a_running_bot_at_reload(bot, tmp
     assert "角色卡：阿青" in (await bot.ask("/agent.reload", group=None, user=OWNER))[0]
     await bot.ask("渡口在哪")
     assert re.search(r"(?s)阿青是渡口的船娘.*老柳", bot.model.requests[-1].text)
+
+
+async def test_files_copied_in_by_hand_bring_their_book_or_say_what_they_lack(bot):
+    personas = bot.runtime.personas
+    write(personas.cards.folder / "阿青.json", card(character_book=BOOK))
+    write(personas.presets.folder / "旧.json", preset("main", "chatHistory"))
+    bot.set(card="阿青")
+    bot.set(group(2), preset="旧")
+    (report,) = await bot.ask("/agent.reload", group=None, user=OWNER)
+    assert "旧：预设里的 Agent System Prompt" in report
+    await bot.ask("渡口在哪")
+    assert "老柳" in bot.model.requests[-1].text
+
+    await bot.runtime.lore.remove("阿青（卡内）")
+    personas.drop_book("阿青（卡内）")
+    await bot.ask("/agent.reload", group=None, user=OWNER)
+    assert not bot.runtime.lore.library.books
 
 
 async def test_a_file_broken_by_hand_keeps_its_last_version_and_a_missing_one_is_named(bot):

@@ -3,10 +3,12 @@
 import base64
 import io
 import json
+import os
 import struct
 import zipfile
 import zlib
 from datetime import UTC, datetime
+from pathlib import Path
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
@@ -16,6 +18,9 @@ from qunyou.prompt.preset import MARKERS, Preset
 from qunyou.prompt.profile import KIND, Profile
 from qunyou.prompt.scene import Scene
 
+BESIDE = Path(__file__).parents[3] / "shared" / "samples"
+SAMPLES = Path(os.environ.get("QUNYOU_SAMPLES") or BESIDE)
+"""Real Tavern files, which are not ours to ship. Tests over them skip where there are none."""
 GROUP = Chat("group", "1")
 NOW = datetime(2030, 5, 6, 7, 8, 9, tzinfo=UTC)
 USUAL = ("agentSystemPrompt", "main", "charDescription", "chatHistory")

@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import pytest
@@ -158,3 +159,25 @@ def test_a_script_with_a_depth_or_a_sliding_history_ends_it_too():
     personas = persona(), persona(preset(extensions=scripts)), persona(raw_profile=sliding)
     prompts = [assemble(who, scene("一", "二", "三"), "planner") for who in personas]
     assert [cacheable(prompt.blocks) for prompt in prompts] == [6, 4, 3]
+
+
+@pytest.mark.parametrize(
+    "own", ["{{char}}", "{{user}}", "{{outlet::门}}", "{{getvar::n}}", "{{pick::1::2::3::4::5::6}}"]
+)
+def test_an_opening_that_was_made_before_is_never_stale(own):
+    raw = preset(
+        "agentSystemPrompt", {"content": own}, "worldInfoBefore", "agentResults", *USUAL[1:]
+    )
+    lore = [Insertion("", "书"), Insertion("", "出", "outlet", outlet="门")]
+    scenes = [
+        scene(),
+        scene(lore=lore),
+        scene(results="早先"),
+        scene(variables={"n": 1}),
+        scene(abilities="技能"),
+        *(scene(chat=Chat("private", str(n)), asker=f"第{n}人") for n in range(4)),
+        scene(),
+    ]
+    used = persona(raw)
+    for where, stage in itertools.product(scenes, ("planner", "replyer")):
+        assert texts(used, where, stage) == texts(persona(raw), where, stage)

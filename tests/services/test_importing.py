@@ -1,9 +1,7 @@
 import base64
 import contextlib
 import json
-import os
 import zlib
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -17,11 +15,10 @@ from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import Profile
 from qunyou.services import skills
-from qunyou.services.exporting import bundle
+from qunyou.services.exporting import bundle, card_picture
 from qunyou.services.importing import import_data, import_path
-from tests.prompt.tavern import archive, as_bytes, card, chunk, png, preset, profile, scene
+from tests.prompt.tavern import SAMPLES, archive, as_bytes, card, chunk, png, preset, profile, scene
 
-SAMPLES = Path(os.environ.get("QUNYOU_SAMPLES", "samples"))
 CARD = as_bytes(card())
 PACKED = zlib.compress(base64.b64encode(CARD))
 SKILL = "---\nname: ferry\ndescription: 撑船\n---\n先解缆。"
@@ -127,10 +124,13 @@ async def check_use_and_round_trip(bot, path):
     assert not any("{{" in message["content"] for message in messages), path
     for kind, name in report.choices.items():
         shelf = bot.runtime.personas.shelves[kind]
-        exported = shelf.get(name).export()
+        exported, pictured = shelf.get(name).export(), path.suffix in (".png", ".charx")
+        data = card_picture(bot.runtime, name) if pictured else as_bytes(exported)
         shelf.delete(name)
-        await import_data(bot.runtime, f"{name}.json", as_bytes(exported))
+        assert not shelf.picture(name).exists()
+        await import_data(bot.runtime, f"{name}.bin", data)
         assert shelf.get(name).export() == exported
+        assert not pictured or card_picture(bot.runtime, name) == data
 
 
 async def test_exports_import_as_the_same(bot, tmp_path):
@@ -141,6 +141,11 @@ async def test_exports_import_as_the_same(bot, tmp_path):
     }.items():
         (path := tmp_path / f"{name}.json").write_bytes(as_bytes(raw))
         await check_use_and_round_trip(bot, path)
+    charx = archive({"card.json": CARD, "assets/icon/images/main.png": png()})
+    for name, data in {"a.png": png(chara=card()), "b.charx": charx}.items():
+        (path := tmp_path / name).write_bytes(data)
+        await check_use_and_round_trip(bot, path)
+        assert bot.runtime.personas.cards.picture(path.stem).read_bytes() == png()
     kept = [data for path, data in files_in(bot).items() if b'"mine"' in data]
     assert len(kept) == 3
 

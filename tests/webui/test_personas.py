@@ -2,6 +2,7 @@ import json
 
 from playwright.async_api import expect
 
+from qunyou.prompt.containers import unpack
 from qunyou.testing.model import call
 from tests.harness import group
 from tests.prompt.tavern import as_bytes, card, png, preset, script
@@ -38,6 +39,14 @@ async def test_an_upload_reports_each_file_and_shows_their_text_as_text(bot, web
     assert "原样发给模型的宏：weather " in page.text
     assert "照片.png：图片里没有角色卡数据" in page.text
     assert bot.runtime.config.settings.card == "qunyou"
+
+
+async def test_a_card_goes_out_in_the_picture_that_it_came_in(web):
+    await web.post(f"{HOME}/import", file=("阿青.png", png(chara=card())))
+    assert "导出为图片" in (await web.post(f"{HOME}/card?name=阿青", scenario="雨夜")).text
+    picture = (await web.get(f"{HOME}/picture", name="阿青")).body
+    assert json.loads(unpack(picture, ""))["data"]["scenario"] == "雨夜"
+    assert "导出为图片" not in (await web.get(f"{HOME}/card", name="qunyou")).text
 
 
 async def test_files_uploaded_together_are_offered_as_one_set(web):

@@ -1,5 +1,6 @@
 """Personas in a run: Agent Results, `persist/`, variables, and role-play's manners."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from qunyou.agent.bubbles import split
@@ -8,10 +9,12 @@ from qunyou.agent.parts import Parts
 from qunyou.agent.staging import presentable
 from qunyou.agent.turn import Turn
 from qunyou.capabilities.plugin import Builtins
+from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.personas import SHIPPED
 from qunyou.prompt.markup import without_html, without_thinking
 from qunyou.prompt.notebook import Notebook
+from qunyou.prompt.personas import book_name
 from qunyou.prompt.preset import RESULTS
 from qunyou.prompt.profile import READ_NOTEBOOK
 from qunyou.prompt.results import recount
@@ -25,11 +28,12 @@ VARIABLES = "variables"
 
 def declare(parts: Parts) -> Builtins:
     hooks = _Hooks(parts)
-    parts.store.lines.derived.append(notes.Notes())
+    parts.store.lines.derived.append(notes.Notes(parts.config))
     parts.hooks.prepare.append(hooks.prepare)
     parts.hooks.outgoing.append(hooks.outgoing)
     parts.hooks.finished.append(hooks.finished)
     parts.hooks.reset.append(hooks.reset)
+    parts.hooks.reload.append(hooks.reload)
     builtins = Builtins()
 
     @builtins.function(rare=True, effect="read")
@@ -70,7 +74,9 @@ class _Hooks:
         if self._may_read(turn) and (overview := self.notebook(turn).overview()):
             scene.notes.append(Block("persist/", "user", f"（你的笔记）\n{overview}", varies=True))
         if RESULTS in persona.preset.active and scene.history and turn.settings.agent_results_chars:
-            replies = await replies_before(self._store.database, scene.history[0], turn.reset_at)
+            start = persona.first_shown(scene.history, {t.line.id for t in turn.triggers})
+            first = scene.history[start]
+            replies = await replies_before(self._store.database, first, turn.reset_at)
             scene.results, shown = recount(
                 presentable(turn.settings, replies), turn.settings.agent_results_chars
             )
@@ -105,6 +111,21 @@ class _Hooks:
         greeting = persona.macros(scene).expand(persona.card.greeting(group=chat.is_group))
         greeting = without_html(without_thinking(await rewrite_output(persona, scene, greeting)))
         return "\n".join(split(greeting, whole=True)) or None
+
+    async def reload(self) -> list[str]:
+        """A card that was copied into its folder by hand gets its book, as if it were imported."""
+        cards, lore, report = self._parts.personas.cards, self._parts.lore, []
+        for name in cards.names():
+            if lore.library.find(book_name(name)):
+                continue
+            book = None
+            with suppress(UserError):  # The shelf reports a card that it cannot read.
+                book = cards.get(name).book
+            try:
+                report += await lore.add_book(book_name(name), book) if book else ()
+            except UserError as error:
+                report.append(f"角色卡 {name} 里的世界书没有载入：{error}")
+        return report
 
     def _may_read(self, turn: Turn) -> bool:
         capabilities = self._parts.capabilities

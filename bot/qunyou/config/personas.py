@@ -15,7 +15,7 @@ class PersonaRules(Section):
     preset: str = Field(SHIPPED, title="预设", json_schema_extra={"own_page": True})
     profile: str = Field(SHIPPED, title="Agent Profile", json_schema_extra={"own_page": True})
     agent_mode: bool = Field(
-        True, title="Agent 模式", description="关闭后每次只做一次普通生成，不查记忆，不用任何功能。"
+        True, title="Agent 模式", description="关闭后每次只做一次普通生成，不调用任何功能。"
     )
     roleplay: bool = Field(
         False,
@@ -29,7 +29,3 @@ class PersonaRules(Section):
         title="Agent Results 预算（字）",
         description="预设开启 Agent Results 时，最多带上这么多字的早先回复。",
     )
-
-
-class PersonaSettings(Section):
-    """人设"""

@@ -12,7 +12,7 @@ from qunyou.config.capabilities import CapabilityRules, CapabilitySettings
 from qunyou.config.lore import LoreRules, LoreSettings
 from qunyou.config.memory import MemoryRules, MemorySettings
 from qunyou.config.models import ModelRules, ModelSettings
-from qunyou.config.personas import PersonaRules, PersonaSettings
+from qunyou.config.personas import PersonaRules
 from qunyou.config.safety import SafetySettings
 from qunyou.config.talk import TalkRules, TalkSettings
 
@@ -30,7 +30,6 @@ class Settings(
     ModelSettings,
     CapabilitySettings,
     MemorySettings,
-    PersonaSettings,
     LoreSettings,
     AbilitySettings,
 ):

@@ -1,13 +1,15 @@
 """The one assembler: the preset says where, the Profile what and how, the scene with what."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.insertion import Insertion, Position, Role
 from qunyou.prompt.layout import Injection, as_messages, attach, inject, lead_with_system
-from qunyou.prompt.personas import Persona
+from qunyou.prompt.personas import NO_AGENT_POSITION, Persona
 from qunyou.prompt.preset import AGENT, HISTORY, KEYED_LORE, RESULTS, Slot
 from qunyou.prompt.scene import Block, Prompt, Scene, Stage
 from qunyou.prompt.transcript import transcribe
@@ -17,10 +19,6 @@ IN_HISTORY, ATTACHED = 1, 2
 NOTE_DEPTH = 4
 ORIGINAL = re.compile(r"\{\{original\}\}", re.IGNORECASE)
 AGENT_SLOTS = (AGENT, RESULTS)
-NO_AGENT_POSITION = (
-    "预设里的 Agent System Prompt 位置被删除或关闭了，Agent 无法运行。"
-    "请在“人设”页打开这个预设把它补回来，或者关闭 Agent 模式"
-)
 
 
 def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
@@ -31,7 +29,7 @@ def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
         raise UserError(NO_AGENT_POSITION)
     assembly = _Assembly(persona, scene, stage)
     blocks = lead_with_system(assembly.blocks(), scene)
-    scene.changed_variables.update(assembly.macros.changed)
+    scene.changed_variables.update(assembly.changed)
     return Prompt(blocks, as_messages(blocks), persona.preset.sampling(stage))
 
 
@@ -39,7 +37,13 @@ class _Assembly:
     def __init__(self, persona: Persona, scene: Scene, stage: Stage) -> None:
         self.persona, self.scene, self.stage = persona, scene, stage
         self.card, self.preset = persona.card, persona.preset
-        self.macros = persona.macros(scene)
+        self.changed: dict[str, Any] = {}
+        """What macros wrote."""
+        self._steady = True
+        """Whether the owner's text so far reads the same in any chat, at any time."""
+        self._after_history = False
+        self._injected: list[Injection] = []
+        self._attached: list[tuple[Slot, Block]] = []
         wanted = stage == "plain" or persona.profile.context.include_activated_world_info
         self.lore = [entry for entry in scene.lore if wanted and entry.position != "outlet"]
         self.keyed: list[Insertion] = []
@@ -49,27 +53,55 @@ class _Assembly:
 
     def blocks(self) -> list[Block]:
         """Macros are expanded in the list's order, so that one prompt can set a later one's."""
-        before = list(self._instructions("system")) if self.stage == "plain" else []
-        after: list[Block] = []
-        injected: list[Injection] = []
-        attached: list[tuple[Slot, Block]] = []
-        current = before
-        for slot in self.preset.active.values():
-            if slot.identifier == HISTORY:
-                before.extend(self._own("对话开始", "system", self.preset.new_chat_prompt))
-                current, self.macros = after, self._late()
-            elif slot.injection_position == IN_HISTORY:
-                place = slot.injection_depth, slot.injection_order
-                injected.extend(Injection(*place, block) for block in self._fill(slot))
-            elif slot.injection_position == ATTACHED:
-                attached.extend((slot, block) for block in self._fill(slot))
-            else:
-                current.extend(self._fill(slot))
-        history = inject(attach(self._history(), attached), [*injected, *self._injections()])
-        return [*before, *history, *after]
+        before = self._opening()
+        after = self._walk(self.preset.closing, late=True)
+        self._after_history = True
+        injections = [*self._injected, *self._injections()]
+        return [*before, *inject(attach(self._history(), self._attached), injections), *after]
 
-    def _late(self) -> Macros:
-        return replace(self.macros, passing=self.persona.macros(self.scene, late=True).passing)
+    def _opening(self) -> list[Block]:
+        """What precedes the history. While nothing in it changes, it is made once."""
+        scene, kept = self.scene, self.persona.openings
+        key = (scene.bot_name, scene.instructions.get(self.stage), scene.abilities)
+        bare = bool(scene.asker) and not (scene.lore or scene.results)
+        made_for, blocks = kept.get((self.stage, scene.chat.is_group), (None, []))
+        if bare and made_for == key:
+            return blocks
+        blocks = list(self._instructions("system")) if self.stage == "plain" else []
+        blocks += self._walk(self.preset.opening, late=False)
+        if HISTORY in self.preset.active:
+            self._after_history = False
+            blocks += self._own("对话开始", "system", self.preset.new_chat_prompt)
+        if bare and self._steady and not (self.changed or self._injected or self._attached):
+            kept[self.stage, scene.chat.is_group] = key, blocks
+        return blocks
+
+    def _walk(self, slots: Sequence[Slot], *, late: bool) -> list[Block]:
+        """The blocks that stand in sequence. Those bound for the history are put aside."""
+        blocks: list[Block] = []
+        for slot in slots:
+            self._after_history = late or slot.injection_position in (IN_HISTORY, ATTACHED)
+            if slot.injection_position == IN_HISTORY:
+                place = slot.injection_depth, slot.injection_order
+                self._injected.extend(Injection(*place, block) for block in self._fill(slot))
+            elif slot.injection_position == ATTACHED:
+                self._attached.extend((slot, block) for block in self._fill(slot))
+            else:
+                blocks.extend(self._fill(slot))
+        return blocks
+
+    @property
+    def macros(self) -> Macros:
+        return self._late_macros if self._after_history else self._early_macros
+
+    @cached_property
+    def _early_macros(self) -> Macros:
+        return replace(self.persona.macros(self.scene), changed=self.changed)
+
+    @cached_property
+    def _late_macros(self) -> Macros:
+        passing = self.persona.macros(self.scene, late=True).passing
+        return replace(self._early_macros, passing=passing)
 
     def _fill(self, slot: Slot) -> Iterator[Block]:
         card, preset, label, role = self.card, self.preset, slot.label, slot.role
@@ -96,31 +128,35 @@ class _Assembly:
                 yield from self._entries(label, role, self._at("before_examples"))
                 yield from self._own(label, role, self._examples())
                 yield from self._entries(label, role, self._at("after_examples"))
-            case _ if not slot.is_marker:
+            case key if not slot.is_marker:
                 overrides = {
                     "main": card.system_prompt,
                     "jailbreak": card.post_history_instructions,
                 }
-                override = "" if slot.forbid_overrides else overrides.get(slot.identifier, "")
-                text = override if override.strip() else "{{original}}"
-                yield from self._own(label, role, ORIGINAL.sub(lambda _: slot.content, text))
+                text = slot.content
+                if not slot.forbid_overrides and overrides.get(key, "").strip():
+                    text = ORIGINAL.sub(lambda _: slot.content, overrides[key])
+                yield from self._own(label, role, text)
 
     def _instructions(self, role: Role) -> Iterator[Block]:
         default = self.scene.instructions.get(self.stage, "")
         own = self.persona.profile.instructions.agent_system_prompt
         label = "Agent System Prompt" if self.stage == "planner" else "回复说明"
         if self.stage == "planner" and own.strip():
-            self.macros.values = {**self.macros.values, "original": default}
-            yield from self._own(label, role, own)
+            macros = replace(self.macros, values={**self.macros.values, "original": default})
+            yield from self._own(label, role, own, macros)
         elif default:
             yield Block(label, role, default, fixed=True)
         if self.stage == "planner" and self.scene.abilities:
             yield Block("技能与功能", role, self.scene.abilities, fixed=True)
 
-    def _own(self, label: str, role: Role, source: str) -> Iterator[Block]:
+    def _own(
+        self, label: str, role: Role, source: str, macros: Macros | None = None
+    ) -> Iterator[Block]:
         """The owner's text, unless it comes to nothing."""
         if source:
-            text, varies, personal = self.macros.render(source)
+            text, varies, personal = (macros or self.macros).render(source)
+            self._steady &= not (varies or personal)
             if text := text.strip():
                 yield Block(label, role, text, fixed=not (varies or personal), varies=varies)
 
@@ -162,14 +198,7 @@ class _Assembly:
                 yield Injection(entry.depth, 100, block)
 
     def _history(self) -> list[Block]:
-        """However little history is wanted, the lines that await an answer stay."""
-        lines, start = self.scene.history, 0
-        limit = self.persona.profile.context.initial_chat_history_messages
-        limit = limit if self.stage != "plain" else -1
-        limit = limit if HISTORY in self.preset.active else 0
-        if limit >= 0:
-            asked = (at for at, line in enumerate(lines) if line.id in self.scene.asked)
-            start = max(0, min(len(lines) - max(limit, 1), *asked, len(lines)))
+        start = self.persona.first_shown(self.scene.history, self.scene.asked)
         as_turns = self.persona.roleplay and self.stage != "planner"
         blocks = transcribe(self.scene, start, as_turns=as_turns)
         unsettled = (

@@ -67,8 +67,11 @@ class Card(Document):
         return (self.nickname or self.name).strip()
 
     @property
-    def has_book(self) -> bool:
-        return bool(self.character_book and self.character_book.get("entries"))
+    def book(self) -> dict[str, Any] | None:
+        """The book inside it, as a file of its own would read."""
+        if self.character_book and self.character_book.get("entries"):
+            return {"spec": "lorebook_v3", "data": self.character_book}
+        return None
 
     def greeting(self, *, group: bool) -> str:
         choices = (self.first_mes, *self.alternate_greetings)

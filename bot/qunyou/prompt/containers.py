@@ -2,10 +2,13 @@
 
 import base64
 import io
+import json
+import re
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from typing import Any
 
 from qunyou.chat.errors import UserError
 
@@ -15,7 +18,11 @@ MAX_JSON_BYTES = 16 * MIB
 MAX_UNPACKED_BYTES = 256 * MIB
 MAX_MEMBERS = 5000
 PNG = b"\x89PNG\r\n\x1a\n"
+TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
+KEYWORDS = (b"chara", b"ccv3")
 OTHER_PICTURES = (b"\xff\xd8\xff", b"GIF8", b"RIFF")
+ICON = re.compile(r"assets/icon/.*\.png$", re.IGNORECASE)
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 STRIPPED = "图片里没有角色卡数据。经过 QQ、微信或图片软件压缩后数据会丢失，请用原始的 PNG 文件"
 
 
@@ -32,12 +39,46 @@ def unpack(data: bytes, name: str) -> bytes | None:
     return None
 
 
+def picture_in(data: bytes, name: str) -> bytes | None:
+    """A card's PNG without the card. A CHARX whose icon is missing or unreadable has none."""
+    try:
+        picture = data if data.startswith(PNG) else _icon(data)
+        return _with_chunks(picture, name, []) if picture.startswith(PNG) else None
+    except (UserError, *ZIP_ERRORS):
+        return None
+
+
+def pack(card: dict[str, Any], picture: bytes, name: str) -> bytes:
+    """The picture with a V3 card inside, and the same as V2 for older programs."""
+    versions = card | {"spec": "chara_card_v2", "spec_version": "2.0"}, card
+    texts = [
+        keyword + b"\0" + base64.b64encode(json.dumps(version).encode())
+        for keyword, version in zip(KEYWORDS, versions, strict=True)
+    ]
+    return _with_chunks(picture, name, texts)
+
+
+def _with_chunks(picture: bytes, name: str, texts: list[bytes]) -> bytes:
+    kept = [chunk for chunk in _chunks(picture, name) if not _keyword(*chunk)]
+    chunks = [*kept, *((b"tEXt", text) for text in texts), (b"IEND", b"")]
+    return PNG + b"".join(
+        struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        for kind, body in chunks
+    )
+
+
+def _keyword(kind: bytes, body: bytes) -> bytes:
+    """That of a chunk that holds a card, else nothing."""
+    keyword = body[:80].partition(b"\0")[0].lower()
+    return keyword if kind in TEXT_CHUNKS and keyword in KEYWORDS else b""
+
+
 def _from_png(data: bytes, name: str) -> bytes:
-    found = {}
-    for kind, body in _chunks(data, name):
-        keyword, _, rest = body.partition(b"\0")
-        if keyword.lower() in (b"ccv3", b"chara"):
-            found[keyword.lower()] = kind, rest
+    found = {
+        keyword: (kind, body[len(keyword) + 1 :])
+        for kind, body in _chunks(data, name)
+        if (keyword := _keyword(kind, body))
+    }
     if not found:
         raise UserError(f"{name}：{STRIPPED}")
     kind, text = found.get(b"ccv3") or found[b"chara"]
@@ -53,7 +94,7 @@ def _from_png(data: bytes, name: str) -> bytes:
 
 
 def _chunks(data: bytes, name: str) -> Iterator[tuple[bytes, bytes]]:
-    """The text chunks, which may follow the picture itself."""
+    """All of them, as the card may follow the picture itself."""
     position = len(PNG)
     while position + 8 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, position)
@@ -61,8 +102,7 @@ def _chunks(data: bytes, name: str) -> Iterator[tuple[bytes, bytes]]:
             return
         if not kind.isalpha() or position + 8 + size > len(data):
             raise UserError(f"{name} 不完整或已损坏，请重新下载")
-        if kind in (b"tEXt", b"zTXt", b"iTXt"):
-            yield kind, data[position + 8 : position + 8 + size]
+        yield kind, data[position + 8 : position + 8 + size]
         position += size + 12
 
 
@@ -73,7 +113,6 @@ def _inflate(data: bytes, name: str) -> bytes:
 
 
 def _from_charx(data: bytes, name: str) -> bytes:
-    """Only `card.json` is ever unpacked."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = archive.infolist()
@@ -90,8 +129,17 @@ def _from_charx(data: bytes, name: str) -> bytes:
             check_size(card.file_size, MAX_JSON_BYTES, f"{name} 里的 card.json ")
             with archive.open(card) as file:
                 return file.read(MAX_JSON_BYTES)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError):
+    except ZIP_ERRORS:
         raise UserError(f"{name} 打不开：压缩包已损坏，或者有密码") from None
+
+
+def _icon(data: bytes) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        icons = [path for path in archive.namelist() if ICON.search(path)]
+        if not icons:
+            return b""
+        with archive.open(min(icons, key=lambda path: "main" not in path)) as file:
+            return file.read(MAX_FILE_BYTES)
 
 
 def check_size(size: int, limit: int, what: str) -> None:

@@ -1,8 +1,9 @@
 """Blocks into the history, and blocks into messages that every provider accepts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from qunyou.llm.types import Message
@@ -48,7 +49,7 @@ def attach(history: list[Block], attached: list[tuple[Slot, Block]]) -> list[Blo
 def lead_with_system(blocks: list[Block], scene: Scene) -> list[Block]:
     """The leading system blocks stay so. Each later run of them is one delimited user message."""
     leading = list(takewhile(lambda block: block.role == "system", blocks))
-    rest = [*_delimited(blocks[len(leading) :])]
+    rest = _delimited(blocks[len(leading) :])
     rest += [block for note in scene.notes for block in _delimited([note])]
     leading += [replace(block, role="system") for block in scene.standing]
     if not leading:
@@ -58,26 +59,25 @@ def lead_with_system(blocks: list[Block], scene: Scene) -> list[Block]:
     return [*leading, *rest]
 
 
-def _delimited(blocks: list[Block]) -> Iterator[Block]:
-    for role, group in groupby(blocks, lambda block: block.role):
+def _delimited(blocks: list[Block]) -> list[Block]:
+    found: list[Block] = []
+    for role, group in groupby(blocks, attrgetter("role")):
         if role != "system":
-            yield from group
+            found += group
             continue
         run = list(group)
-        yield Block(
-            "、".join(dict.fromkeys(block.label for block in run)),
-            "user",
-            "\n".join(["<system>", *(block.text for block in run), "</system>"]),
-            fixed=all(block.fixed for block in run),
-            varies=any(block.varies for block in run),
-        )
+        label = "、".join(dict.fromkeys(block.label for block in run))
+        text = "\n".join(["<system>", *(block.text for block in run), "</system>"])
+        fixed, varies = all(block.fixed for block in run), any(block.varies for block in run)
+        found.append(Block(label, "user", text, fixed, varies=varies))
+    return found
 
 
 def as_messages(blocks: Sequence[Block]) -> list[Message]:
-    system = "\n\n".join(block.text for block in blocks if block.role == "system")
-    rest = (
+    system = "\n\n".join([block.text for block in blocks if block.role == "system"])
+    rest = [
         {"role": block.role, "content": block.text} for block in blocks if block.role != "system"
-    )
+    ]
     return [{"role": "system", "content": system}, *rest]
 
 

@@ -1,30 +1,36 @@
 """The card, preset and Profile that each chat uses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qunyou.capabilities.scope import Narrowing
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
 from qunyou.config.current import Config
 from qunyou.config.personas import SHIPPED, PersonaRules
+from qunyou.lore import library
 from qunyou.prompt.card import Card
 from qunyou.prompt.extensions import Script
-from qunyou.prompt.preset import Preset
+from qunyou.prompt.preset import AGENT, HISTORY, Preset
 from qunyou.prompt.profile import Profile
-from qunyou.prompt.scene import Scene
+from qunyou.prompt.scene import Block, Scene, Stage
 from qunyou.prompt.shelf import D, Shelf
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.store import Store
 from qunyou.templates.macros import Macros
 
 PLAYERS = "players"
+NO_AGENT_POSITION = (
+    "预设里的 Agent System Prompt 位置缺失或关闭了，Agent 无法运行。"
+    "请在“人设”页打开这个预设把它补回来，或者关闭 Agent 模式"
+)
 
 
 def book_name(card_name: str) -> str:
     """What the book inside a card is called, apart from the owner's other books."""
-    return f"{card_name}（卡内）"
+    return library.book_name(f"{card_name}（卡内）")
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ class Persona:
     """Character names by user id, in role-play."""
     problem: str = ""
     """Why a chosen file cannot be used. Assembling then fails, rather than play someone else."""
+    openings: dict[tuple[Stage, bool], tuple[object, list[Block]]] = field(default_factory=dict)
+    """The assembler's blocks before the history, and what they were made for."""
 
     @property
     def name(self) -> str:
@@ -59,7 +67,7 @@ class Persona:
 
     @property
     def books(self) -> tuple[str, ...]:
-        if self.card.has_book:
+        if self.card.book:
             return (book_name(self.card_name),)
         return (self.card.extensions.world,) if self.card.extensions.world else ()
 
@@ -73,6 +81,15 @@ class Persona:
     def scripts(self) -> list[Script]:
         both = (*self.preset.extensions.regex_scripts, *self.card.extensions.regex_scripts)
         return [script for script in both if script.live]
+
+    def first_shown(self, history: Sequence[Line], asked: Collection[int]) -> int:
+        """Where the prompt's history starts. However little is wanted, the `asked` lines stay."""
+        limit = self.profile.context.initial_chat_history_messages if self.agent_mode else -1
+        limit = limit if HISTORY in self.preset.active else 0
+        if limit < 0:
+            return 0
+        waiting = (at for at, line in enumerate(history) if line.id in asked)
+        return max(0, min([len(history) - max(limit, 1), *waiting]))
 
     def macros(self, scene: Scene, *, late: bool = False) -> Macros:
         """In a group `{{user}}` is a fixed word, unless it comes `late`, after the history."""
@@ -125,10 +142,11 @@ def _idle(scene: Scene) -> str:
 class Personas:
     def __init__(self, config: Config, store: Store) -> None:
         self._config, self._store = config, store
-        folder = config.paths.agent
-        self.cards = Shelf("角色卡", folder / "cards", Card.read)
-        self.presets = Shelf("预设", folder / "presets", Preset.read)
-        self.profiles = Shelf("Profile", folder / "profiles", Profile.read)
+        self._made: dict[tuple[str | bool, ...], Persona] = {}
+        folder, changed = config.paths.agent, self._made.clear
+        self.cards = Shelf("角色卡", folder / "cards", Card.read, changed)
+        self.presets = Shelf("预设", folder / "presets", Preset.read, changed)
+        self.profiles = Shelf("Profile", folder / "profiles", Profile.read, changed)
         self.shelves: dict[str, Shelf[Any]] = {
             "card": self.cards,
             "preset": self.presets,
@@ -137,7 +155,18 @@ class Personas:
         """By the key of the setting that chooses from each."""
 
     def of(self, chat: Chat, settings: PersonaRules) -> Persona:
-        """`settings` are the chat's own."""
+        """`settings` are the chat's own. This is asked for every line that is heard."""
+        chosen = (settings.card, settings.preset, settings.profile)
+        key = (*chosen, settings.agent_mode, settings.roleplay)
+        if not (persona := self._made.get(key)):
+            persona = self._make(settings)
+            if not persona.problem:
+                self._made[key] = persona
+        if settings.roleplay:
+            return replace(persona, players=self._store.values(chat, PLAYERS).peek())
+        return persona
+
+    def _make(self, settings: PersonaRules) -> Persona:
         problems: list[str] = []
 
         def take(shelf: Shelf[D], name: str, blank: type[D]) -> D:
@@ -154,9 +183,14 @@ class Personas:
             self.cards.find(settings.card or SHIPPED) or SHIPPED,
             settings.agent_mode,
             settings.roleplay,
-            self._store.values(chat, PLAYERS).peek() if settings.roleplay else {},
-            "；".join(problems),
+            problem="；".join(problems),
         )
+
+    def drop_book(self, book: str) -> None:
+        """Take a deleted book out of the card that it came in, if any, so that it stays away."""
+        for name in self.cards.names():
+            if book == book_name(name):
+                self.cards.edit(name, lambda card: card.edited({"character_book": None}))
 
     def users(self, kind: str, name: str) -> list[str]:
         """Who has chosen this card, preset or Profile: 全局, and chats by their keys."""
@@ -170,12 +204,12 @@ class Personas:
     async def reload(self) -> list[str]:
         report = [line for shelf in self.shelves.values() for line in shelf.reload()]
         settings = self._config.settings
-        for rules in (settings, *settings.chats.values()):
-            for kind, shelf in self.shelves.items():
-                try:
-                    shelf.get(getattr(rules, kind).strip() or SHIPPED)
-                except UserError as error:
-                    report.append(f"{shelf.title}没有载入：{error}")
+        for rules in (settings, *(settings.of(Chat.parse(key)) for key in settings.chats)):
+            persona = self._make(rules)
+            if persona.problem:
+                report.append(f"人设没有载入：{persona.problem}")
+            elif persona.agent_mode and AGENT not in persona.preset.active:
+                report.append(f"{rules.preset}：{NO_AGENT_POSITION}")
         return list(dict.fromkeys(report))
 
     async def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Self
 
 from pydantic import Field
@@ -142,6 +143,15 @@ class Preset(Document):
             for slot, on in self.rows
             if on and "normal" in (slot.injection_trigger or ("normal",))
         }
+
+    @cached_property
+    def opening(self) -> list[Slot]:
+        """The active prompts that are listed before the history."""
+        return [*takewhile(lambda slot: slot.identifier != HISTORY, self.active.values())]
+
+    @cached_property
+    def closing(self) -> list[Slot]:
+        return [*self.active.values()][len(self.opening) + 1 :]
 
     def sampling(self, stage: Stage) -> dict[str, Any]:
         """The reply limit spares the planner, whose calls it would cut in half."""

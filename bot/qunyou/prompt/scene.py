@@ -13,8 +13,10 @@ from qunyou.llm.types import Message
 Stage = Literal["planner", "replyer", "plain"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Block:
+    """Never changed once made. It is not frozen, which would make it five times dearer."""
+
     label: str
     role: Role
     text: str

@@ -25,8 +25,14 @@ def safe_name(name: str) -> str:
 class Shelf(Generic[D]):
     """A file is read when first used, and again at a reload if it has changed."""
 
-    def __init__(self, title: str, folder: Path, read: Callable[[dict[str, Any], str], D]) -> None:
-        self.title, self.folder, self.read = title, folder, read
+    def __init__(
+        self,
+        title: str,
+        folder: Path,
+        read: Callable[[dict[str, Any], str], D],
+        changed: Callable[[], None],
+    ) -> None:
+        self.title, self.folder, self._read, self._changed = title, folder, read, changed
         self._loaded: dict[str, D] = {}
         self._stamps: dict[str, tuple[int, int]] | None = None
 
@@ -68,6 +74,10 @@ class Shelf(Generic[D]):
     def is_owned(self, name: str) -> bool:
         return name in self._owned()
 
+    def picture(self, name: str) -> Path:
+        """Where the picture that a card came in is kept, for export."""
+        return self.folder / "pictures" / f"{self.find(name) or safe_name(name)}.png"
+
     def put(self, name: str, document: D, *, backup: bool = False) -> str:
         """Return the stored name. With `backup`, a file that it replaces stays as `.bak`."""
         name = self.find(name) or self.find(safe_name(name)) or safe_name(name)
@@ -77,6 +87,7 @@ class Shelf(Generic[D]):
         path = path or self.folder / f"{name}.json"
         write_json(path, document.export())
         self._loaded[name] = document
+        self._changed()
         if self._stamps is not None:
             self._stamps[name] = _stamp(path)
         return name
@@ -92,9 +103,11 @@ class Shelf(Generic[D]):
             raise UserError(f"{self.title}“{name}”是内置的，或者已经删掉了")
         try:
             path.unlink()
+            self.picture(name).unlink(missing_ok=True)
         except OSError as error:
             raise UserError(f"无法删除 {path.name}：{error.strerror}") from error
         self._loaded.pop(name, None)
+        self._changed()
         if self._stamps is not None:
             self._stamps.pop(name, None)
 
@@ -102,6 +115,7 @@ class Shelf(Generic[D]):
         """A file that has gone bad keeps its previous version."""
         old, new = self._stamps, {name: _stamp(path) for name, path in self._owned().items()}
         self._stamps, report = new, []
+        self._changed()
         for name in sorted(old.keys() | new.keys() if old is not None else ()):
             if name not in new:
                 self._loaded.pop(name, None)
@@ -126,7 +140,7 @@ class Shelf(Generic[D]):
         raw = parse_json(read_text(path), path.name)
         if not isinstance(raw, dict):
             raise UserError(f"{path.name} 不是{self.title}：内容应该是 {{…}} 这样的对象")
-        return self.read(raw, path.name)
+        return self._read(raw, path.name)
 
     def _owned(self) -> dict[str, Path]:
         return _listing(self.folder)

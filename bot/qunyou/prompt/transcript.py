@@ -1,13 +1,13 @@
 """Stored lines as a model reads them. Nobody can forge a line by typing one."""
 
 import re
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import lru_cache
 
 from qunyou.chat.line import Line
 from qunyou.prompt.scene import Block, Scene
 
-SELF = "你"
+SELF, LABEL = "你", "聊天记录"
 MAX_LINE_CHARS = 1500
 MAX_STORY_CHARS = 8000
 MAX_QUOTE_CHARS = 120
@@ -17,6 +17,8 @@ TAG_START = re.compile(r"<(?=\s*[/|\w])")
 
 def as_data(text: str) -> str:
     """Chat text that can neither start a line of its own nor open or close a tag."""
+    if text.isprintable() and "<" not in text:
+        return text
     return "\n  ".join(TAG_START.sub("＜", text).splitlines())
 
 
@@ -33,48 +35,59 @@ def transcribe(scene: Scene, start: int = 0, *, as_turns: bool = False) -> list[
     """
     limit = MAX_STORY_CHARS if scene.roleplay else MAX_LINE_CHARS
     places: dict[int, int] = {}
-    holders: dict[str, list[str]] = {SELF: [""], scene.bot_name: [""]}
-    blocks, day = [], None
-
-    def speaker(line: Line) -> str:
-        if line.bot:
-            return SELF
-        name = as_name(scene.players.get(line.user_id, line.name))
-        ids = holders.setdefault(name, [])
-        if line.user_id not in ids:
-            ids.append(line.user_id)
-        rank = ids.index(line.user_id)
-        return f"{name}({rank + 1})" if rank else name
-
-    def quote(line: Line) -> str:
-        if line.quote_id is None:
-            return ""
-        if line.quote_id in places:
-            return f"（回复 #{places[line.quote_id]}）"
-        if not (old := scene.quoted.get(line.quote_id)):
-            return "（回复一条看不到的消息）"
-        words = " ".join(as_data(_cut(old.text, MAX_QUOTE_CHARS)).replace("」", "").split())
-        return f"（回复 {speaker(old)}「{words}」）"
-
+    blocks, last_day, zone, speakers = [], "", scene.now.tzinfo, _Speakers(scene)
     for place, line in enumerate(scene.history, 1):
-        when = datetime.fromtimestamp(line.time, scene.now.tzinfo)
-        clock = f"{when.hour:02}:{when.minute:02}"
-        if when.date() != day:
-            day, clock = when.date(), f"{when.month}月{when.day}日 {clock}"
-        doubt = f"（{line.verdict}）" if line.bot and line.verdict else ""
-        head = f"#{place} {clock} {speaker(line)}{quote(line)}{doubt}"
+        day, clock = _day_and_clock(line.time // 60, zone)
+        if day != last_day:
+            last_day, clock = day, f"{day} {clock}"
+        who = SELF if line.bot else speakers[line.user_id, line.name]
+        if line.quote_id in places:
+            who += f"（回复 #{places[line.quote_id]}）"
+        elif line.quote_id is not None:
+            who += _quote(scene.quoted.get(line.quote_id), speakers)
+        if line.bot and line.verdict:
+            who += f"（{line.verdict}）"
         places[line.id] = place
         if place <= start:
             continue
-        text = scene.rewritten.get(line.id)
-        text = as_data(_cut(line.text, limit)) if text is None else _cut(text, limit)
-        if not text.strip() and line.id in scene.rewritten:
+        if line.id not in scene.rewritten:
+            text = as_data(_cut(line.text, limit))
+        elif not (text := _cut(scene.rewritten[line.id], limit)).strip():
             continue
         if as_turns and line.bot and text.strip():
-            blocks.append(Block("聊天记录", "assistant", text.replace("\n  ", "\n"), line=line.id))
+            blocks.append(Block(LABEL, "assistant", text.replace("\n  ", "\n"), False, line.id))
         else:
-            blocks.append(Block("聊天记录", "user", f"{head}: {text}", line=line.id))
+            blocks.append(Block(LABEL, "user", f"#{place} {clock} {who}: {text}", False, line.id))
     return blocks
+
+
+class _Speakers(dict[tuple[str, str], str]):
+    """What to call a (user id, nickname). Later holders of one name are numbered."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._players = scene.players
+        self._holders = {SELF: [""], scene.bot_name: [""]}
+
+    def __missing__(self, who: tuple[str, str]) -> str:
+        name = as_name(self._players.get(*who))
+        ids = self._holders.setdefault(name, [])
+        if who[0] not in ids:
+            ids.append(who[0])
+        rank = ids.index(who[0])
+        return self.setdefault(who, f"{name}({rank + 1})" if rank else name)
+
+
+def _quote(old: Line | None, speakers: _Speakers) -> str:
+    if not old:
+        return "（回复一条看不到的消息）"
+    words = " ".join(as_data(_cut(old.text, MAX_QUOTE_CHARS)).replace("」", "").split())
+    return f"（回复 {SELF if old.bot else speakers[old.user_id, old.name]}「{words}」）"
+
+
+@lru_cache(maxsize=1024)
+def _day_and_clock(minute: float, zone: tzinfo | None) -> tuple[str, str]:
+    when = datetime.fromtimestamp(minute * 60, zone)
+    return f"{when.month}月{when.day}日", f"{when.hour:02}:{when.minute:02}"
 
 
 def _cut(text: str, limit: int) -> str:

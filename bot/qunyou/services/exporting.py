@@ -1,11 +1,18 @@
-"""A preset, a Profile and skills as one file, in the form that TauriTavern embeds them."""
+"""Files for Tavern: a card in its picture, and a preset that carries a Profile and skills."""
 
 import base64
 from collections.abc import Iterable
 from typing import Any
 
 from qunyou.agent.parts import Parts
+from qunyou.config.files import read_bytes
+from qunyou.prompt.containers import pack
 from qunyou.services import skills
+
+
+def card_picture(parts: Parts, name: str) -> bytes:
+    cards = parts.personas.cards
+    return pack(cards.get(name).export(), read_bytes(cards.picture(name)), f"{name} 的图片")
 
 
 def bundle(parts: Parts, preset: str, profile: str, skill_names: Iterable[str]) -> dict[str, Any]:

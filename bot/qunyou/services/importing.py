@@ -9,10 +9,10 @@ from typing import Any
 
 from qunyou.agent.parts import Parts
 from qunyou.chat.errors import UserError
-from qunyou.config.files import decode, parse_json, read_bytes
+from qunyou.config.files import decode, parse_json, read_bytes, write_file
 from qunyou.prompt import findings
 from qunyou.prompt.card import Card
-from qunyou.prompt.containers import MAX_FILE_BYTES, check_size, unpack
+from qunyou.prompt.containers import MAX_FILE_BYTES, check_size, picture_in, unpack
 from qunyou.prompt.document import Document, fold
 from qunyou.prompt.extensions import Extensions
 from qunyou.prompt.personas import book_name
@@ -57,7 +57,8 @@ async def import_data(parts: Parts, filename: str, data: bytes, *, use: bool = F
     name = safe_name(file.stem)
     match document := await asyncio.to_thread(_recognise, parts, raw, file.name):
         case Card():
-            report = await _add_card(parts, name, document)
+            picture = await asyncio.to_thread(picture_in, data, file.name)
+            report = await _add_card(parts, name, document, picture)
         case Preset():
             report = _add_preset(parts, name, document)
         case Profile():
@@ -118,14 +119,15 @@ def _has_identifiers(prompts: Any) -> bool:
     )
 
 
-async def _add_card(parts: Parts, name: str, card: Card) -> Report:
-    book = {"spec": "lorebook_v3", "data": card.character_book}
-    if card.has_book:
+async def _add_card(parts: Parts, name: str, card: Card, picture: bytes | None) -> Report:
+    if book := card.book:
         parts.lore.check_book(f"{name} 里的世界书", book)
     profiles, report = _profiles_in(card.extensions, name), Report()
     name = _put(parts, report, "card", name, card)
+    if picture:
+        write_file(parts.personas.cards.picture(name), picture)
     report.lines += findings.of_card(card)
-    if card.has_book:
+    if book:
         report.lines += await parts.lore.add_book(book_name(name), book)
     elif (world := card.extensions.world) and not parts.lore.library.find(world):
         report.lines.append(f"它关联了世界书“{world}”，但文件里没有，请另行导入")

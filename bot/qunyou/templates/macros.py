@@ -46,7 +46,7 @@ class Expansion(NamedTuple):
     varies: bool
     """It may read differently next turn."""
     personal: bool
-    """It may hold chat text or a member's name."""
+    """It may hold chat text or a member's name, or differ between chats."""
 
 
 @dataclass
@@ -177,6 +177,7 @@ class _Run:
             self.varies = True
             return _moment(self.macros.now, CLOCKS.get(name) or self.text(macro.body).strip())
         if name == "outlet":
+            self.varies = True
             return self._named(f"outlet::{self.text(macro.body).strip().lower()}") or ""
         return self._named(name) if macro.body in ((), ("",)) else None
 
@@ -244,7 +245,7 @@ class _Run:
     def _draw(self, macro: Macro) -> str:
         items = _split(macro.body, r"::" if macro.listed else r"(?<!\\)[,，]")
         if macro.name == "pick":
-            place = f"{self.macros.seed}{self.source}{self._steps}"
+            self.personal, place = True, f"{self.macros.seed}{self.source}{self._steps}"
             item = random.Random(place.encode(errors="replace")).choice(items)
         else:
             self.varies, item = True, random.choice(items)

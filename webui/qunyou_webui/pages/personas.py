@@ -10,7 +10,7 @@ from qunyou.chat.identity import Chat
 from qunyou.prompt.card import Card
 from qunyou.prompt.containers import MAX_FILE_BYTES
 from qunyou.services import importing, personas
-from qunyou.services.exporting import bundle
+from qunyou.services.exporting import bundle, card_picture
 from qunyou_webui.forms import Setting, save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit, url
 
@@ -99,6 +99,11 @@ async def delete(page: Page, kind: Kind) -> Response:
 @router.get("/export/{kind}")
 async def export(page: Page, kind: Kind, name: str = "") -> Response:
     return download(page, name, page.runtime.personas.shelves[kind].get(name).export())
+
+
+@router.get("/picture")
+async def export_picture(page: Page, name: str = "") -> Response:
+    return page.download(f"{name}.png", card_picture(page.runtime, name))
 
 
 @router.post("/bundle")

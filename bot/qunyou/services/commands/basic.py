@@ -1,11 +1,12 @@
 """Help, status, reload, and switching a chat on, off or back to its start."""
 
 import time
+from contextlib import suppress
 
 from qunyou.agent.bubbles import pages
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
-from qunyou.chat.outgoing import Text
+from qunyou.chat.outgoing import Forward, SendFailedError, Text
 from qunyou.services.commands.base import Command, Order
 from qunyou.services.reload import reload
 
@@ -70,7 +71,13 @@ async def reset(order: Order) -> str:
     runtime = order.runtime
     await runtime.agent.reset(order.chat)
     greetings = [await hook(order.chat) for hook in runtime.hooks.reset]
-    for page in (opening := pages("\n".join(filter(None, greetings)))):
+    opening = pages("\n".join(filter(None, greetings)))
+    transport = runtime.accounts.transport(order.chat)
+    if len(opening) > 1 and transport and transport.onebot:
+        with suppress(SendFailedError):
+            await runtime.outbox.send(order.chat, [Forward(tuple(opening))])
+            return ""
+    for page in opening:
         await runtime.outbox.send(order.chat, [Text(page)])
     return "" if opening else "上下文已重置，长期记忆还在"
 
