@@ -114,7 +114,8 @@ class _Hooks:
 
     async def reload(self) -> list[str]:
         """A card that was copied into its folder by hand gets its book, as if it were imported."""
-        cards, lore, report = self._parts.personas.cards, self._parts.lore, []
+        cards, lore = self._parts.personas.cards, self._parts.lore
+        report: list[str] = []
         for name in cards.names():
             if lore.library.find(book_name(name)):
                 continue
