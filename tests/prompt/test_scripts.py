@@ -88,6 +88,7 @@ def test_any_pattern_runs_or_is_skipped(pattern):
         ),
         ("<正文>话</正文><content>语</content>", "话语"),
         ("<小声>1<2，a < b > c >_< a&b", "<小声>1<2，a < b > c >_< a&b"),
+        ("a<b 且 c>d<details open>详</details>", "a<b 且 c>d\n详"),
     ],
 )
 def test_thinking_and_html_go_and_speech_stays(text, plain):

@@ -16,13 +16,14 @@ def without_thinking(text: str) -> str:
 
 
 def without_html(text: str) -> str:
-    """Tags go and their text stays. `<小声>` is speech, unless something closes it."""
+    """Tags go and their text stays. `<小声>` and `a<b 且 c>d` are speech, unless closed."""
     text = re.sub(r"(?s)<!--.*?(-->|\Z)", "", _without(UNSEEN, text))
     text = re.sub(r"(?is)```html\n(.*?)(```|\Z)", r"\1", text)
 
     def plain(tag: re.Match[str]) -> str:
         name = tag[2] or ""
-        if not (name.isascii() or tag[1] or f"</{name}>" in text):
+        wordy = not name.isascii() or re.fullmatch(r"<\w+( +\w+)+>", tag[0])
+        if wordy and not (tag[1] or f"</{name}>" in text):
             return tag[0]
         return "\n" if BREAKS.fullmatch(name) else ""
 
