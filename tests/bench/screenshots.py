@@ -120,7 +120,7 @@ async def invent(bot):
 
 async def try_chat(bot, tab):
     await tab.goto("/webui/sandbox")
-    for member, (*_, text, answers) in zip("3142", [*TALK[4:7], TALK[-1]], strict=True):
+    for member, (*_, text, answers) in zip("312", [*TALK[4:6], TALK[-1]], strict=True):
         bot.model.queue(*answers or ())
         await tab.get_by_label("以谁的身份").select_option(member)
         await tab.get_by_label("@ 它").set_checked(bool(answers))
@@ -151,8 +151,11 @@ async def main(folder, *words):
             bot = Bot(Path(temporary), model)
             try:
                 await invent(bot)
-                async with open_tab(bot.url, reduced_motion="reduce") as tab:
+                async with open_tab(
+                    bot.url, reduced_motion="reduce", device_scale_factor=1.5
+                ) as tab:
                     await try_chat(bot, tab)
+                    await photograph(tab, "/webui/login", Path(folder) / "login")
                     for name, address in (await linked_pages(tab)).items():
                         if not words or any(word in name for word in words):
                             await photograph(tab, address, Path(folder) / name)
@@ -166,7 +169,7 @@ async def photograph(tab, address, stem):
         await tab.emulate_media(color_scheme=scheme)
         await tab.set_viewport_size({"width": width, "height": height})
         await tab.screenshot(path=f"{stem}.{look}.png", full_page=True)
-    for width in (360, 660, 880, 1120):
+    for width in (360, 790, 1030, 1120):
         await tab.set_viewport_size({"width": width, "height": 800})
         if (excess := await tab.evaluate("document.documentElement.scrollWidth") - width) > 0:
             print(f"{address} is {excess}px too wide at {width}px")

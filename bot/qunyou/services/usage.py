@@ -1,13 +1,11 @@
 """What the bot heard, said and spent, for the overview."""
 
-import contextlib
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from qunyou.agent.parts import Parts
 from qunyou.chat.identity import Chat
 from qunyou.store.activity import count_lines
-from qunyou.store.database import StoreError
 from qunyou.store.spending import Grouping, Spent
 
 
@@ -26,8 +24,7 @@ class Tally:
 async def usage(parts: Parts, by: Grouping, days: int, chat: Chat | None = None) -> list[Tally]:
     """The last `days`, today included: each day in order, or else the dearest first."""
     database, zone = parts.store.database, parts.config.settings.zone
-    with contextlib.suppress(StoreError):
-        await database.flush()
+    await database.flush()
     spent = await parts.models.ledger.totals(by, days, chat)
     tallies = {key: Tally(key, amount) for key, amount in spent.items()}
     first = datetime.now(zone).date() - timedelta(days - 1)
