@@ -28,7 +28,7 @@ PROFILE_FACTS, FACT_CHARS = 5, 40
 HITS, HIT_CHARS = 3, 80
 QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 8, 40, 6
 STRONG, STRONG_WHEN_RECALLING = 0.9, 0.3
-"""The least score of a hit, counted in words that only it has."""
+"""How much of the question a hit must have, counted in words that hardly any other line has."""
 COVERED = 0.4
 
 
@@ -79,7 +79,8 @@ def _strong(
     scores = matcher.best(worth, Within(), POOL)
     found = {
         entry: scores[entry.id] * ranking.boost(matcher, entry, question)
-        for entry in matcher.load(id_ for id_ in scores if scores[id_] >= least)
+        for entry in matcher.load(scores)
+        if sum(worth[term] for term in worth.keys() & matcher.terms(entry)) >= least
         if ranking.is_about(matcher, entry, question) and not ranking.is_question(entry.text)
         if entry.user_id or not matcher.is_line(entry)
     }
