@@ -42,9 +42,9 @@ here.
 """
 
 
-@pytest.fixture
-def typesetter(tmp_path):
-    made = Typesetter(tmp_path / "fonts")
+@pytest.fixture(scope="module")
+def typesetter(tmp_path_factory):
+    made = Typesetter(tmp_path_factory.mktemp("fonts"))
     yield made
     made.stop()
 

@@ -266,6 +266,8 @@ async def test_the_environment_decides_too_and_gives_its_reason(bot):
     memory = named(switches.functions(bot.runtime), "query_memory")
     assert memory.effective
     assert "向量模型" in memory.note
+    tables = named(switches.functions(bot.runtime), "query_table")
+    assert (tables.tokens, tables.note) == (0, "只在用得上的会话里提供")
     elsewhere = Scope(group(1), onebot=False)
     assert "OneBot" in await told(bot.runtime.capabilities, "send_face", {}, elsewhere)
 

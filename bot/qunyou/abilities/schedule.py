@@ -28,6 +28,15 @@ CLOCK = (
     rf"[ t]?(?P<part>{'|'.join(DAY_PARTS)})?(?:(?P<hour>{HOUR})(?:(?P<exact>:)(?P<minute>\d\d)"
     rf"(?::(?P<second>\d\d))?|[点时](?:(?P<quarter>半|一刻|三刻)|(?P<minutes>{N})分?)?[钟整]?))?"
 )
+SPELLINGS = (
+    ("个?(?:星期|礼拜)", "周"),
+    # A weekday beside a date, as the clock in the prompt and `spell` have it, adds nothing.
+    (rf"\(周{WEEKDAY}\)|(?:(?<=[-/]\d\d)|(?<=\d[日号])) ?周[{WEEKDAYS}天]", " "),
+    (r"(?<=[明后今]天)一大?早上?", "早上"),
+    (r"min(?:ute)?s?", "分钟"),
+    (r"(?:\s|的(?:时候)?|左右)+", " "),
+    (r"(?<!\d) | (?!\d)|^在|[ ,]+$", ""),
+)
 EXAMPLES = "可以写成 20分钟后、明早八点、2030-05-01 20:00、每周五 17:00"
 
 Match = re.Match[str]
@@ -42,8 +51,9 @@ class Schedule(NamedTuple):
 
 def parse_schedule(text: str, now: datetime) -> Schedule:
     """The first time after `now` that `text` names, in the zone of `now`. Raises `UserError`."""
-    plain = re.sub(r"(?<!\d)\s+|\s+(?!\d)|^在|的(?:时候)?|左右|[\s,]+$", "", fold(text[:200]))
-    plain = re.sub("个?(?:星期|礼拜)", "周", " ".join(plain.split()))
+    plain = fold(text[:200]).strip()
+    for pattern, replacement in SPELLINGS:
+        plain = re.sub(pattern, replacement, plain)
     try:
         schedule = _read(plain, now) if 0 < len(plain) <= MAX_CHARS else None
     except (ValueError, OverflowError):
@@ -73,7 +83,9 @@ def _read(text: str, now: datetime) -> Schedule | None:
     if step := _interval(text):
         if step < LEAST_INTERVAL:
             raise UserError(f"重复提醒至少要间隔 {LEAST_INTERVAL.seconds // 60} 分钟")
-        return Schedule(now + step, f"每{step // timedelta(minutes=1)}分钟")
+        units = {name: timedelta(seconds=SECONDS[name]) for name in ("天", "小时", "分钟")}
+        unit = next(name for name, length in units.items() if not step % length)
+        return Schedule(now + step, f"每{step // units[unit]}{unit}")
     if length := _length(re.sub("^再?过|[以之]?后$", "", text)):
         return Schedule(datetime.fromtimestamp(now.timestamp() + length, now.tzinfo))
     for pattern, read in RULES:

@@ -89,7 +89,7 @@ class Availability:
         return _ask(function.needs, self.settings)
 
     def note(self, function: Function) -> str:
-        return _ask(function.note, self.settings)
+        return "只在用得上的会话里提供" if function.where else _ask(function.note, self.settings)
 
     def withheld(self, function: Function) -> str:
         """Why it is not offered here. The same for every speaker."""

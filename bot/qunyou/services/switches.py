@@ -188,6 +188,7 @@ def _set_listed(parts: Parts, key: str, spellings: list[str], present: bool) -> 
 def _function_row(rule: Availability, function: Function) -> FunctionRow:
     core = function.name in CORE_FUNCTIONS
     tool = json.dumps(offer.tool(function), ensure_ascii=False, separators=(",", ":"))
+    shown = offer.index_line(function) if function.rare else tool
     return FunctionRow(
         name=function.name,
         description=function.signature.description,
@@ -201,7 +202,7 @@ def _function_row(rule: Availability, function: Function) -> FunctionRow:
         reason=rule.lacks(function),
         note=rule.note(function),
         withheld=rule.withheld(function),
-        tokens=estimate_tokens(offer.index_line(function) if function.rare else tool),
+        tokens=0 if function.where else estimate_tokens(shown),
     )
 
 
