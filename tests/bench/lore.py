@@ -1,8 +1,9 @@
 """World books at scale: `python -m tests.bench.lore`.
 
 The book is 60 model-written entries among generated ones that share their surnames, trades and
-places. The queries were written and labelled by the same model, after the book. `queries` were
-written before any run and then used to tune the scoring; `held_out` were set aside before that.
+places. The queries are model-written and model-labelled, after the book. The scoring was tuned on
+`queries` and `second`. `fresh` was written before the misses of those were last looked at, and was
+first run when the tuning was over; some of its lines resemble theirs.
 """
 
 import argparse
@@ -86,7 +87,7 @@ async def measure(size, embedding, *, aliases=True):
             await asyncio.gather(*rig.jobs._tasks)
             seconds = time.perf_counter() - began
             print(f"{size} entries{', no aliases' * (not aliases)}: indexed in {seconds:.1f} s")
-            for queries in ("queries", "held_out"):
+            for queries in ("queries", "second", "fresh"):
                 await ask(rig, books, queries)
 
 

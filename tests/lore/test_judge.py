@@ -104,6 +104,8 @@ async def test_the_shortlist_goes_by_alias_sound_wording_and_recency(rig):
     rows = [
         skilled("林黛玉", aliases=["潇湘妃子"]),
         skilled("薛宝钗"),
+        skilled("乐毅"),
+        skilled("kagami"),
         skilled("贾探春", about="诗社的发起人"),
         skilled("妙玉", "用梅花上的雪水煮茶"),
     ]
@@ -112,10 +114,12 @@ async def test_the_shortlist_goes_by_alias_sound_wording_and_recency(rig):
 
     async def listed(text, **options):
         now = situation(rig, books, text, **options)
-        return [e.title for e in await rig.lore.shortlist.of(now, books, now.settings)]
+        return sorted(e.title for e in await rig.lore.shortlist.of(now, books, now.settings))
 
     assert await listed("潇湘妃子呢") == await listed("ldy") == ["林黛玉"]
-    assert await listed("雪保柴") == ["薛宝钗", "妙玉"]
+    assert await listed("雪保柴") == ["妙玉", "薛宝钗"]
+    assert await listed("yueyi") == await listed("乐大人") == ["乐毅"]
+    assert await listed("卡嘎米") == ["kagami"]
     assert await listed("诗社谁办") == ["贾探春"]
     assert await listed("煮茶") == ["妙玉"]
     assert await listed("她呢", timers=Timers().after(books[0].entries[-1:])) == ["妙玉"]

@@ -45,7 +45,7 @@ class Shortlist:
         self._meanings: WeakKeyDictionary[Book, _Meanings] = WeakKeyDictionary()
 
     async def of(self, situation: Situation, books: list[Book], tuning: Tuning) -> list[Entry]:
-        """In the books' order, so that an unchanged list is an unchanged prompt."""
+        """In a fixed order, so that an unchanged list is an unchanged prompt."""
         limit, total = tuning.lore_candidates, sum(len(book.managed) for book in books)
         if total <= limit:
             return [entry for book in books for entry in book.managed]
