@@ -3,8 +3,9 @@ import json
 
 import psutil
 
+from qunyou.services.importing import import_data
 from qunyou.testing.model import call, fail, say
-from tests.harness import OWNER, Process, cli, configure, group, until, write
+from tests.harness import OWNER, Process, cli, configure, group, stored_text, until, write
 from tests.lore.parts import entry
 
 SECRET = "左眼有刀疤"
@@ -106,6 +107,36 @@ async def test_the_agent_updates_a_table_that_an_entry_shows(bot, model, web):
     text = await prompt(bot, "买两把剑")
     assert "剑有1把" in text and "n: 6" in text
     assert "剑有3把" in await prompt(bot, "几把剑")
+
+
+async def test_forgetting_a_line_takes_its_words_out_of_variables_and_tables(bot, model, web):
+    await use(bot, *STAGED, entry("阶段", "下一个阶段是初识"))
+    await web.post("/webui/lore/table", chat="group:1", table="名册", cells="名字,住址\n阿青,码头")
+    row = {"table": "名册", "values": {"名字": "阿青", "住址": "幸福路八号"}}
+    update = "_.set('住址', '幸福路八号'); _.set('阶段', '初识'); _.add('阿青.好感度', 1)"
+    model.queue(
+        call("call", function="update_table", args=row),
+        call("send_message", content=f"好<UpdateVariable>{update}</UpdateVariable>"),
+    )
+    await bot.ask("我家在幸福路八号")
+    assert "幸福路" in await prompt(bot, "在吗", user=20002)
+    await bot.runtime.store.lines.forget([(await bot.lines(group(1)))[0].id])
+    lore = bot.runtime.lore
+    assert lore.variables(group(1), []) == {"stat_data": {"阿青": {"好感度": 11}, "阶段": "初识"}}
+    assert lore.tables.read(group(1), "名册").rows == [["阿青", "码头"], ["阿青", ""]]
+    assert "幸福路" not in stored_text(bot.data)
+
+
+async def test_user_is_the_asker_only_after_the_history(bot, model):
+    await use(bot, entry("雾", "甲{{user}}"), entry("雾", "乙{{user}}", position=4, depth=0))
+    assert "甲小明" in await prompt(bot, "雾", name="小明", card="小明")
+    markers = [{"identifier": name, "marker": True} for name in ("worldInfoBefore", "chatHistory")]
+    order = [{"character_id": 100001, "order": [m | {"enabled": True} for m in markers]}]
+    preset = json.dumps({"prompts": markers, "prompt_order": order}).encode()
+    await import_data(bot.runtime, "酒馆.json", preset)
+    bot.set(preset="酒馆")
+    await bot.ask("雾", name="小明", card="小明")
+    assert "甲对方" in model.requests[-1].text and "乙小明" in model.requests[-1].text
 
 
 async def test_an_endless_template_is_dropped_and_reported_while_others_talk(bot, qq):

@@ -118,7 +118,7 @@ async def test_the_shortlist_goes_by_alias_sound_wording_and_recency(rig):
 
     assert await listed("潇湘妃子呢") == await listed("ldy") == ["林黛玉"]
     assert await listed("雪保柴") == ["妙玉", "薛宝钗"]
-    assert await listed("yueyi") == await listed("乐大人") == ["乐毅"]
+    assert await listed("yueyi") == await listed("老乐") == ["乐毅"]
     assert await listed("卡嘎米") == ["kagami"]
     assert await listed("诗社谁办") == ["贾探春"]
     assert await listed("煮茶") == ["妙玉"]

@@ -117,6 +117,13 @@ async def test_placeholders(rig):
         '<if seed="雨"><if db="db.背包.count() == 2">二<else>三</if></if>': "三",
         """<if sql="SELECT 1 FROM 背包 WHERE 名称 = '无'">有<else>无</if>""": "无",
         '<if seed="(雨&伞),!晴">湿</if><if seed="雨&!伞">淋</if>': "湿",
+        '<random min="7" max="7" /><random id="r" min="3" max="3"/>/$random:r': "7/3",
+        '<calc id="c" expr="(cell:背包/伞/数量--5) / 2" />$calc:c': "7.5",
+        '<max id="m" values="3, cell:背包/伞/数量" /><min values="$max:m, 11"/>': "10",
+        '<calc id="c" expr="6"/><if cond="calc:c != 6, (seed:雨 & !seed:雪)">对</if>': "对",
+        """<if cond="db:背包.where('名称','伞').count() > 1 & seed:雨">多<else>少</if>""": "少",
+        '<calc expr="1 / 0" />': "模板出错：算不出 1 / 0",
+        '<if cond="v:无 > 1">有</if>': "模板出错：条件里的 v:无 还没有定义",
     }
     assert await rendered(rig, cases, "bot:晴转雨，带伞", "好") == cases
 

@@ -144,3 +144,11 @@ async def test_placement(rig):
         ("群友", "before_char", True),
     ]
     assert (placed[0].depth, placed[0].role) == (2, "assistant")
+
+
+async def test_minimum_activations_look_further_back(rig):
+    rows = [entry("甲"), entry("乙", excludeRecursion=True), entry("丙", "甲乙"), entry("丁")]
+    books, talk = await shelve(rig, *rows), ("丁", "bot:乙", "丙")
+    assert await lit(rig, books, *talk) == {"丙", "甲"}
+    rig.config.update({"lore_min_activations": 3})
+    assert await lit(rig, books, *talk) == {"丙", "甲", "乙"}

@@ -18,14 +18,18 @@ from qunyou.lore.entry import Entry
 from qunyou.lore.selection import Selection
 from qunyou.lore.situation import Situation
 from qunyou.prompt.personas import Persona
+from qunyou.prompt.preset import KEYED_LORE
 from qunyou.prompt.scene import Block, Scene
 from qunyou.prompt.transcript import as_data
+from qunyou.store.owner_tables import Table
+from qunyou.store.story import texts_in
 from qunyou.store.table_queries import Queries
 from qunyou.templates.placeholders import shown
 from qunyou.templates.variables import STATS, Update, read_updates, split_blocks, steps, updated
 
 RESUME_SECONDS = 2
 MAX_NOTE_CHARS = 1500
+BY_BLOCK = "在回复末尾写 <UpdateVariable>_.set('路径', 新值)</UpdateVariable>"
 
 
 @dataclass
@@ -59,8 +63,9 @@ def situate(
     late = persona.macros(scene, late=True)
     late_macros = replace(macros, passing=late.passing)
     settings, history = parts.config.settings.of(chat), list(scene.history)
-    card, timers = persona.card_name, lore.timers(chat)
-    return Situation(chat, settings, books, history, fresh, macros, late_macros, card, timers)
+    situation = Situation(chat, settings, books, history, fresh, macros, late_macros)
+    last = KEYED_LORE in persona.preset.active
+    return replace(situation, card=persona.card_name, timers=lore.timers(chat), keyed_last=last)
 
 
 @dataclass
@@ -78,7 +83,10 @@ class _Hooks:
         if tables := lore.tables.outlines.get(turn.chat.key):
             outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
             scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
-        if not (books := books_of(self.parts, turn.chat, turn.persona)):
+        books = books_of(self.parts, turn.chat, turn.persona)
+        if tables or any(book.has_variables for book in books):
+            turn.trace.saw(lore.story.sources(turn.chat))
+        if not books:
             return
         situation = situate(self.parts, turn.persona, scene, turn.fresh, books)
         macros = situation.macros
@@ -86,8 +94,9 @@ class _Hooks:
         await self._light(turn, situation)
         displayed = any("_variable::" in entry.body for entry in self.draft(turn).active)
         if (stats := scene.variables.get(STATS)) and not displayed:
-            text = f"当前变量（有变化时用 set_variable 更新）：{dumps(stats)[:MAX_NOTE_CHARS]}"
-            scene.notes.append(Block("变量", "user", as_data(text)))
+            how = "用 set_variable 更新" if turn.persona.agent_mode else BY_BLOCK
+            values = as_data(dumps(stats)[:MAX_NOTE_CHARS])
+            scene.notes.append(Block("变量", "user", f"当前变量（有变化时{how}）：{values}"))
 
     async def added(self, turn: Turn) -> None:
         """What the asker has added may light more entries. Those already lit stay."""
@@ -130,10 +139,23 @@ class _Hooks:
             await self.outgoing(turn, turn.analysis)
         if draft := turn.state.get("lore"):
             if draft.changed:
+                await self.record(turn, "", draft.variables, draft.variables | draft.changed)
                 await self.parts.lore.save_variables(turn.chat, draft.changed)
             if draft.situation and turn.said:
                 timers = draft.situation.timers.after(draft.active)
                 await self.parts.lore.save_timers(turn.chat, timers)
+
+    async def record(self, turn: Turn, holder: str, old: Any, new: Any) -> None:
+        """Words that the run wrote, and no book holds, go when its lines are forgotten."""
+        books = books_of(self.parts, turn.chat, turn.persona)
+        causes = {line.id for line in [trigger.line for trigger in turn.triggers] or turn.fresh}
+        sources = {
+            text: [*causes, *(line.id for line in turn.scene.history if text in line.text)]
+            for text in {*texts_in(new)} - {*texts_in(old), STATS}
+            if not any(text in entry.content for book in books for entry in book.entries)
+        }
+        if sources:
+            await self.parts.lore.story.record(turn.chat, holder, sources, new)
 
 
 def _record(turn: Turn, selection: Selection) -> None:
@@ -194,6 +216,13 @@ def declare(parts: Parts) -> FunctionPlugin:
     ) -> str:
         """改表格，参数形如 {列: 值}。只给 values 是加行，只给 where 是删行，都给是修改。"""
         cells, wanted = ({k: shown(v) for k, v in (d or {}).items()} for d in (values, where))
-        return await lore.tables.edit(ctx.chat, table, lambda found: found.update(cells, wanted))
+
+        def edit() -> tuple[Table, list[str], str]:
+            with lore.tables.editing(ctx.chat, table) as found:
+                return found, [*texts_in(found.rows)], found.update(cells, wanted)
+
+        changed, old, report = await asyncio.to_thread(edit)
+        await hooks.record(ctx.turn, changed.name, old, changed.rows)
+        return report
 
     return plugin

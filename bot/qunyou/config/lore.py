@@ -95,6 +95,13 @@ class LoreSettings(Tuning):
         title="最多扫描轮数",
         description="已激活条目的正文可以再触发别的条目（递归）；1 表示不递归。",
     )
+    lore_min_activations: int = Field(
+        0,
+        ge=0,
+        le=100,
+        title="最少激活条目数",
+        description="不够时往前多看一段发言，每看一段算一轮扫描；0 表示不要求。",
+    )
     lore_case_sensitive: bool = Field(
         False, title="关键词区分大小写", description="条目自己的设置优先。"
     )

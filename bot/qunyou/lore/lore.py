@@ -22,10 +22,11 @@ from qunyou.lore.skillify import Skillifier
 from qunyou.store.lore import Decisions, Vectors
 from qunyou.store.owner_tables import OwnerTables
 from qunyou.store.store import Store
+from qunyou.store.story import VARIABLES, Story
 from qunyou.templates.javascript import JavaScript
 from qunyou.templates.variables import merged
 
-VARIABLES, TIMERS = "variables", "lore"
+TIMERS = "lore"
 
 
 class Lore:
@@ -43,7 +44,8 @@ class Lore:
         self.shortlist = Shortlist(models, self._vectors, jobs)
         judge = Judge(config, models, self.shortlist)
         self.selector = Selector(models, jobs, judge, self.javascript, self.tables, self.decisions)
-        store.lines.derived.append(self.decisions)
+        self.story = Story(store.database, self.tables)
+        store.lines.derived += self.decisions, self.story
 
     async def reload(self) -> list[str]:
         report = await self.library.reload()

@@ -14,7 +14,10 @@ class Matcher:
     def __init__(self, situation: Situation, javascript: JavaScript) -> None:
         self._situation = situation
         self._javascript = javascript
+        self.depth = situation.depth
+        """For entries that have none of their own."""
         self._recursion: list[str] = []
+        self._recursing = False
         self._texts: dict[tuple[int, tuple[str, ...]], tuple[str, str]] = {}
         self._verdicts: dict[str, dict[Pattern, Verdict]] = defaultdict(dict)
         self.problems: dict[Entry, str] = {}
@@ -22,6 +25,13 @@ class Matcher:
     def extend(self, texts: Iterable[str]) -> None:
         """Scan these too from now on: the contents of active entries."""
         self._recursion += texts
+        self._recursing = True
+        self._texts.clear()
+
+    def deepen(self) -> None:
+        """Scan one passage more, and until the next `extend` only the conversation."""
+        self.depth += 1
+        self._recursing = False
         self._texts.clear()
 
     async def prepare(self, entries: Iterable[Entry]) -> None:
@@ -77,10 +87,11 @@ class Matcher:
     def _text(self, entry: Entry) -> tuple[str, str]:
         """What the entry scans, as written and in lower case, laid out as SillyTavern does."""
         situation = self._situation
-        depth = situation.depth if entry.scan_depth is None else entry.scan_depth
+        depth = self.depth if entry.scan_depth is None else entry.scan_depth
         if (depth, entry.sources) not in self._texts:
             pieces = [*situation.said(depth), *map(situation.expand, entry.sources)]
-            text = "\n".join(f"\x01{piece}" for piece in pieces + self._recursion) if depth else ""
+            pieces += self._recursion if self._recursing else ()
+            text = "\n".join(f"\x01{piece}" for piece in pieces) if depth else ""
             self._texts[depth, entry.sources] = text, text.lower()
         return self._texts[depth, entry.sources]
 

@@ -50,8 +50,9 @@ class Renderer:
         for entry in self._queue:
             before, self._includes, self._varies = dict(changed), 0, False
             reason = outcome.active.setdefault(entry, "由模板激活")
+            late = not _steady(entry) and (self._situation.keyed_last or 2 <= entry.position <= 4)
             try:
-                text = unshield(await self._text(entry, late=not _steady(entry))).strip()
+                text = unshield(await self._text(entry, late=late)).strip()
             except UserError as error:
                 changed.clear()
                 changed.update(before)

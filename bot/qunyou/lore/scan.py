@@ -51,25 +51,29 @@ class Scan:
         self._outcome = Outcome(problems=self._matcher.problems, settled=self._settled)
 
     async def run(self) -> Outcome:
-        situation, books = self._situation, self._situation.books
+        situation, books, matcher = self._situation, self._situation.books, self._matcher
         depth = max([situation.depth, *(book.keys.depth for book in books)])
         pool = {*self._forced, *(entry for book in books for entry in book.keys.always)}
         levels = sorted({level for book in books for level in book.keys.levels}) or [1]
-        texts = situation.said(depth)
-        for number in range(situation.settings.lore_scan_passes):
+        texts, level = situation.said(depth), 0
+        for _ in range(situation.settings.lore_scan_passes):
             pool.update(*(book.keys.find("\n".join(texts)) for book in books))
-            taken = await self._collect(
-                pool - self._settled - self._tried, levels[0] if number else 0
-            )
+            taken = await self._collect(pool - self._settled - self._tried, level)
             texts = self._admit(self._contest(taken))
+            wanting = len(self._outcome.active) < situation.settings.lore_min_activations
             if self._left <= 0:
                 break
-            if texts:
-                self._matcher.extend(texts)
-            elif levels[1:]:
+            if not texts and wanting and matcher.depth < len(situation.passages):
+                matcher.deepen()
+                self._tried.clear()
+                texts, level = situation.said(matcher.depth), 0
+                continue
+            if not texts:
+                if not levels[1:]:
+                    break
                 del levels[0]
-            else:
-                break
+            matcher.extend(texts)
+            level = levels[0]
         return self._outcome
 
     async def _collect(self, pool: set[Entry], level: int) -> dict[Entry, str]:

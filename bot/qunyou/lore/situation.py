@@ -69,6 +69,8 @@ class Situation:
     timers: Timers = field(default_factory=Timers)
     earlier: dict[Entry, bool] = field(default_factory=dict)
     """Entries that this turn settled before the asker went on, and whether each is active."""
+    keyed_last: bool = True
+    """The preset puts the entries that vary after the history."""
 
     @cached_property
     def passages(self) -> list[list[Line]]:

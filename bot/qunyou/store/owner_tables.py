@@ -78,19 +78,15 @@ class OwnerTables:
                 return table
         raise self._missing(chat, name)
 
-    async def edit(self, chat: Chat, name: str, change: Callable[[Table], str]) -> str:
-        """Change a table in one transaction. Nothing is saved if `change` raises."""
-
-        def work() -> str:
-            with self._open() as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                if not (table := _find(connection, chat, name)):
-                    raise self._missing(chat, name)
-                report = change(table)
-                _put(connection, chat, table)
-                return report
-
-        return await asyncio.to_thread(work)
+    @contextmanager
+    def editing(self, chat: Chat, name: str) -> Iterator[Table]:
+        """One transaction, which blocks. Nothing is saved if the block raises."""
+        with self._open() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if not (table := _find(connection, chat, name)):
+                raise self._missing(chat, name)
+            yield table
+            _put(connection, chat, table)
 
     async def put(self, chat: Chat, table: Table) -> None:
         """Add a table, or replace the one of that name."""

@@ -1,8 +1,10 @@
-"""shujuku's placeholders: `{[db.…]}`, `{[sql "…"]}`, `$v:name` and `<if>` blocks."""
+"""shujuku's placeholders: `{[db.…]}`, `{[sql "…"]}`, number tags, `$v:name` and `<if>` blocks."""
 
 import ast
 import operator
+import random
 import re
+from collections.abc import Callable
 from typing import Any
 
 from qunyou.chat.errors import UserError
@@ -12,8 +14,11 @@ from qunyou.templates.shield import NUMBER, shield, unshield
 
 OPENING = r"\{\[\s*(?=db\.|sql\s)"
 CONDITION = r"""<if\s+(?P<kind>db|sql|cell|seed|cond)\s*=\s*(?P<test>"[^"]*"|'[^']*')\s*>"""
-PRESENT = re.compile(f"{OPENING}|{CONDITION}")
-TOKEN = re.compile(rf"{OPENING}|{CONDITION}|<else\s*/?>|</if>|\$v:(?P<name>\w+)")
+TAG = r"""<(?P<tag>random|calc|max|min)(?P<given>(?:\s+\w+\s*=\s*"[^"]*")++)\s*/?>"""
+PRESENT = re.compile(f"{OPENING}|{CONDITION}|{TAG}")
+TOKEN = re.compile(rf"{PRESENT.pattern}|<else\s*/?>|</if>|\$(?P<name>v|random|calc|max|min):\w+")
+LOGIC = re.compile(r"(?:(?<=\w)\([^()]*+\)|!=|[^(),，&!])++|.")
+CELL = re.compile(r"cell:([^/\s]+)/([^/]+)/([^-+*/%(),，\s]+)")
 COMPARISON = re.compile(r"(.*?)\s*(>=|<=|!==?|===?|=|>|<)\s*([^()<>=]*)", re.DOTALL)
 OPERATORS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 
@@ -25,6 +30,7 @@ class Placeholders:
         self._queries = queries
         self._last_reply = last_reply.lower()
         self._named: dict[str, str] = {}
+        """By kind and name, such as `v:总数`."""
 
     def expand(self, text: str) -> str:
         """Results come out shielded. Raises `UserError`."""
@@ -38,6 +44,9 @@ class Placeholders:
                 if not (position := closing(text, found.start())):
                     raise UserError("有一个 {[ 没有对应的 ]}")
                 output.append(self._fill(text[found.end() : position - 2]) if live else "")
+            elif found["tag"]:
+                given = dict(re.findall(r'(\w+)\s*=\s*"([^"]*)"', found["given"]))
+                output.append(self._number(found["tag"], given) if live else "")
             elif found["kind"]:
                 taken.append(live and self._holds(found["kind"], found["test"][1:-1]))
             elif found["name"] or not taken:
@@ -52,7 +61,7 @@ class Placeholders:
 
     def _recall(self, text: str) -> str:
         for name in sorted(self._named, key=len, reverse=True):
-            text = text.replace(f"$v:{name}", self._named[name])
+            text = text.replace(f"${name}", self._named[name])
         return text
 
     def _fill(self, source: str) -> str:
@@ -65,8 +74,37 @@ class Placeholders:
         else:
             value = self._chain(source)
         if named:
-            self._named[named[1]] = shield(shown(value))
+            self._named[f"v:{named[1]}"] = shield(shown(value))
         return "" if named else shield(shown(value))
+
+    def _number(self, tag: str, given: dict[str, str]) -> str:
+        try:
+            if tag == "random":
+                low, high = sorted(int(self._reckon(given[end])) for end in ("min", "max"))
+                value: float = random.randint(low, high)
+            else:
+                formulas = re.split("[,，]", given["expr" if tag == "calc" else "values"])
+                value = (min if tag == "min" else max)(map(self._reckon, formulas))
+        except KeyError as error:
+            raise UserError(f"<{tag}> 缺少 {error.args[0]}") from None
+        if "id" in given:
+            self._named[f"{tag}:{given['id']}"] = shown(value)
+        return "" if "id" in given else shown(value)
+
+    def _reckon(self, formula: str) -> float:
+        """Arithmetic on numbers, cells and earlier results."""
+        formula = self._recall(formula)
+        formula = CELL.sub(lambda found: shield(self._cell(*found.groups())), formula)
+        if re.fullmatch(r"[-+*/%().0-9\s]+", formula):
+            # SQLite rounds a quotient of whole numbers, and takes `--` for a comment.
+            sql = formula.replace("/", "*1.0/").replace("-", " -")
+            value = self._queries.select(f"SELECT round({sql}, 10) n")[0]["n"]
+            if value is not None and abs(value) < 1e18:
+                return float(value)
+        raise UserError(f"算不出 {formula[:60]}")
+
+    def _cell(self, *path: str) -> str:
+        return shown(self._queries.cell([unshield(part.strip()) for part in path]))
 
     def _select(self, sql: str) -> Any:
         """Data inside a quoted string is a value there, whatever it holds."""
@@ -91,39 +129,50 @@ class Placeholders:
 
     def _holds(self, kind: str, test: str) -> bool:
         test = self._recall(test).strip()
-        if kind == "seed":
-            return self._mentions(re.findall(r"[(),，&!]|[^(),，&!\s][^(),，&!]*", test))
+        if kind in ("seed", "cond"):
+            tokens = [token.strip() for token in LOGIC.findall(test) if token.strip()]
+            return _either(tokens, self._mentioned if kind == "seed" else self._clause)
         if kind == "sql":
             return shown(self._select(test)) not in ("", "0")
-        if kind == "cond":
-            raise UserError("不支持 <if cond>，请改用嵌套的 <if db>、<if sql> 或 <if cell>")
         compared = COMPARISON.fullmatch(test)
         left = compared[1] if compared else test
         if kind == "db":
             value = shown(self._chain(left if left.startswith("db.") else f"db.{left}"))
+        elif kind == "cell":
+            value = self._cell(*left.split("/"))
+        elif (name := f"{kind}:{left}") in self._named:
+            value = unshield(self._named[name])
         else:
-            value = shown(self._queries.cell([unshield(p.strip()) for p in left.split("/")]))
+            raise UserError(f"条件里的 {name[:60]} 还没有定义")
         if not compared:
             return value not in ("", "0", "false")
         return _compare(value, compared[2], unshield(compared[3].strip("'\" ")))
 
-    def _mentions(self, tokens: list[str], depth: int = 0) -> bool:
-        """`,` is or, `&` is and, `!` is not."""
-        if depth > 20:
-            raise UserError("<if seed> 的括号嵌套得太深")
-        either, every, negated = False, True, False
-        while tokens and (token := tokens.pop(0)) != ")":
-            if token in ",，":
-                either, every = either or every, True
-            elif token == "!":
-                negated = not negated
-            elif token != "&":
-                word = unshield(token).strip().lower()
-                said = (
-                    self._mentions(tokens, depth + 1) if token == "(" else word in self._last_reply
-                )
-                every, negated = every and said != negated, False
-        return either or every
+    def _mentioned(self, word: str) -> bool:
+        return unshield(word).lower() in self._last_reply
+
+    def _clause(self, clause: str) -> bool:
+        """A part of `<if cond>`, such as `cell:表/行/列 > 5`."""
+        kind, colon, test = clause.partition(":")
+        if not colon or kind == "cond":
+            raise UserError(f"看不懂这个条件：{clause[:60]}")
+        return self._mentioned(test.strip()) if kind == "seed" else self._holds(kind, test)
+
+
+def _either(tokens: list[str], holds: Callable[[str], bool], depth: int = 0) -> bool:
+    """`,` is or, `&` is and, `!` is not."""
+    if depth > 20:
+        raise UserError("<if> 的括号嵌套得太深")
+    either, every, negated = False, True, False
+    while tokens and (token := tokens.pop(0)) != ")":
+        if token in ",，":
+            either, every = either or every, True
+        elif token == "!":
+            negated = not negated
+        elif token != "&":
+            true = _either(tokens, holds, depth + 1) if token == "(" else holds(token)
+            every, negated = every and true != negated, False
+    return either or every
 
 
 def shown(value: Any) -> str:
