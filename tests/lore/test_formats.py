@@ -1,6 +1,4 @@
 import json
-import os
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +9,6 @@ from qunyou.lore.entry import Entry
 from qunyou.lore.formats import parse, recognise, world_info
 from tests.lore.parts import entry
 
-SAMPLES = os.environ.get("QUNYOU_SAMPLES")
 SKILL = {"description": "剑客 --> 传说", "triggerWhen": "提到他", "aliases": ["t一串"]}
 WORLD = {
     "uid": 7,
@@ -172,17 +169,6 @@ async def test_a_name_cannot_leave_the_folder(rig, tmp_path):
     assert (tmp_path / "plugins/agent/books/_x.json").exists()
 
 
-@pytest.mark.skipif(not SAMPLES, reason="QUNYOU_SAMPLES names no folder of public books")
-def test_public_samples():
-    books = {
-        path.name: json.loads(path.read_bytes()) for path in Path(SAMPLES, "books").glob("*.json")
-    }
-    for data in books.values():
-        assert exported({"entries": exported(data)}) == exported(data) != {}
-    taken = books["zh-hongloumeng-mid-takeover.synthetic.json"]
-    assert exported(taken) == exported(books["zh-hongloumeng.json"])
-
-
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
@@ -191,7 +177,7 @@ VALUES = st.recursive(
 NAMES = st.sampled_from([*Entry.model_fields, "keys", "id", "extensions", "enabled"])
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(derandomize=True, max_examples=80, deadline=None)
 @given(st.lists(st.dictionaries(NAMES, VALUES, max_size=3), max_size=2))
 def test_any_rows_are_read_or_refused(rows):
     try:

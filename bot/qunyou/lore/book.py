@@ -49,6 +49,11 @@ class Book:
         return {entry: skill for entry, skill in known if skill and skill.fits(entry)}
 
     @cached_property
+    def shuffled(self) -> dict[Entry, Skill]:
+        """The same for a shortlist, whose ties must not always go against the end of the book."""
+        return dict(sorted(self.managed.items(), key=lambda item: item[0].digest))
+
+    @cached_property
     def keys(self) -> KeyIndex:
         return KeyIndex(self.entries)
 

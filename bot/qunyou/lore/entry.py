@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from qunyou.chat import insertion
 from qunyou.config.section import Section
 
 PATTERN = re.compile(r"/((?:[^/\\]|\\.)+)/([gimsuy]*)", re.DOTALL)
@@ -25,7 +26,7 @@ CONTROL_TITLES = {
 CONTROLS = (*CONTROL_TITLES.values(), "render_after")
 DECORATORS = (*CONTROLS, "activate", "dont_activate", "if")
 LOGIC = {0: "任意一个出现", 1: "不全出现", 2: "都不出现", 3: "全部出现"}
-ROLES = ("system", "user", "assistant")
+ROLES: tuple[insertion.Role, ...] = ("system", "user", "assistant")
 
 
 def _keys(value: Any) -> Any:

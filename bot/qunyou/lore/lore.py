@@ -87,18 +87,18 @@ class Lore:
 
     async def clear(self, name: str) -> None:
         """清理并初始化: the book's metadata, links, mode and tuning go; its entries stay."""
-        name = self.library.get(name).name
-        await self.skillifier.stop(name)
+        await self._let_go(name)
         await self.library.configure(name, mode=None, tuning={}, skills=[])
-        await self._vectors.keep(name, ())
-        self.skillifier.progress.pop(name, None)
 
     async def remove(self, name: str) -> None:
+        await self._let_go(name)
+        await self.library.remove(name)
+
+    async def _let_go(self, name: str) -> None:
         name = self.library.get(name).name
         await self.skillifier.stop(name)
-        await self.library.remove(name)
-        await self._vectors.keep(name, ())
         self.skillifier.progress.pop(name, None)
+        await self._vectors.keep(name, ())
 
     def bind(self, name: str, chat: Chat | None = None, *, on: bool = True) -> None:
         """Use a book in all chats or in one, or stop using it."""

@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from qunyou.chat.errors import UserError
-from qunyou.chat.insertion import Insertion, Position, Role
+from qunyou.chat.insertion import Insertion, Position
 from qunyou.llm.tokens import estimate_tokens
-from qunyou.lore.entry import Entry
+from qunyou.lore.entry import ROLES, Entry
 from qunyou.lore.scan import OVER_BUDGET, Outcome
 from qunyou.lore.situation import Situation
 from qunyou.store.owner_tables import OwnerTables
 from qunyou.store.table_queries import Queries
 from qunyou.templates import ejs, placeholders
 from qunyou.templates.javascript import JavaScript
-from qunyou.templates.shield import mask, shield, unshield
+from qunyou.templates.shield import mask, shield, unshield, unshielded
 from qunyou.templates.variables import checked
 
 POSITIONS: tuple[Position, ...] = (
@@ -28,7 +28,6 @@ POSITIONS: tuple[Position, ...] = (
     "after_examples",
     "outlet",
 )
-ROLES: tuple[Role, ...] = ("system", "user", "assistant")
 MAX_INCLUDES = 30
 MAX_MESSAGES = 30
 
@@ -89,7 +88,7 @@ class Renderer:
         variables = {**macros.variables, **macros.changed}
         rendered = await ejs.render(self._javascript, source, self._state(variables))
         written = {k: v for k, v in rendered.variables.items() if v != variables.get(k)}
-        macros.changed.update(_unshielded(checked(written)))
+        macros.changed.update(unshielded(checked(written)))
         for named in rendered.activated:
             if (entry := self._find(named)) and entry not in self._queue:
                 self._queue.append(entry)
@@ -131,17 +130,6 @@ class Renderer:
         with closing(Queries(self._tables, situation.chat)) as queries:
             said = "\n".join(line.text for line in reply)
             return placeholders.Placeholders(queries, said).expand(text)
-
-
-def _unshielded(variables: dict[str, Any]) -> dict[str, Any]:
-    def walk(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {unshield(key): walk(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [*map(walk, value)]
-        return unshield(value) if isinstance(value, str) else value
-
-    return dict(walk(variables))
 
 
 def _steady(entry: Entry) -> bool:

@@ -23,15 +23,13 @@ class Search:
     """Building it takes seconds for a large book, so do that on a thread."""
 
     def __init__(self, managed: Mapping[Entry, Skill]) -> None:
-        self.entries = sorted(managed, key=lambda entry: entry.digest)
-        """Shuffled, so that ties do not always go against the end of the book."""
-        self.places = {entry.ref: place for place, entry in enumerate(self.entries)}
+        self.entries = list(managed)
+        self.places = {entry.ref: place for place, entry in enumerate(managed)}
         self._fields: list[tuple[float, dict[str, array[int]]]] = [
             (worth, defaultdict(lambda: array("H"))) for worth in (NAME, METADATA, CONTENT)
         ]
         known = []
-        for place, entry in enumerate(self.entries):
-            skill = managed[entry]
+        for place, (entry, skill) in enumerate(managed.items()):
             keys = [word for key in entry.key if not as_pattern(key) for word in spellings(key)]
             names = [fold(name) for name in (*keys, *skill.aliases, entry.title)]
             known += [(name, place) for name in names]

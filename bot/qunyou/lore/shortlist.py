@@ -74,7 +74,7 @@ class Shortlist:
 
     async def _search(self, book: Book) -> Search:
         if book not in self._searches:
-            self._searches[book] = self._jobs.start(asyncio.to_thread(Search, book.managed))
+            self._searches[book] = self._jobs.start(asyncio.to_thread(Search, book.shuffled))
         return await asyncio.shield(self._searches[book])
 
     async def _near(
@@ -106,7 +106,7 @@ class Shortlist:
     async def _embed(self, book: Book, meanings: _Meanings) -> None:
         texts = [
             " ".join((entry.title, *skill.aliases, skill.description, skill.trigger))
-            for entry, skill in book.managed.items()
+            for entry, skill in book.shuffled.items()
         ]
         digests = [_digest(f"{meanings.model}\n{text}") for text in texts]
         wanted = dict(zip(digests, texts, strict=True))

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import distribution
 from itertools import islice, pairwise, product
+from pathlib import Path
 
 FIRST, LAST = 0x3400, 0x9FFF
 HAN, LATIN = re.compile(f"[{chr(FIRST)}-{chr(LAST)}]+"), re.compile(r"[a-z]+")
@@ -64,7 +65,7 @@ def _readings(char: str) -> list[str]:
 def _pinyin() -> list[str]:
     """From pypinyin's table of characters. Importing it would load its phrases too: 55 MiB."""
     file = distribution("pypinyin").locate_file("pypinyin/pinyin_dict.json")
-    table = json.loads(file.read_text(encoding="utf-8"))
+    table = json.loads(Path(str(file)).read_bytes())
 
     def toneless(readings: str) -> str:
         letters = unicodedata.normalize("NFD", readings).encode("ascii", "ignore").decode()

@@ -94,11 +94,9 @@ class OwnerTables:
             raise UserError(f"一个会话最多 {MAX_TABLES} 张表")
         await self._restructure(lambda connection: _put(connection, chat, table))
 
-    async def drop(self, chat: Chat, name: str | None = None) -> None:
-        """Delete one table, or all of the chat's."""
-        statement = "DELETE FROM tables WHERE chat = ? AND name = coalesce(?, name)"
-        if chat.key in self.outlines:
-            await self._restructure(lambda c: c.execute(statement, (chat.key, name)))
+    async def drop(self, chat: Chat, name: str) -> None:
+        statement = "DELETE FROM tables WHERE chat = ? AND name = ?"
+        await self._restructure(lambda c: c.execute(statement, (chat.key, name)))
 
     async def _restructure(self, work: Callable[[sqlite3.Connection], object]) -> None:
         def run() -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from qunyou.chat.errors import UserError
 from qunyou.store.table_queries import Queries, Step
 from qunyou.templates.literals import closing, expression, literal
-from qunyou.templates.shield import NUMBER, shield, unshield
+from qunyou.templates.shield import NUMBER, shield, unshield, unshielded
 
 OPENING = r"\{\[\s*(?=db\.|sql\s)"
 CONDITION = r"""<if\s+(?P<kind>db|sql|cell|seed|cond)\s*=\s*(?P<test>"[^"]*"|'[^']*')\s*>"""
@@ -118,7 +118,7 @@ class Placeholders:
     def _chain(self, source: str) -> Any:
         node, steps = expression(source), list[Step]()
         while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            steps.insert(0, Step(node.func.attr, [_bare(literal(item)) for item in node.args]))
+            steps.insert(0, Step(node.func.attr, [unshielded(literal(item)) for item in node.args]))
             node = node.func.value
         match node:
             case ast.Attribute(ast.Name("db"), table):
@@ -184,12 +184,6 @@ def shown(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _bare(value: Any) -> Any:
-    if isinstance(value, list):
-        return [*map(_bare, value)]
-    return unshield(value) if isinstance(value, str) else value
 
 
 def _compare(left: str, sign: str, right: str) -> bool:

@@ -5,6 +5,7 @@ three reads as syntax. They turn back when all three are done.
 """
 
 import re
+from typing import Any
 
 BASE = 0x10FF00
 MASK = {code: BASE + code for code in range(128) if not chr(code).isalnum()}
@@ -29,3 +30,12 @@ def shield(text: str) -> str:
 
 def unshield(text: str) -> str:
     return text.translate(UNMASK) if RESERVED.search(text) else text
+
+
+def unshielded(value: Any) -> Any:
+    """The same for every text in a JSON value."""
+    if isinstance(value, dict):
+        return {unshield(key): unshielded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(unshielded, value)]
+    return unshield(value) if isinstance(value, str) else value

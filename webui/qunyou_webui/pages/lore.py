@@ -109,7 +109,9 @@ async def export(page: Page) -> Response:
 
 @router.post("/delete")
 async def delete(page: Page) -> Response:
-    await page.runtime.lore.remove(page.text("name"))
+    name = page.runtime.lore.library.get(page.text("name")).name
+    await page.runtime.lore.remove(name)
+    page.runtime.personas.drop_book(name)
     return page.redirect("/webui/lore", "已删除")
 
 
