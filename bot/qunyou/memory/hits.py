@@ -48,4 +48,6 @@ def people_of(
     users: set[str] | None = None,
 ) -> People:
     names = members.names_in(connection, chats, users)
-    return People((user, name) for user, name in names if not blocked_word(settings, name))
+    if settings.blocked_words:
+        names = [(user, name) for user, name in names if not blocked_word(settings, name)]
+    return People(names)

@@ -39,8 +39,7 @@ class Matcher:
         self.connection = connection
         self.shelves = {shelf.id: shelf for shelf in shelves}
         self.size = sum(shelf.size for shelf in shelves)
-        self.entries: dict[int, Entry] = {}
-        """All that was loaded so far, but none that refers to an id in `skip`."""
+        self._entries: dict[int, Entry] = {}
         self._skip, self._depth = skip, depth
         self._mean_length = sum(shelf.length for shelf in shelves) / (self.size or 1)
         self._asked: set[int] = set()
@@ -51,12 +50,13 @@ class Matcher:
         return self.shelves[entry.shelf].kind == "lines"
 
     def load(self, ids: Iterable[int]) -> list[Entry]:
+        """Those that exist, and do not refer to an id in `skip`."""
         wanted = list(ids)
         if new := set(wanted) - self._asked:
             found = index.load(self.connection, new).items()
-            self.entries |= {id_: entry for id_, entry in found if entry.ref not in self._skip}
+            self._entries |= {id_: entry for id_, entry in found if entry.ref not in self._skip}
             self._asked |= new
-        return [self.entries[id_] for id_ in wanted if id_ in self.entries]
+        return [self._entries[id_] for id_ in wanted if id_ in self._entries]
 
     def terms(self, entry: Entry) -> list[str]:
         if entry.id not in self._terms:

@@ -8,12 +8,13 @@ from itertools import pairwise
 from qunyou.memory.matching import Matcher, Within
 from qunyou.memory.question import Question
 from qunyou.retrieval.tokens import is_character, query_terms
+from qunyou.store.memory import index
 from qunyou.store.memory.index import Entry
 
 POOL = 50
 SPREADING = 30
 """How many of the best lines lend to their neighbours."""
-LEADS, LEAD_TERMS, LEAD_SHARE = 2, 8, 0.25
+LEADS, LEAD_TERMS, LEAD_POOL, LEAD_SHARE = 2, 8, 20, 0.25
 NEIGHBOUR_SHARE, ANSWER_SHARE, OPENING_SHARE = 0.3, 0.5, 0.3
 CONVERSATION_SECONDS = 600
 NAMED_PERSON, NAMED_TIME, NOTE, QUESTION, BOT = 2.0, 2.5, 1.3, 0.85, 0.7
@@ -63,9 +64,10 @@ def rank(
         extra = top * meaning[entry.id] * MEANING_SHARE / (1 - MEANING_SHARE)
         scores[entry.id] = scores.get(entry.id, 0) + extra
     scores = _spread(matcher, scores)
+    least = FLOOR * max(scores.values(), default=0)
     found = [
         (entry, scores[entry.id] * boost(matcher, entry, question))
-        for entry in matcher.load(scores)
+        for entry in matcher.load(id_ for id_ in scores if scores[id_] >= least or id_ in words)
         if within.admits(entry)
     ]
     found.sort(key=lambda hit: (hit[1], hit[0].time), reverse=True)
@@ -93,7 +95,7 @@ def _follow_leads(matcher: Matcher, question: Question, within: Within, words: S
         new = {t: weight for t, weight in terms.items() if weight == 1 and t not in question.terms}
         worth = matcher.weigh(new, least=2)
         rarest = dict(heapq.nlargest(LEAD_TERMS, worth.items(), key=lambda item: item[1]))
-        for id_, score in matcher.best(rarest, within, POOL // 2).items():
+        for id_, score in matcher.best(rarest, within, LEAD_POOL).items():
             if id_ != lead.id:
                 share = LEAD_SHARE * score / sum(rarest.values())
                 scores[id_] = scores.get(id_, 0) + share * words[lead.id]
@@ -104,21 +106,20 @@ def _spread(matcher: Matcher, scores: Scores) -> Scores:
     """Lines lend to those around them, so far as the speakers there are taking turns."""
     best = matcher.load(heapq.nlargest(SPREADING, scores, key=scores.__getitem__))
     lenders = [entry for entry in best if matcher.is_line(entry)]
-    matcher.load({entry.id + step for entry in lenders for step in range(-4, 5)})
-    known, spread = matcher.entries, defaultdict(float, scores)
+    around = {entry.id + step for entry in lenders for step in range(-4, 5)}
+    said, spread = index.speakers(matcher.connection, around), defaultdict(float, scores)
     for entry in lenders:
-        window = [known.get(entry.id + step) for step in range(-4, 5)]
-        turns = [a.user_id != b.user_id if a and b else None for a, b in pairwise(window)]
+        window = [said.get(entry.id + step) for step in range(-4, 5)]
+        turns = [a[0] != b[0] if a and b else None for a, b in pairwise(window)]
         asks = "?" in entry.text or "？" in entry.text or is_question(entry.text)
-        if not window[2] or entry.time - window[2].time > CONVERSATION_SECONDS:
-            spread[entry.id] += OPENING_SHARE * scores[entry.id]
         for step in (-2, -1, 1, 2):
-            near = window[4 + step]
-            if not near or abs(near.time - entry.time) > CONVERSATION_SECONDS:
-                continue
-            around = turns[2 + min(step, 0) : 6 + max(step, 0)]
-            taking_turns = around.count(True) / (len(around) - around.count(None) or 1)
-            answers = step == 1 and asks and near.user_id != entry.user_id
-            share = (NEIGHBOUR_SHARE + ANSWER_SHARE * answers) * taking_turns
-            spread[near.id] += share * scores[entry.id]
+            user_id, time = window[4 + step] or ("", 0)
+            if abs(time - entry.time) <= CONVERSATION_SECONDS:
+                nearby = turns[2 + min(step, 0) : 6 + max(step, 0)]
+                taking_turns = nearby.count(True) / (len(nearby) - nearby.count(None) or 1)
+                answers = step == 1 and asks and user_id != entry.user_id
+                share = (NEIGHBOUR_SHARE + ANSWER_SHARE * answers) * taking_turns
+                spread[entry.id + step] += share * scores[entry.id]
+            elif step == -2:
+                spread[entry.id] += OPENING_SHARE * scores[entry.id]
     return spread

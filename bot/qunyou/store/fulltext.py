@@ -59,7 +59,7 @@ def match(
     wanted = json.dumps([_spell(group, ids[0]) for group in groups])
     values = (*ids, *(period or ()), limit, wanted)
     rows = connection.exec_driver_sql(IN_PERIOD if period else ANY_TIME, values)
-    return [json.loads(found) for (found,) in rows]
+    return [json.loads(found) for (found,) in rows.all()]
 
 
 def merge(connection: Connection, *, begin: bool) -> bool:

@@ -47,6 +47,9 @@ WITH_TEXT = select(
     )
 )
 BY_IDS = WITH_TEXT.where(entries.c.id.in_(fulltext.listed("ids")))
+SPEAKERS = select(entries.c.id, entries.c.user_id, entries.c.time).where(
+    entries.c.id.in_(fulltext.listed("ids"))
+)
 WAITING = entries.c.waiting == true()
 
 
@@ -150,6 +153,12 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
 def load(connection: Connection, ids: Collection[int]) -> dict[int, Entry]:
     rows = connection.execute(BY_IDS, {"ids": list(ids)}).all() if ids else ()
     return {row[0]: Entry._make(row) for row in rows}
+
+
+def speakers(connection: Connection, ids: Collection[int]) -> dict[int, tuple[str, float]]:
+    """(user id, time) of entries. Unlike their texts, these lie side by side on the disk."""
+    rows = connection.execute(SPEAKERS, {"ids": list(ids)}).all()
+    return {id_: (user_id, time) for id_, user_id, time in rows}
 
 
 def ids_of(connection: Connection, refs: Collection[int]) -> list[int]:
