@@ -165,7 +165,7 @@ class Outbox:
         self, transport: Transport, line: Line, parts: Sequence[Part]
     ) -> SendError | None:
         """A store that refuses writes does not stop the send: the line waits in memory."""
-        sends = self._store.sends
+        sends, notice = self._store.sends, line.hidden == NOTICE
         if "store" not in self._alerts.active:
             with contextlib.suppress(StoreError):
                 await sends.begin(line)
@@ -178,5 +178,7 @@ class Outbox:
             return error
         finally:
             sends.end(line)
-            self._accounts.sent(transport.account, delivered=not line.verdict)
+            # An owner who is not the bot's friend must not pause it with the alerts meant for them.
+            if not (line.verdict and notice and not line.chat.is_group):
+                self._accounts.sent(transport.account, delivered=not line.verdict)
         return None

@@ -50,7 +50,8 @@ class Runner:
         if retry and left and not (turn and (turn.said or turn.wrote)):
             room.asked, room.asked_due = [t._replace(counted=True) for t in left] + room.asked, 0
         elif error and not isinstance(error, SendError):
-            unanswered = any(t.addressed for t in triggers) and not (turn and turn.said)
+            cut_short = isinstance(error, ModelError | TimeoutError) or not (turn and turn.said)
+            unanswered = cut_short and any(trigger.addressed for trigger in triggers)
             await failures.report(parts, room, error, tell_chat=unanswered)
         return turn
 
