@@ -2,8 +2,9 @@
 
 The book is 60 model-written entries among generated ones that share their surnames, trades and
 places. The queries are model-written and model-labelled, after the book. The scoring was tuned on
-`queries` and `second`. `fresh` was written before the misses of those were last looked at, and was
-first run when the tuning was over; some of its lines resemble theirs.
+`queries`, then on those and `second`, which until then was held out. `fresh` was written before the
+second round and first run after it. The same kind of model wrote all three, so they are not
+independent: 2 of its 120 lines repeat an earlier one, and 20 more come close.
 """
 
 import argparse
