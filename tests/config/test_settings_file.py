@@ -5,6 +5,7 @@ import pytest
 from qunyou.chat.errors import UserError
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
+from qunyou.config.files import parse_yaml
 from qunyou.config.paths import Paths
 from tests.harness import group, write
 
@@ -25,7 +26,7 @@ def load(data, content):
         CLEAN.encode("utf-16"),
         CLEAN.replace(", ", ",\r\n").encode("gbk"),
         '{"MAX_HISTORY": "１２", "nicknames": "小月", "agent_chat_whitelist": "1，2"}',
-        '{"max_history": 12.0, "nicknames": [" 小月 "], "agent_chat_whitelist": [1, 2]}',
+        '{"max_history": 12.0, "nicknames": [" 小月 "], "agent_chat_whitelist": [1, 2.0]}',
         CLEAN.replace("{", '{"limits": null, '),
     ],
 )
@@ -37,6 +38,14 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(data, content):
     ("content", "cause"),
     [
         ('{\n"a": 1，\n"b": 2}', "第 2 行.*全角的 ，"),
+        ('{\n"a": 1,\n}', "第 2 行.*多了一个逗号"),
+        ('{\n"a": 1\n"b": 2}', "第 3 行.*少了逗号"),
+        ('{\n// 注释\n"a": 1}', "第 2 行.*注释"),
+        ('{\n\xa0"a": 1}', "不换行空格"),
+        ("```json\n{}\n```", "去掉.*```"),
+        ('{"a": True}', "小写"),
+        ('{"a": "C:\\data"}', "反斜杠"),
+        ('{"a": 1', "没有写完"),
         ("[]", "对象"),
         ('{"limits": {\n"daily_tokens": -1}}', "第 2 行：limits.daily_tokens 不能小于 0"),
         ('{"new_chats": "maybe"}', "只能是 'serve'、'ask'"),
@@ -50,6 +59,24 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(data, content):
 def test_a_broken_file_is_refused_with_its_cause(data, content, cause):
     with pytest.raises(UserError, match=cause):
         load(data, content)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a:\n\tb: 1", "第 2 行.*Tab"),
+        ("a:\n\xa0\xa0b: 1", "第 2 行.*不换行空格"),
+        ("```yaml\na: 1\n```", "去掉.*```"),
+        ("a:\n  b:1\n  c: 2", "冒号后面要有空格"),
+        ("a:\n    b: 1\n  c: 2", "第 3 行.*缩进"),
+        ("a: *sk-secret", "开头的值请加引号$"),
+        ('a: "sk-secret\nb: 1', "引号或括号不成对"),
+    ],
+)
+def test_broken_yaml_is_explained_without_quoting_it(text, cause):
+    with pytest.raises(UserError, match=cause) as raised:
+        parse_yaml(text, "provider.yml")
+    assert "secret" not in str(raised.value)
 
 
 def test_an_edit_keeps_unknown_keys_and_hand_edits(data):

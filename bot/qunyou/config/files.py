@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import tempfile
 from pathlib import Path
@@ -12,6 +13,33 @@ import yaml
 from qunyou.chat.errors import UserError
 
 FULL_WIDTH = "，：“”‘’｛｝［］【】；"
+FENCED = "请去掉开头和结尾的 ``` 两行"
+JSON_SIGNS = {
+    r"```": FENCED,
+    r"//|/\*|#": "JSON 里不能写注释",
+    r"'": "文字要用双引号，不能用单引号",
+    r"(?i:true|false|null|none)\b(?=\s*[,}\]])": "应该写成小写的 true、false 或 null",
+    r"\Z": "内容没有写完，结尾少了 } 或 ]",
+}
+"""By what stands where the parser stopped; failing that, by the parser's message."""
+JSON_CAUSES = {
+    "trailing comma": "最后一项后面多了一个逗号",
+    "',' delimiter": "前面少了逗号，或者引号、括号不成对",
+    "':' delimiter": "名字后面少了冒号",
+    "property name": "名字要放在双引号里",
+    "Expecting value": "这里少了一个值，或者文字没有放在双引号里",
+    "Unterminated|control character": "引号没有成对，或者引号里有换行、Tab",
+    "escape": "反斜杠要写成两个：\\\\",
+    "Extra data": "结尾多了内容，或者括号不成对",
+}
+YAML_CAUSES = {
+    r"'\\t'": "不能用 Tab，请改成空格",
+    "mapping values|expected ':'": "冒号后面要有空格，缩进要对齐；含冒号的值请加引号",
+    "block end|sequence entries": "缩进没有对齐，或者引号不成对",
+    "end of stream|stream end|expected ','": "引号或括号不成对，或者少了逗号",
+    "escape": "双引号里不能有单个反斜杠，请改用单引号",
+    "alias|alphabetic|tag|start any token": "以 *、&、!、@、% 开头的值请加引号",
+}
 
 
 def decode(data: bytes, name: str) -> str:
@@ -43,7 +71,11 @@ def parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        cause = _cause(text[error.pos : error.pos + 1], error.msg)
+        before, rest = text[: error.pos].rstrip(), text[error.pos :][:100]
+        if before.endswith(",") and rest.startswith(("]", "}")):
+            error = json.JSONDecodeError("trailing comma", text, len(before) - 1)
+        signs = (cause for sign, cause in JSON_SIGNS.items() if re.match(sign, rest))
+        cause = _stray(rest[:1]) or next(signs, _known(error.msg, JSON_CAUSES))
         where = f"第 {error.lineno} 行第 {error.colno} 列"
         raise UserError(f"{name} {where}不是有效的 JSON：{cause}") from None
     except (RecursionError, ValueError):
@@ -52,21 +84,32 @@ def parse_json(text: str, name: str) -> Any:
 
 def parse_yaml(text: str, name: str) -> Any:
     """The message never quotes the file, which may hold keys."""
+    if indent := re.search(r"(?am)^ *[\xa0\u3000][ \xa0\u3000]*(?:- )?\w+:\s", text):
+        line = text.count("\n", 0, indent.start())
+        raise UserError(f"{name} 第 {line + 1} 行不是有效的 YAML：{_stray(indent[0])}")
     try:
         return yaml.safe_load(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         nearby = "".join(text.split("\n")[max(0, line - 1) : line + 1])
-        cause = _cause(nearby, error.problem or "")
+        cause = FENCED if "```" in nearby else _known(error.problem or "", YAML_CAUSES)
+        cause = "；".join(filter(None, (cause, _stray(re.sub(r"\s#.*", "", nearby)))))
         raise UserError(f"{name} 第 {line + 1} 行不是有效的 YAML：{cause}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise UserError(f"{name} 不是有效的 YAML：有非法的字符、日期，或者嵌套得太深") from None
 
 
-def _cause(nearby: str, problem: str) -> str:
+def _known(problem: str, causes: dict[str, str]) -> str:
+    return next((cause for sign, cause in causes.items() if re.search(sign, problem)), "格式不对")
+
+
+def _stray(nearby: str) -> str:
+    """Characters that look right and are not."""
     if mark := next((mark for mark in nearby if mark in FULL_WIDTH), None):
-        return f"{problem}（这里有全角的 {mark} ，请改成半角）"
-    return problem
+        return f"这里有全角的 {mark} ，请改成半角"
+    if re.search(r"[\xa0\u3000\u200b]", nearby):
+        return "这里有全角空格或不换行空格（多半是从网页复制来的），请改成普通空格"
+    return ""
 
 
 def write_file(path: Path, content: str | bytes) -> None:

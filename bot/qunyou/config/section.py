@@ -47,7 +47,8 @@ def _split_ids(value: Any) -> Any:
     items = split_words(value)
     if not isinstance(items, list):
         return items
-    return [part for item in items for part in unicodedata.normalize("NFKC", str(item)).split()]
+    parts = (part for item in items for part in unicodedata.normalize("NFKC", str(item)).split())
+    return [part.removesuffix(".0") for part in parts]
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(split_words)]
