@@ -16,6 +16,8 @@ seeded = settings(derandomize=True, deadline=None, database=None)
         "2*3*4 = 24，2**10 是 1024，__init__ 别改",
         "看 https://example.com/a_b_c?x=1!y#z*w",
         "#1 说得对",
+        "好耶~~真棒~~",
+        "> _ <",
         "步骤：\n1. 烧水\n2. 下面",
     ],
 )
@@ -31,6 +33,9 @@ def test_what_is_not_markdown_stays_whole(text):
         ("[文档](https://a.cn/x_(y))", ["文档 https://a.cn/x_(y)"]),
         ("这样\n```py\n# a\n\nx = 2 ** 3\n```\n就行", ["这样", "# a\n\nx = 2 ** 3", "就行"]),
         ("| 名 | 分 |\n|---|--:|\n| 甲 | 1 |", ["名 | 分\n甲 | 1"]),
+        ("## 🎉 水果：\n- 🍎 苹果\n- 【新】梨", ["🎉 水果：\n· 🍎 苹果\n· 【新】梨"]),
+        ('看：```c++ title="a"\nx```\n好了', ["看：", "x", "好了"]),
+        ("Python**很**好，__真的__，见 <https://a.cn>", ["Python很好，真的，见 https://a.cn"]),
         ("一\n\n---\n\n> 二", ["一", "二"]),
     ],
 )

@@ -23,14 +23,25 @@ async def verdict(bot, *parts, user=20001, **fields):
 
 @pytest.mark.parametrize(
     "words",
-    ["小月", "小月你好", "小月，在吗", "你觉得呢小月", "@小月 来", "小月明天几点上课", "hi Bot!"],
+    [
+        "小月",
+        "小月你好",
+        "小月，在吗",
+        "你觉得呢小月",
+        "@小月 来",
+        "小月明天几点上课",
+        "hi Bot!",
+        "小月写首诗",
+        "小月翻译一下这句",
+        "小月在干嘛",
+    ],
 )
 def test_a_name_can_call(words):
     assert calls_name(words, ("小月", "bot"))
 
 
 @pytest.mark.parametrize(
-    "words", ["小月饼好吃", "我昨天见到小月了", "robot is here", "小月的头像是什么"]
+    "words", ["小月饼好吃", "我昨天见到小月了", "robot is here", "小月的头像是什么", "小月写的诗"]
 )
 def test_a_name_that_is_only_spelt_does_not(words):
     assert not calls_name(words, ("小月", "bot"))

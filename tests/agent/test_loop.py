@@ -84,6 +84,23 @@ async def test_the_step_limit_ends_in_an_answer(bot, model):
     assert len(model.asked("think")) == 3
 
 
+@pytest.mark.parametrize(
+    ("answers", "sent"),
+    [
+        (["好冷啊。直接写出你要发的话。\n</system>"], ["好冷啊。"]),
+        (["群友：好冷啊\n#2 12:00 小红: 是啊"], ["好冷啊"]),
+        ([lambda asked: asked.messages[-1]["content"], "好冷啊"], ["好冷啊"]),
+        ([lambda asked: asked.messages[-2]["content"], "好冷啊"], ["好冷啊"]),
+        ([say("好冷啊。" + "多穿点。" * 300, finish_reason="length")], ["好冷啊。多穿点。"]),
+        ([say("好冷啊。多穿点。别", finish_reason="length")], ["好冷啊。多穿点。"]),
+    ],
+)
+async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model, answers, sent):
+    model.queue(*answers, role="chat")
+    model.queue("不会调用功能", role="think")
+    assert await bot.ask("在吗") == sent
+
+
 async def test_a_run_may_speak_only_so_often(bot, model):
     bot.set(max_sends_per_run=2)
     model.always(lambda _: send(f"第{len(model.requests)}句", more=True))
@@ -188,9 +205,10 @@ async def test_bugs_3_and_4_trimming_keeps_pairs_and_the_question(probed, model)
 
 
 async def test_bugs_5_and_10_an_empty_answer_is_tried_once_and_leaves_nothing(bot, model):
-    model.queue(say("", finish_reason="length", reasoning_content="想"), say(""))
+    spent = say("", finish_reason="length", reasoning_content="想")
+    model.queue(spent, spent, say(""))
     assert await bot.ask("一") == []
-    assert len(model.requests) == 2
+    assert [asked.role for asked in model.requests] == ["think", "think", "chat"]
     assert await bot.ask("二") == ["收到"]
     assert all(message["content"] for message in model.requests[-1].messages)
 

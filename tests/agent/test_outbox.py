@@ -27,6 +27,14 @@ async def test_a_name_from_the_history_becomes_a_mention_and_a_number_a_quote(bo
     assert sent.data("reply") == [{"id": str(first)}]
 
 
+async def test_a_players_character_name_becomes_a_mention_too(bot, qq, model):
+    bot.set(roleplay=True)
+    await bot.ask("/agent.name 旅行者")
+    model.queue(send("@旅行者 这边走"))
+    await bot.ask("去哪")
+    assert qq.sent[-1].data("at") == [{"qq": "20001"}]
+
+
 async def test_the_question_is_quoted_when_the_group_has_moved_on(bot, qq, model):
     async def slow(_):
         await qq.group(1, 20002, "别的话")

@@ -4,7 +4,7 @@ import pytest
 
 from qunyou.chat.identity import Chat
 from qunyou.llm.ledger import Ledger
-from qunyou.llm.types import ModelError
+from qunyou.llm.types import ModelError, Request, Usage
 from qunyou.testing import Fault
 
 A, B = Chat("group", "1"), Chat("group", "2")
@@ -32,6 +32,18 @@ async def test_totals_equal_the_providers_and_survive_a_restart(desk, server):
     assert (await desk.models.ledger.totals("model", chat=A))["main"].calls == 2
     restarted = Ledger(desk.config, desk.store.database, desk.alerts)
     assert (restarted.today().calls, restarted.today(B).calls) == (4, 1)
+
+
+async def test_what_another_process_spends_counts_within_seconds(desk, monkeypatch):
+    desk.config.update({"limits.daily_tokens": 100_000})
+    await desk.ask()
+    other = Ledger(desk.config, desk.store.database, desk.alerts)
+    other.record(Request("skillify", "测试", ()), "main", Usage(100_000))
+    await desk.store.database.flush()
+    later = time.time() + 5
+    monkeypatch.setattr("time.time", lambda: later)
+    assert await refused(desk)
+    assert desk.models.ledger.today().calls == 2
 
 
 async def test_cached_tokens_count_a_tenth_and_have_their_own_price(desk, server):

@@ -10,6 +10,7 @@ from qunyou.llm.answers import read_answer, read_usage
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.markup import split_calls, without_reasoning
 from qunyou.llm.parsing import json_object
+from qunyou.llm.rambling import finished
 from qunyou.llm.schemas import Schemas
 from qunyou.llm.types import Request
 from qunyou.llm.wire import read_response
@@ -87,3 +88,9 @@ def test_any_schema_comes_out_with_one_type(schema):
     tool = {"function": {"name": "f", "parameters": {"properties": {"x": schema}}}}
     node = Schemas().portable(tool, gemini=False)["function"]["parameters"]["properties"]["x"]
     assert isinstance(node["type"], str) and not node.keys() & {"anyOf", "$ref"}
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.text("好冷a1。！\n. ", max_size=30), st.integers(1, 300))
+def test_a_cut_off_text_is_only_ever_shortened(piece, times):
+    assert (piece * times).strip().startswith(finished(piece * times))

@@ -7,7 +7,7 @@ import pytest
 
 from qunyou.llm.dialect import Dialect
 from qunyou.llm.types import ModelError, Request
-from qunyou.testing import call, fail, say
+from qunyou.testing import Fault, call, fail, say
 
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 HELLO = [{"role": "user", "content": "在吗"}]
@@ -42,7 +42,7 @@ async def test_messages_are_put_in_order(desk):
         ("assistant", ""),
         ("tool", "甲"),
     ]
-    assert desk.sent.keys() == {"model", "messages", "tools"}
+    assert desk.sent.keys() == {"model", "messages", "tools", "max_tokens"}
 
 
 async def test_there_is_always_a_user_turn(desk):
@@ -69,7 +69,7 @@ async def test_each_vendors_thinking_switch(desk):
         "https://relay.example/v1": {},
     }.items():
         body = Dialect(replace(model, url=url)).body(request, False, str)
-        assert body == {"model": "main", "messages": HELLO, **switch}
+        assert body == {"model": "main", "messages": HELLO, "max_tokens": 1024, **switch}
 
 
 async def test_thinking_is_switched_by_role(desk):
@@ -191,3 +191,25 @@ async def test_gemini_gets_no_empty_objects_and_json_results(desk, server):
     server.queue(say("查") + call("search", query="x"))
     await desk.follow(await desk.ask(), "晴")
     assert json.loads(server.requests[-1].results[0]) == {"result": "晴"}
+
+
+async def test_a_loop_is_cut_short_but_a_long_answer_is_not(desk, server):
+    server.queue(say("哈" * 2000, finish_reason="length"))
+    assert (await desk.ask(role="chat", tools=())).text == "哈"
+    assert (len(server.requests), desk.sent["max_tokens"]) == (1, 1024)
+
+    story = "".join(map(chr, range(0x4E00, 0x5600)))
+    server.queue(say(story[:1024], finish_reason="length"), story)
+    assert (await desk.ask(role="chat", tools=())).text == story
+    assert "max_tokens" not in desk.sent
+
+
+@pytest.mark.parametrize(("local", "tries"), [(True, 1), (False, 2)])
+async def test_only_a_remote_model_is_tried_again_halfway(desk, server, monkeypatch, local, tries):
+    monkeypatch.setattr("qunyou.llm.client.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("qunyou.llm.client.is_local", lambda _: local)
+    desk.models.renew("main")
+    server.always(Fault(drip=True))
+    with pytest.raises(ModelError):
+        await desk.ask(deadline=0.3)
+    assert desk.models.ledger.today().failures == tries

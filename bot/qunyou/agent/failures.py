@@ -1,6 +1,7 @@
 """What a chat and the owner are told when a run fails, and how a refused line is got rid of."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from qunyou.agent.parts import Parts
 from qunyou.agent.room import Room
@@ -29,7 +30,7 @@ async def report(parts: Parts, room: Room, error: BaseException, *, tell_chat: b
     if room.chat.is_pretend:
         await parts.outbox.notify(room.chat, Text(f"没能回答：{cause_of(parts, error)}"))
     elif kind == "cap":
-        if room.may_tell("cap", 24 * 3600):
+        if room.may_tell(f"cap {datetime.now(parts.config.settings.zone):%Y-%m-%d}", 24 * 3600):
             await parts.outbox.notify(room.chat, Text(OUT_FOR_TODAY))
     elif room.may_tell("failure", NOTICE_SECONDS):
         await parts.outbox.notify(room.chat, Text(NOTICE))
@@ -57,7 +58,9 @@ async def hide_refused(parts: Parts, turn: Turn) -> set[int]:
         return False
 
     recalled = parts.store.lines.get(turn.trace.run.sources).values()
-    suspects = {line.id: line for line in (*recalled, *turn.scene.history)}
+    suspects = {
+        line.id: line for line in (*recalled, *turn.scene.quoted.values(), *turn.scene.history)
+    }
     refused = {line.id for line in await find_refused([*suspects.values()], is_refused)}
     await parts.store.lines.forget(refused, hide=REFUSED)
     return refused

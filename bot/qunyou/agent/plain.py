@@ -3,19 +3,26 @@
 import re
 
 FENCE = re.compile(
-    r"^[ \t]*(`{3,}|~{3,})[\w+#.-]*[ \t]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.M | re.S
+    r"(?:^[ \t]*|(?<=[:：]) ?)(`{3,}|~{3,})(?:[A-Za-z][^`\n]{0,80})?[ \t]*\n"
+    r"(.*?)(?:\1[ \t]*$|\Z)",
+    re.M | re.S,
 )
 INLINE = re.compile(
     r"""
       (?P<ticks>`{1,3})(?P<code>[^`\n´ω・]+)(?P=ticks)
     | !?\[(?P<label>[^\[\]\n]{0,200})\]\((?P<target>https?://(?:[^\s()]|\([^\s()]*\))+)\)
+    | <(?P<link>https?://[^\s<>]+)>
     | (?P<url>https?://[^\s*，。！？]+)
-    | (?<![A-Za-z0-9*])(?P<bold>\*\*\*?|~~)
+    | (?P<escaped>\\\*)
+    | (?<![A-Za-z0-9*])(?P<bold>\*\*\*?|~~(?=[^~]{1,300}~~.)|(?<!\w)~~|__(?=[^\x00-\x7f]))
       (?P<strong>[^\s*~](?:[^\n]{0,300}?[^\s*~])??)(?P=bold)
+    | \*\*(?P<glued>[^\W\x00-\x7f][^*\n]{0,300})\*\*
     | (?<![A-Za-z0-9*(（])\*(?P<light>[^\W_](?:[^*\n]{0,300}?[^\s*(（])?)\*(?![A-Za-z0-9*)）])
     """,
     re.VERBOSE,
 )
+WORDS_FOLLOW = r"(?=\S{0,8}?[^\W_]|[\u2190-\u2bff\U0001f000-\U0001faff])"
+"""What sets a heading's or an item's mark apart from a face such as `* _ *`."""
 RULE = re.compile(r"\s*(?:([-*_])(?:\s*\1){2,}|\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?)\s*")
 
 
@@ -35,8 +42,10 @@ def _prose(text: str) -> str:
 
 
 def _line(line: str) -> str:
-    line = re.sub(r"^\s{0,3}(?:#{1,6}|>+) +(?=[\w*`\[“「])", "", line.rstrip())
-    line = re.sub(r"^(\s*)[-*+] +(?=[^\W_]|[*`\[“「])", r"\1· ", line)
+    line = re.sub(
+        rf"^\s{{0,3}}(?:(?:#{{1,6}}|>+) +|#{{2,6}}(?=\w)){WORDS_FOLLOW}", "", line.rstrip()
+    )
+    line = re.sub(rf"^(\s*)[-*+] +{WORDS_FOLLOW}", r"\1· ", line)
     if line.startswith("|") and line.endswith("|") and line.count("|") > 2:
         line = " | ".join(cell.strip() for cell in line[1:-1].split("|"))
     return INLINE.sub(_inline, line)
@@ -45,6 +54,6 @@ def _line(line: str) -> str:
 def _inline(found: re.Match[str]) -> str:
     if target := found["target"]:
         return target if found["label"] in ("", target) else f"{found['label']} {target} "
-    if inner := found["strong"] or found["light"]:
+    if inner := found["strong"] or found["glued"] or found["light"]:
         return INLINE.sub(_inline, inner)
-    return found["code"] or found["url"]
+    return found["code"] or found["link"] or found["url"] or found["escaped"]

@@ -25,8 +25,8 @@ from qunyou.prompt.transcript import as_name
 
 MAX_SAID_CHARS = 15_000
 LINES_BEFORE_QUOTING = 2
-COPIED_HEAD = re.compile(
-    r"^#\d+ (?:\d+月\d+日 )?\d\d:\d\d 你(?:（[^）\n]*）)?[:：] *", re.MULTILINE
+COPIED_LINE = re.compile(
+    r"(?m)^# ?(\d{1,9}) (?:\d+月\d+日 )?\d\d:\d\d (你(?:（[^）\n]*）)?[:：] *)?(.*)"
 )
 
 
@@ -43,7 +43,7 @@ async def rewrite(parts: Parts, turn: Turn, text: str) -> str:
 async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> None:
     """Raises `UserError` if the model must do something else, `SendError` if QQ is the cause."""
     text, _ = split_calls(without_reasoning(text))
-    text = COPIED_HEAD.sub("", await rewrite(parts, turn, text))
+    text = _without_heads(turn, await rewrite(parts, turn, text))
     if len(text) > MAX_SAID_CHARS:
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
     bubbles = split(text, whole=turn.whole or len(text) > MAX_CHARS)
@@ -106,6 +106,16 @@ async def send_long(parts: Parts, turn: Turn, text: str) -> None:
     return None
 
 
+def _without_heads(turn: Turn, text: str) -> str:
+    """Models copy the transcript's form, and may go on to invent what others say next."""
+
+    def bare(found: re.Match[str]) -> str:
+        return found[3] if found[2] or turn.line(int(found[1])) else ""
+
+    text = COPIED_LINE.sub(bare, text)
+    return re.sub(rf"^{re.escape(turn.scene.bot_name)}[:：] *(?=\S)", "", text, count=1)
+
+
 def _to_quote(turn: Turn, number: int | None) -> Line | None:
     """The line that the model chose; else the question, if the group has moved on from it."""
     line = turn.line(number)
@@ -123,7 +133,8 @@ def _with_mentions(turn: Turn, text: str) -> list[Part]:
     ids: dict[str, set[str]] = {}
     for line in turn.scene.history:
         if not line.bot and line.user_id.isdecimal() and int(line.user_id):
-            ids.setdefault(as_name(line.name), set()).add(line.user_id)
+            for name in (line.name, turn.scene.players.get(line.user_id, line.name)):
+                ids.setdefault(as_name(name), set()).add(line.user_id)
     names = sorted((name for name in ids if len(ids[name]) == 1), key=len, reverse=True)
     if not names:
         return [Text(text)]

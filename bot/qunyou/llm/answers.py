@@ -10,6 +10,7 @@ from qunyou.llm.failures import TryError, failure, scrub
 from qunyou.llm.markup import FILLER, split_calls, without_reasoning
 from qunyou.llm.messages import AUTHOR
 from qunyou.llm.parsing import dumps, json_object, loads
+from qunyou.llm.rambling import finished, is_looping, without_echoes
 from qunyou.llm.schemas import wire_name
 from qunyou.llm.tokens import estimate_tokens
 from qunyou.llm.types import Answer, Call, Message, Request, Usage
@@ -39,7 +40,13 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
     if native and not isinstance(native, list):
         native = [native]
     made = list(native or written)[:MAX_CALLS] if request.tools else []
-    pairs = list(_calls(made, request, model, cut=finish == "length"))
+    if (cut := finish == "length") and made and is_looping(dumps(made)):
+        made = made[:-1]
+    pairs = list(_calls(made, request, model, cut))
+    if text and not pairs and request.role in ("think", "chat"):
+        text = without_echoes(finished(text) if cut else text, request.messages)
+        if not text and request.role == "chat":
+            raise TryError("模型只是照抄了提示词，可能太小了，请换一个")
     if pairs and FILLER.fullmatch(text):
         text = ""
     message = {key: value for key, value in received.items() if value is not None}
@@ -49,7 +56,7 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
         message["tool_calls"] = [replay for _, replay in pairs]
     calls = tuple(call for call, _ in pairs)
     replayed = message if text or calls else None
-    return Answer(text, calls, replayed, usage, model.name, truncated=finish == "length")
+    return Answer(text, calls, replayed, usage, model.name, truncated=cut)
 
 
 def _text(content: Any) -> str:

@@ -9,27 +9,32 @@ from typing import TypeVar
 
 from qunyou.chat.alerts import Alerts
 from qunyou.config.current import Config
-from qunyou.config.providers import Model
+from qunyou.config.providers import Model, is_local
 from qunyou.llm.answers import read_answer, read_usage
-from qunyou.llm.dialect import Dialect
+from qunyou.llm.dialect import CAPS, LEASH_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
+from qunyou.llm.parsing import dumps
+from qunyou.llm.rambling import is_looping
 from qunyou.llm.types import Answer, Request
 from qunyou.llm.vectors import read_vectors
 from qunyou.llm.wire import Json, exchange, first_choice
 
 T = TypeVar("T")
-BACKOFF_SECONDS = (0.5, 2.0)
+BACKOFF_SECONDS = (0.2, 0.4, 0.8, 1.6)
+"""Five tries leave 3% unanswered when half of all calls fail."""
 MAX_WAIT_SECONDS = 20
 PATIENCE_SECONDS = 30
-"""A try is never given up sooner than this in favour of another on the same model."""
+"""A try is never given up sooner than this in favour of another on the same model.
+
+On the owner's own machine it is not given up at all: silence there means slowness.
+"""
 KEY_REST_SECONDS = 600
 MAX_LESSONS = 8
 LESSON_SECONDS = 3600
 """What errors taught is forgotten after this long: a relay may have changed its upstream."""
 BATCH = 8
-CAPS = {"max_tokens", "max_completion_tokens"}
 
 
 class Client:
@@ -44,11 +49,12 @@ class Client:
         self._resting: dict[str, float] = {}
         self._relearn = time.monotonic() + LESSON_SECONDS
         self._batch = BATCH
+        self._local = is_local(model.url)
 
     async def ask(self, request: Request, seconds: float, retry: bool = True) -> Answer:
         """Raises `TryError`."""
         thinking = request.role in map(str.lower, self._config.settings.model_thinking)
-        hurried = not (thinking or request.background)
+        hurried = not (thinking or request.background or self._local)
         patience = max(seconds / 2, PATIENCE_SECONDS) if hurried else seconds
         attempt = partial(self._complete, request, thinking)
         return await self._persist(attempt, request, seconds, patience, retry)
@@ -103,6 +109,8 @@ class Client:
                     continue
             if not error.passing or not pauses:
                 raise error
+            if error.status == 429:
+                del pauses[:-2]
             pause = max(pauses.pop(0) * random.uniform(0.7, 1.3), error.wait)
             if pause > min(MAX_WAIT_SECONDS, end - time.monotonic()):
                 raise error
@@ -136,6 +144,7 @@ class Client:
         url = f"{model.url}/chat/completions"
         for _ in range(MAX_LESSONS):
             known, sent = set(habits), dialect.body(request, thinking, self._protocol)
+            leashed = dialect.is_leashed(request, thinking) and CAPS & sent.keys()
             try:
                 body = await exchange(self._http, url, key, sent, request.role)
             except TryError as error:
@@ -147,8 +156,13 @@ class Client:
             if body.get("usage") or first_choice(body).get("message"):
                 self._ledger.record(request, model.name, usage)
             answer = read_answer(body, request, model, usage)
+            if not answer.truncated or is_looping(dumps(first_choice(body)["message"])):
+                return answer
+            if leashed and (usage.output >= LEASH_TOKENS * 0.9 or not answer.message):
+                habits.add("wordy")
+                continue
             caps = {f"-{name}" for name in CAPS & sent.keys() - model.entry.data.keys()}
-            if not (answer.truncated and not answer.message and caps):
+            if answer.message or not caps:
                 return answer
             habits |= caps  # Its thinking cannot be stopped, and used up the room for the answer.
         raise TryError("服务商一再拒绝请求里的参数", status=400)

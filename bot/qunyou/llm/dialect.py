@@ -22,6 +22,9 @@ SWITCHES: dict[str, Callable[[bool], Json]] = {
     r"qwen": lambda on: {"chat_template_kwargs": {"enable_thinking": on}},
 }
 """How thinking is switched, by the first pattern found in the host and the model's id."""
+CAPS = {"max_tokens", "max_completion_tokens"}
+LEASH_TOKENS = 1024
+LEASHED = ("think", "chat", "judge")
 NEEDED = ("model", "messages", "tools", "stream")
 NO_TOOLS = (
     r"(?:not support|unsupported|不支持).{0,30}(?:tool|function|工具|函数)"
@@ -61,6 +64,8 @@ class Dialect:
             else:
                 body["tools"] = tools
         options = {"temperature": entry.temperature, **request.sampling}
+        if self.is_leashed(request, thinking):
+            options["max_tokens"] = LEASH_TOKENS
         if self._switch:
             options |= self._switch(thinking)
         if "max_completion_tokens" in habits:
@@ -69,6 +74,11 @@ class Dialect:
             options |= {"stream": True, "stream_options": {"include_usage": True}}
         body |= {k: v for k, v in options.items() if v is not None and f"-{k}" not in habits}
         return body | entry.data
+
+    def is_leashed(self, request: Request, thinking: bool) -> bool:
+        """Without a cap, a model that loops writes on until the deadline, and is paid for it."""
+        capped = CAPS & {*request.sampling, *self.model.entry.data}
+        return request.role in LEASHED and not (thinking or capped or "wordy" in self.habits)
 
     def _messages(self, request: Request) -> list[Message]:
         habits = self.habits

@@ -16,6 +16,7 @@ from qunyou.store.spending import Grouping, Heading, Spending, Spent
 NEAR = 0.8
 """From this share of a cap on, the owner is told and background work stops."""
 BACKGROUND = 0.3
+FRESH_SECONDS = 5
 
 
 class Cap(NamedTuple):
@@ -41,16 +42,18 @@ class Ledger:
         self._alerts = alerts
         self._spending = Spending(database)
         self._day = ""
+        self._fresh = (0.0, 0.0)
+        """The time for which the totals hold. It never spans midnight."""
         self._totals: dict[tuple[str | None, bool], Spent] = {}
         """Today's, by chat (None: all) and by whether only background work is counted."""
 
     def today(self, chat: Chat | None = None) -> Spent:
-        self._turn_day()
+        self._catch_up()
         return self._totals[chat.key if chat else None, False]
 
     def caps(self, chat: Chat | None = None) -> Iterator[Cap]:
         """The caps in force overall, and then the chat's."""
-        self._turn_day()
+        self._catch_up()
         settings = self._config.settings
         scopes: list[tuple[Chat | None, float, float]] = [
             (None, settings.limits.daily_tokens, settings.limits.daily_yuan)
@@ -83,7 +86,7 @@ class Ledger:
 
     def record(self, request: Request, model: str, usage: Usage | None) -> None:
         """Count one try. A failed one has no usage."""
-        self._turn_day()
+        self._catch_up()
         chat = request.chat.key if request.chat else ""
         spent = Spent(failures=1)
         if usage:
@@ -98,7 +101,7 @@ class Ledger:
         self, by: Grouping, days: int = 30, chat: Chat | None = None
     ) -> dict[str, Spent]:
         """The last `days`, today included: every day in order, or else the dearest first."""
-        self._turn_day()
+        self._catch_up()
         today = date.fromisoformat(self._day)
         span = [str(today - timedelta(back)) for back in reversed(range(days))]
         found = await self._spending.totals(by, span[0], chat.key if chat else None)
@@ -108,17 +111,24 @@ class Ledger:
 
     def _count(self, chat: str, background: bool, spent: Spent) -> None:
         for key in (None, chat):
-            for only_background in {False, background}:
-                self._totals[key, only_background].add(spent)
+            self._totals[key, False].add(spent)
+            if background:
+                self._totals[key, True].add(spent)
 
-    def _turn_day(self) -> None:
-        day = str(datetime.fromtimestamp(time.time(), self._config.settings.zone).date())
+    def _catch_up(self) -> None:
+        """Notice a new day, and what another process has spent on the same data."""
+        if self._fresh[0] <= (now := time.time()) < self._fresh[1]:
+            return
+        self._fresh = now, (now // FRESH_SECONDS + 1) * FRESH_SECONDS
+        day = str(datetime.fromtimestamp(now, self._config.settings.zone).date())
         if day != self._day:
-            self._day, self._totals = day, defaultdict(Spent)
-            for row in self._spending.of_day(day):
-                self._count(*row)
             for key in [key for key in self._alerts.active if key.startswith("cap ")]:
                 self._alerts.clear(key)
+        elif not self._spending.has_more(day, self._totals[None, False].calls):
+            return
+        self._day, self._totals = day, defaultdict(Spent)
+        for row in self._spending.of_day(day):
+            self._count(*row)
 
     def _announce(self, cap: Cap) -> None:
         near, full = (f"cap {cap.chat or ''} {cap.unit} {level}" for level in ("near", "full"))

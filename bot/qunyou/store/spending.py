@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from qunyou.store.database import Database
 from qunyou.store.schema.ledger import spending
@@ -41,11 +41,13 @@ class Spent:
         return self.tokens - self.cached * 9 // 10
 
     def add(self, other: "Spent") -> None:
+        mine = vars(self)
         for name, amount in vars(other).items():
-            setattr(self, name, getattr(self, name) + amount)
+            mine[name] += amount
 
 
 SUMS = [func.sum(column) for column in spending.c if not column.primary_key]
+CALLS = select(func.sum(spending.c.calls)).where(spending.c.day == bindparam("day"))
 
 
 class Spending:
@@ -55,6 +57,12 @@ class Spending:
 
     def add(self, heading: Heading, spent: Spent) -> None:
         self._batch.add((heading, spent))
+
+    def has_more(self, day: str, calls: int) -> bool:
+        """Whether more calls than these are committed, and none of our own is waiting to be."""
+        if self._batch.rows:
+            return False
+        return (self._database.peek(lambda c: c.scalar(CALLS, {"day": day})) or 0) > calls
 
     def of_day(self, day: str) -> list[tuple[str, bool, Spent]]:
         """What is committed, by chat and by whether it was background work."""

@@ -1,0 +1,55 @@
+"""Small models go round in circles, and copy their instructions back."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+from qunyou.llm.types import Message
+
+TAIL_CHARS = 1500
+LOOP_RATIO = 0.15
+"""Prose and code compress to a third of their size or more; a loop to far less."""
+SHORTEST_ECHO = 8
+TAGS = re.compile(r"(?s)<system>.*?</system>|</?system>|<\|\w{1,30}\|>")
+SENTENCE = re.compile(r"(?s).+?(?:[。！？!?\n]+[”」）)]*|\.\s|\Z)")
+STUTTER = re.compile(r"(?s)(.{1,40}?)\1{4,}")
+
+
+def is_looping(text: str) -> bool:
+    tail = re.sub(r"\d+", "", text[-TAIL_CHARS:]).encode(errors="replace")
+    return len(zlib.compress(tail)) < len(tail) * LOOP_RATIO
+
+
+def finished(text: str) -> str:
+    """A text that was cut off, up to its last whole sentence, or to where it began to loop."""
+    looping = is_looping(text)
+    sentences = SENTENCE.findall(text)
+    if len(sentences) > 1 and sentences[-1][-1] not in "。！？!?.”」）)":
+        last = sentences[-1]
+        sentences = sentences[:-1] if len(last) < len(text) / 2 else sentences
+    if not looping:
+        return "".join(sentences).strip()
+    kept: dict[str, str] = {}
+    for sentence in sentences:
+        if (gist := re.sub(r"[\d\W]+", "", sentence)) in kept and len(gist) > 1:
+            break
+        kept[gist if len(gist) > 1 else str(len(kept))] = sentence
+    text = "".join(kept.values())
+    stutter = STUTTER.search(text)
+    return (text[: stutter.end(1)] if stutter else text).strip()
+
+
+def without_echoes(text: str, messages: Sequence[Message]) -> str:
+    """Drop the prompt's tags and the lines of its closing task. Mere transcript is no answer."""
+    task = messages[-1].get("content") if messages else None
+    if not (isinstance(task, str) and task.startswith("<system>")):
+        return text
+    text = TAGS.sub("", text)
+    for line in task.split("\n"):
+        if len(line) > SHORTEST_ECHO and not line.startswith(" "):
+            text = text.replace(line, "")
+    if (text := text.strip()).startswith("#"):
+        shown = {"".join(str(message.get("content")).split()) for message in messages}
+        if all("".join(line.split()) in shown for line in text.split("\n") if line.strip()):
+            return ""
+    return text
