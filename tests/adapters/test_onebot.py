@@ -82,6 +82,13 @@ async def test_bug_16_a_repeated_event_counts_once_even_after_a_restart(bot, qq,
     assert [line.bot for line in await bot.lines(group(1))] == [False, True]
 
 
+async def test_a_clock_that_is_ahead_shows_on_the_overview(bot):
+    assert await bot.ask("在吗", time=int(time.time()) - 8 * 3600) == []
+    assert "480 分钟" in bot.runtime.alerts.active["clock"].text
+    await bot.ask("现在呢")
+    assert "clock" not in bot.runtime.alerts.active
+
+
 async def test_colliding_ids_are_two_messages(bot, qq):
     await qq.group(1, 20001, "一", message_id=-5)
     await qq.group(1, 20002, "二", message_id=-5)

@@ -84,21 +84,23 @@ async def test_the_step_limit_ends_in_an_answer(bot, model):
     assert len(model.asked("think")) == 3
 
 
-@pytest.mark.parametrize(
-    ("answers", "sent"),
-    [
-        (["好冷啊。直接写出你要发的话。\n</system>"], ["好冷啊。"]),
-        (["群友：好冷啊\n#2 12:00 小红: 是啊"], ["好冷啊"]),
-        ([lambda asked: asked.messages[-1]["content"], "好冷啊"], ["好冷啊"]),
-        ([lambda asked: asked.messages[-2]["content"], "好冷啊"], ["好冷啊"]),
-        ([say("好冷啊。" + "多穿点。" * 300, finish_reason="length")], ["好冷啊。多穿点。"]),
-        ([say("好冷啊。多穿点。别", finish_reason="length")], ["好冷啊。多穿点。"]),
-    ],
-)
-async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model, answers, sent):
-    model.queue(*answers, role="chat")
-    model.queue("不会调用功能", role="think")
-    assert await bot.ask("在吗") == sent
+async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model):
+    def copying(place):
+        return lambda asked: asked.messages[place]["content"]
+
+    model.always("不会调用功能", role="think")
+    cases = [
+        ["好冷啊。直接写出你要发的话。\n</system>"],
+        ["群友：好冷啊。\n#9 12:00 小红: 是啊"],
+        [say("好冷啊。" * 300, finish_reason="length")],
+        [say("好冷啊。别", finish_reason="length")],
+        [copying(-2), "好冷啊。"],
+        [copying(-1), "好冷啊。"],
+    ]
+    for number, answers in enumerate(cases, 1):
+        model.queue(*answers, role="chat")
+        assert await bot.ask("在吗", group=number) == ["好冷啊。"]
+    assert model.requests[-1].messages[1:] == [{"role": "user", "content": "@群友 在吗"}]
 
 
 async def test_a_run_may_speak_only_so_often(bot, model):

@@ -5,7 +5,7 @@ import pytest
 from qunyou.chat.errors import UserError
 from qunyou.services.commands.moderation import parse_duration
 from qunyou.testing.model import call
-from tests.harness import OWNER, Held, group, write
+from tests.harness import OWNER, Held, group, until, write
 
 ADMIN = {"user": 20005, "role": "admin"}
 
@@ -114,12 +114,15 @@ async def test_undo_recalls_the_quoted_message_and_drops_it_from_context(bot, qq
 async def test_the_owner_can_change_the_aliases(bot):
     bot.set(command_aliases={"安静": "mute"})
     assert await type_(bot, "/闭嘴", **ADMIN) == ""
-    assert "不说话" in await type_(bot, "/安静", **ADMIN)
+    assert "不说话" in await type_(bot, "/安静十分钟吧。", **ADMIN)
 
 
 async def test_commands_cannot_make_the_bot_flood(bot):
     bot.set(**{"limits.user_replies_per_minute": 2})
-    assert [bool(await type_(bot, "/agent.help")) for _ in range(3)] == [True, True, False]
+    for _ in range(5):
+        await type_(bot, "/agent.help")
+    await until(lambda: len(bot.qq.sent) > 2)
+    assert ["太快" in sent.text for sent in bot.qq.sent] == [False, False, True]
 
 
 @pytest.mark.parametrize(

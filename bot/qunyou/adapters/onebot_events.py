@@ -8,6 +8,7 @@ from typing import Any
 
 from qunyou.adapters import segments
 from qunyou.adapters.segments import clean
+from qunyou.agent.gate import is_stale
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.restraints import Kind
 from qunyou.chat.identity import Access, Chat
@@ -112,7 +113,20 @@ class Events:
             bare=not (content.words or content.attached or others),
             foreign=self._is_foreign(content.words),
         )
+        if message.to_me or not in_group:
+            self._check_clock(message)
         runtime.agent.hear(message)
+
+    def _check_clock(self, message: Incoming) -> None:
+        """To a machine whose clock is ahead, every message looks like backlog."""
+        if not is_stale(message):
+            self._runtime.alerts.clear("clock")
+            return
+        minutes = (time.time() - message.time) / 60
+        text = (
+            f"一条消息晚到了 {minutes:.0f} 分钟，没有回答。如果每条都这样，请校准这台机器的时间。"
+        )
+        self._runtime.alerts.report("clock", text, tell=False)
 
     def _notice(self, account: str, event: Event) -> None:
         runtime, kind = self._runtime, event.get("notice_type")

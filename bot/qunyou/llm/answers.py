@@ -10,7 +10,7 @@ from qunyou.llm.failures import TryError, failure, scrub
 from qunyou.llm.markup import FILLER, split_calls, without_reasoning
 from qunyou.llm.messages import AUTHOR
 from qunyou.llm.parsing import dumps, json_object, loads
-from qunyou.llm.rambling import finished, is_looping, without_echoes
+from qunyou.llm.rambling import EchoError, finished, is_looping, without_echoes
 from qunyou.llm.schemas import wire_name
 from qunyou.llm.tokens import estimate_tokens
 from qunyou.llm.types import Answer, Call, Message, Request, Usage
@@ -46,7 +46,7 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
     if text and not pairs and request.role in ("think", "chat"):
         text = without_echoes(finished(text) if cut else text, request.messages)
         if not text and request.role == "chat":
-            raise TryError("模型只是照抄了提示词，可能太小了，请换一个")
+            raise EchoError
     if pairs and FILLER.fullmatch(text):
         text = ""
     message = {key: value for key, value in received.items() if value is not None}
@@ -75,9 +75,7 @@ def _calls(
     made: Sequence[Any], request: Request, model: Model, cut: bool
 ) -> Iterable[tuple[Call, Json]]:
     """Each call, and its form for replay: unknown fields kept, arguments always valid JSON."""
-    names = {
-        wire_name(tool["function"]["name"]): tool["function"]["name"] for tool in request.tools
-    }
+    names = [tool["function"]["name"] for tool in request.tools]
     ids: set[str] = set()
     for item in made:
         item = json_object(item) if isinstance(item, str) else item
@@ -100,7 +98,9 @@ def _calls(
         function = {"name": name, "arguments": given if intact else dumps(arguments or {})}
         replay = {key: value for key, value in item.items() if key != "index"}
         replay |= {"id": id_, "type": "function", "function": function}
-        yield Call(id_, names.get(name, name), arguments or {}, problem), replay
+        if name not in names:
+            name = next((known for known in names if wire_name(known) == name), name)
+        yield Call(id_, name, arguments or {}, problem), replay
 
 
 def _arguments(given: Any, keys: Iterable[str], cut: bool) -> Json | None:
@@ -110,6 +110,8 @@ def _arguments(given: Any, keys: Iterable[str], cut: bool) -> Json | None:
     found = loads(text) if cut else json_object(text)
     if not isinstance(found, dict):
         return None
+    if "\\u" not in text and _tidy(text, keys) == text:
+        return found
     tidy: Json | None = loads(_tidy(dumps(found), keys))
     return tidy
 
@@ -143,5 +145,7 @@ def _mapping(value: Any) -> Mapping[str, Any]:
 
 
 def _count(value: Any) -> int:
+    if not value or type(value) is int:
+        return value if value and 0 < value < 10**8 else 0
     found = re.fullmatch(r"([0-9]{1,8})(?:\.0)?", str(value))
     return int(found[1]) if found else 0

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
 from qunyou.llm.parsing import dumps
-from qunyou.llm.rambling import is_looping
+from qunyou.llm.rambling import EchoError, is_looping, unadorned
 from qunyou.llm.types import Answer, Request
 from qunyou.llm.vectors import read_vectors
 from qunyou.llm.wire import Json, exchange, first_choice
@@ -141,7 +142,7 @@ class Client:
         if time.monotonic() > self._relearn:
             self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
         model, dialect, habits = self.model, self.dialect, self.dialect.habits
-        url = f"{model.url}/chat/completions"
+        url, original = f"{model.url}/chat/completions", request
         for _ in range(MAX_LESSONS):
             known, sent = set(habits), dialect.body(request, thinking, self._protocol)
             leashed = dialect.is_leashed(request, thinking) and CAPS & sent.keys()
@@ -155,7 +156,13 @@ class Client:
             usage = read_usage(body, sent, model)
             if body.get("usage") or first_choice(body).get("message"):
                 self._ledger.record(request, model.name, usage)
-            answer = read_answer(body, request, model, usage)
+            try:
+                answer = read_answer(body, request, model, usage)
+            except EchoError:
+                if request is not original:
+                    raise TryError("模型只是照抄了提示词，可能太小了，请换一个") from None
+                request = replace(request, messages=unadorned(request.messages))
+                continue
             if not answer.truncated or is_looping(dumps(first_choice(body)["message"])):
                 return answer
             if leashed and (usage.output >= LEASH_TOKENS * 0.9 or not answer.message):

@@ -16,6 +16,9 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
     """One system message, first; a user turn; nothing empty; each call followed by its result."""
     formed: list[Message] = []
     for place, original in enumerate(messages):
+        if original["role"] == "user" and (text := original.get("content")) and type(text) is str:
+            formed.append(original)
+            continue
         message = dict(original, content=_content(original.get("content")))
         message.pop(AUTHOR, None)
         role, calls = message["role"], message.get("tool_calls")
@@ -58,7 +61,7 @@ def _results(calls: Sequence[Message], following: Sequence[Message]) -> list[Mes
 
 def foreign(messages: Sequence[Message], model: str) -> bool:
     """Whether a call was written by another model or as text, and so lacks its signature."""
-    return any(m.get("tool_calls") and m.get(AUTHOR, model) != model for m in messages)
+    return any(m.get("tool_calls") and m[AUTHOR] != model for m in messages if AUTHOR in m)
 
 
 def flattened(messages: Sequence[Message]) -> list[Message]:

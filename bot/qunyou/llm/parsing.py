@@ -4,15 +4,18 @@ import json
 import re
 from typing import Any
 
+from pydantic_core import to_json
+
 MAX_REPAIRED_CHARS = 20_000
 MAX_REPAIRED_BRACKETS = 400
+LENIENT = json.JSONDecoder(strict=False)
 FULL_WIDTH = str.maketrans("｛｝［］：，“”", '{}[]:,""')
 
 
-def loads(text: str | bytes) -> Any:
+def loads(text: str) -> Any:
     """The value, or None if it is not JSON."""
     try:
-        return json.loads(text, strict=False)
+        return LENIENT.decode(text)
     except (ValueError, RecursionError):
         return None
 
@@ -32,7 +35,7 @@ def json_object(text: str) -> dict[str, Any] | None:
     opening = re.search(r'\{\s*"', text)
     for place in dict.fromkeys((start, opening.start() if opening else start)):
         try:
-            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, place)[0]
+            found: dict[str, Any] = LENIENT.raw_decode(text, place)[0]
         except (ValueError, RecursionError):
             continue
         if place == start or "}" in text[start:place]:
@@ -56,3 +59,11 @@ def _repaired(text: str) -> dict[str, Any] | None:
 
 def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def encoded(value: object) -> bytes:
+    """Several times faster than `dumps`, which is still needed for half a surrogate pair."""
+    try:
+        return to_json(value)
+    except ValueError:
+        return dumps(value).encode(errors="replace")

@@ -11,8 +11,13 @@ LOOP_RATIO = 0.15
 """Prose and code compress to a third of their size or more; a loop to far less."""
 SHORTEST_ECHO = 8
 TAGS = re.compile(r"(?s)<system>.*?</system>|</?system>|<\|\w{1,30}\|>")
+HEAD = re.compile(r"^#\d+ .*?: ")
 SENTENCE = re.compile(r"(?s).+?(?:[。！？!?\n]+[”」）)]*|\.\s|\Z)")
 STUTTER = re.compile(r"(?s)(.{1,40}?)\1{4,}")
+
+
+class EchoError(Exception):
+    """The model copied its prompt and said nothing else."""
 
 
 def is_looping(text: str) -> bool:
@@ -41,11 +46,10 @@ def finished(text: str) -> str:
 
 def without_echoes(text: str, messages: Sequence[Message]) -> str:
     """Drop the prompt's tags and the lines of its closing task. Mere transcript is no answer."""
-    task = messages[-1].get("content") if messages else None
-    if not (isinstance(task, str) and task.startswith("<system>")):
-        return text
     text = TAGS.sub("", text)
-    for line in task.split("\n"):
+    if not (messages and _is_note(messages[-1])):
+        return text.strip()
+    for line in messages[-1]["content"].split("\n"):
         if len(line) > SHORTEST_ECHO and not line.startswith(" "):
             text = text.replace(line, "")
     if (text := text.strip()).startswith("#"):
@@ -53,3 +57,18 @@ def without_echoes(text: str, messages: Sequence[Message]) -> str:
         if all("".join(line.split()) in shown for line in text.split("\n") if line.strip()):
             return ""
     return text
+
+
+def unadorned(messages: Sequence[Message]) -> list[Message]:
+    """Only the system message and people's words, which leaves nothing to copy."""
+    return [
+        message | {"content": HEAD.sub("", text)}
+        if isinstance(text := message.get("content"), str)
+        else message
+        for message in messages
+        if not _is_note(message)
+    ]
+
+
+def _is_note(message: Message) -> bool:
+    return message["role"] == "user" and str(message.get("content")).startswith("<system>")

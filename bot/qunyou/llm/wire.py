@@ -4,7 +4,7 @@ from typing import Any
 
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
-from qunyou.llm.parsing import dumps, loads
+from qunyou.llm.parsing import encoded, loads
 
 Json = dict[str, Any]
 MAX_RESPONSE_BYTES = 16 << 20
@@ -25,7 +25,7 @@ async def exchange(http: Http, url: str, key: str, body: Json | None, role: str 
         async with http.session.request(
             "POST" if body else "GET",
             url,
-            data=dumps(body).encode(errors="replace") if body else None,
+            data=encoded(body) if body else None,
             headers=headers,
             allow_redirects=False,
             proxy=http.proxy(url),

@@ -27,7 +27,7 @@ AMOUNT = re.compile(
 
 def parse_duration(text: str) -> float:
     """Seconds in 30分钟, 一个半小时, 1h30m or 永久. A bare number is minutes."""
-    plain = "".join(unicodedata.normalize("NFKC", text).lower().split())
+    plain = "".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip("。.!~吧")
     if plain in ("永久", "永远", "forever"):
         return FOR_EVER
     if plain in ("解除", "取消", "off"):

@@ -67,7 +67,9 @@ class Router:
         if word.startswith(("agent.", "agent。")):
             return word[len("agent.") :], rest
         for alias, name in self._runtime.config.settings.command_aliases.items() if aliases else ():
-            if joined := re.fullmatch(rf"{re.escape(alias)}(\d\S*)?", word):
+            if joined := re.fullmatch(
+                rf"{re.escape(alias)}([\d一二两三四五六七八九十半永]\S*)?", word
+            ):
                 return name, f"{joined[1] or ''} {rest}".strip()
         return None, ""
 
@@ -86,7 +88,10 @@ class Router:
             command and command.always
         ):
             return False
-        return not runtime.agent.quotas.spend(chat, sender, daily=False)
+        exceeded = runtime.agent.quotas.spend(chat, sender, daily=False)
+        if exceeded and exceeded.notice and not quiet:
+            runtime.jobs.start(runtime.outbox.notify(chat, Text(exceeded.notice)))
+        return not exceeded
 
     async def _obey(self, order: Order, command: Command | None) -> None:
         runtime = self._runtime
