@@ -72,6 +72,23 @@ async def test_more_keeps_the_run_going(bot, model):
     assert await bot.ask("帮个忙") == ["等我一下", "好了"]
 
 
+async def test_a_lookup_after_a_holding_word_still_gets_its_answer(bot, model):
+    lookup = call("query_memory", query="面馆")
+    model.queue(send("我查查", more=True), lookup, "没查到", "没找到那家店")
+    assert await bot.ask("哪家店来着") == ["我查查", "没找到那家店"]
+
+
+async def test_the_same_reply_twice_in_a_step_is_written_once(bot, model):
+    model.queue(call("reply", guidance="问好") + call("reply", guidance="问好"), "早", "早上好")
+    assert await bot.ask("早") == ["早"]
+
+
+async def test_a_model_too_small_for_the_functions_still_replies(bot, model):
+    model.always(fail(400, "maximum context length is 512 tokens"), role="think")
+    model.queue("在呢", role="chat")
+    assert await bot.ask("在吗") == ["在呢"]
+
+
 async def test_prose_alone_is_answered_by_the_replyer(bot, model):
     model.queue("分析：应该回答", "来了")
     assert await bot.ask("在吗") == ["来了"]

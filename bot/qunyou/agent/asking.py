@@ -33,6 +33,17 @@ async def ask(parts: Parts, turn: Turn, stage: Stage, brief: str = "") -> Answer
     return await _ask(parts, turn, stage, brief)
 
 
+async def plan(parts: Parts, turn: Turn) -> Answer | None:
+    """A model with no room for the functions plans nothing, and may still manage to reply."""
+    try:
+        return await ask(parts, turn, "planner")
+    except ModelError as error:
+        if error.kind != "overflow" or not turn.addressed:
+            raise
+        turn.trace.add("note", "上下文放不下功能说明，直接回复")
+        return None
+
+
 async def build(parts: Parts, turn: Turn, stage: Stage, brief: str = "") -> Prompt:
     """The request as it is before any step. The clock and the task come last."""
     scene = turn.scene

@@ -1,6 +1,6 @@
 """The action loop: analyse, call functions, read their results, and again."""
 
-from qunyou.agent.asking import ask
+from qunyou.agent.asking import plan
 from qunyou.agent.parts import Parts
 from qunyou.agent.replyer import reply
 from qunyou.agent.step import Step
@@ -14,9 +14,10 @@ async def act(parts: Parts, turn: Turn) -> None:
 
     most = turn.settings.max_thinking_times
     for _ in range(min(most, turn.persona.max_rounds or most)):
-        answer = await ask(parts, turn, "planner")
-        turn.analysis = answer.text or turn.analysis
-        if not answer.calls:
+        answer = await plan(parts, turn)
+        if answer and answer.text:
+            turn.analysis = answer.text
+        if not answer or not answer.calls:
             break
 
         step = Step(parts, turn, answer)
@@ -28,5 +29,5 @@ async def act(parts: Parts, turn: Turn) -> None:
     else:
         turn.trace.add("note", "到了步数上限")
 
-    if turn.addressed and not turn.said:
+    if turn.addressed and turn.owes:
         await reply(parts, turn)

@@ -68,6 +68,7 @@ def claim(parts: Parts, turn: Turn, text: str) -> bool:
         turn.stopped = True
         raise UserError("这一轮已经说得够多了")
     turn.said.append(text)
+    turn.owes = False
     try:
         parts.outbox.check("\n".join(turn.said), turn.chat)
     except WithheldError:

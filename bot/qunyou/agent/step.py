@@ -23,6 +23,7 @@ class Step:
         self._answer = answer
         self._effects = [self._effect(call) for call in answer.calls]
         self._failed = False
+        self._spoken: list[tuple[str, object]] = []
 
     @property
     def speaks(self) -> bool:
@@ -44,6 +45,7 @@ class Step:
             else:
                 texts += [await self._call(call) for call, _ in group]
         texts += [f"没有执行：一步最多调用 {MAX_CALLS} 个功能"] * len(calls[MAX_CALLS:])
+        self._turn.owes |= "read" in self._effects
         results = [
             {"role": "tool", "tool_call_id": call.id, "content": text}
             for call, text in zip(calls, texts, strict=True)
@@ -62,6 +64,10 @@ class Step:
             result = Result(str(error), failed=True)
             name = name if name in self._parts.capabilities.catalog.functions else "未知的功能"
         else:
+            if invocation.effect == "speak":
+                if (name, arguments) in self._spoken:
+                    return "和这一步里前面的调用相同，没有再发"
+                self._spoken.append((name, arguments))
             turn.wrote |= invocation.effect == "write"
             result = await invocation.run(context)
             if invocation.effect != "speak":

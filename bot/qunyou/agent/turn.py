@@ -56,6 +56,8 @@ class Turn:
     redos: int = 0
     whole: bool = False
     """Say each thing as one message, not as bubbles."""
+    owes: bool = True
+    """Nothing has been said since the run began, or since it last looked something up."""
     wrote: bool = False
     more: bool = False
     stopped: bool = False
