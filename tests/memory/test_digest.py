@@ -108,6 +108,28 @@ async def test_a_line_forgotten_while_the_model_reads_it_leaves_nothing(bot):
     assert (await bot.runtime.memory.census(GROUP)).waiting == 1
 
 
+async def test_lines_that_expire_one_by_one_are_not_digested_again(bot):
+    add(bot, "阿青: 开场", ago=86400 + 60)
+    add(bot, *chatter(20), ago=86400 - 600)
+    await digest(bot, {"episodes": [{"title": "闲聊", "text": "聊了一阵", "lines": [1, 21]}]})
+    bot.set(memory_retention_days=1)
+    await bot.runtime.memory.forget.tick()
+    assert await bot.runtime.memory.notes(GROUP, "episode") == []
+    assert len(await tick(bot)) == 1
+
+
+async def test_the_owners_correction_outlasts_a_second_digest(bot):
+    lines = add(bot, "阿青: 我住杭州边上", "老周: 发错了")
+    answer = fact("阿青", "住址", "住在杭州", 1)
+    await digest(bot, answer | {"episodes": [{"text": "聊住处", "lines": [1, 2]}]})
+    (note,) = await bot.runtime.memory.notes(GROUP, "fact")
+    await bot.runtime.memory.correct(GROUP, note.id, "住在德清")
+    await bot.runtime.store.lines.forget([lines[1].id])
+    await digest(bot, answer)
+    assert len(bot.model.asked("memory")) == 2
+    assert await found(bot, "住址") == ["住在德清"]
+
+
 async def test_remember(bot):
     for content in ("对花生过敏", "对虾过敏"):
         bot.model.queue(

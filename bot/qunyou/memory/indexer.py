@@ -1,5 +1,6 @@
 """Keeping the index, the notes and the jargon in step with the lines, on the writer's thread."""
 
+import time
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
@@ -39,9 +40,15 @@ class Indexer:
             # A line that asked to be remembered in a story must not be digested after all.
             asked = {note.id for note in notes.get(connection, derived) if note.origin == "request"}
             survivors = notes.cited_by(connection, derived - asked).values()
-            index.set_waiting(connection, {line for lines in survivors for line in lines}, True)
+            # What an expired line leaves expires next, and would be paid for once a line.
+            if not all(map(self._expired, going)):
+                index.set_waiting(connection, {line for ids in survivors for line in ids}, True)
             drop_notes(connection, derived)
             jargon.drop(connection, derived)
+
+    def _expired(self, line: Line) -> bool:
+        days = self._config.settings.of(line.chat).memory_retention_days
+        return 0 < days * 86400 < time.time() - line.time
 
 
 def add_note(connection: Connection, note: Note) -> None:

@@ -69,9 +69,11 @@ def save(connection: Connection, note: Note) -> None:
 
 
 def repeats(connection: Connection, note: Note) -> bool:
-    """Whether the same thing is known already, and still holds."""
-    same = {name: getattr(note, name) for name in ("chat", "subject", "speaker", "topic", "text")}
-    return connection.scalar(select(notes.c.id).filter_by(**same).where(~OUTDATED)) is not None
+    """Whether it is known already and still holds, or the owner corrected it when it was."""
+    same = {name: getattr(note, name) for name in ("chat", "subject", "speaker", "topic")}
+    corrected = (notes.c.origin == "owner") & (notes.c.time == note.time)
+    known = ((notes.c.text == note.text) & ~OUTDATED) | corrected
+    return connection.scalar(select(notes.c.id).filter_by(**same).where(known)) is not None
 
 
 def drop(connection: Connection, ids: Collection[int]) -> None:
