@@ -11,7 +11,7 @@ from tests.memory.history import GROUP, add, digest
 LEARNED = {"jargon": [{"word": "上山", "meaning": "去图书馆"}]}
 
 
-async def defined(bot, *words, where=1):
+async def defined(bot, words, where=1):
     bot.model.queue(call("query_jargon", words=words))
     await bot.ask("这是啥", group=where)
     return bot.model.requests[-1].results[-1]
@@ -21,6 +21,7 @@ async def test_the_chat_comes_before_the_global_and_the_starter_glossary(bot):
     glossary = bot.runtime.memory.glossary
     assert len(glossary.starter) >= 200
     assert "永远的神" in await defined(bot, "ＹＹＤＳ")
+    assert await defined(bot, "“yyds”是啥") == await defined(bot, "yyds")
     await glossary.put(None, [("yyds", "永远单身")])
     await glossary.put(GROUP, [("YYDS", "鸭鸭大叔")])
     assert await defined(bot, "yyds") == "YYDS：鸭鸭大叔"
@@ -30,7 +31,7 @@ async def test_the_chat_comes_before_the_global_and_the_starter_glossary(bot):
 async def test_an_unknown_word_shows_how_it_was_used(bot):
     add(bot, "阿青: 今晚继续上山")
     add(bot, "阿青: 隔壁也上山", chat=group(2))
-    told = await defined(bot, "上山、咕噜")
+    told = await defined(bot, ["上山、咕噜"])
     assert "阿青: 今晚继续上山" in told
     assert "隔壁" not in told
     assert "咕噜：词表里没有，这里也没人用过" in told

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from qunyou.chat.errors import UserError
@@ -39,6 +41,28 @@ async def test_time(friends):
         await found(friends, "", "time", start="昨天", end="三天前")
 
 
+def test_the_end_of_a_range_follows_its_start():
+    today = datetime(2025, 3, 14, 15, tzinfo=UTC)
+    start, end = Query(start="3月1日", end="3月20日").span(today)
+    assert end - start == 20 * 86400
+
+
+@pytest.mark.parametrize("mode", MODES)
+async def test_a_query_of_nothing_but_a_time_or_a_person(friends, mode):
+    add(friends, "阿青: 大家都在聊什么", "阿青: 发生了什么", ago=20 * 86400)
+    for text in ("大家昨天都聊了啥", "昨天发生了什么"):
+        told = await found(friends, text, mode)
+        assert set(told) == {"终于登顶青云山，日落绝了", "腿已经不是我的了", "照片我整理好发相册"}
+    assert await found(friends, "小满昨天说了什么", mode) == ["腿已经不是我的了"]
+
+
+async def test_a_name_or_a_date_is_also_something_said(friends):
+    add(friends, "阿青: 老周特别靠谱", "阿青: 我的生日是3月5日", ago=90 * 86400)
+    assert (await found(friends, "老周", person="阿青"))[0] == "老周特别靠谱"
+    assert (await found(friends, "3月5日", person="阿青"))[0] == "我的生日是3月5日"
+    assert "我领养了一只橘猫，取名叫年糕" in await found(friends, "年糕", "time")
+
+
 async def test_episode(friends):
     story = await found(friends, "青云山那次后来怎样了", "episode")
     steps = ["周六去爬青云山吧，我来订车", "算我一个", "青云山下暴雨封路了，改到下周"]
@@ -75,7 +99,7 @@ async def test_no_mode_fails_for_lack_of_anything(friends):
 
 
 async def test_names(friends):
-    for name in ("小满", "满满", "@小满", "23"):
+    for name in ("小满", "满满", "@小满", "23", "小满（23）"):
         assert "我领养了一只橘猫，取名叫年糕" in await found(friends, "年糕", person=name)
     assert await found(friends, "年糕", person="老周") == []
     assert "没有叫“周”的人。名字相近的有：老周" in await looked_up(

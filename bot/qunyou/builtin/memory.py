@@ -3,6 +3,9 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.parts import Parts
@@ -17,6 +20,7 @@ from qunyou.prompt.scene import Block
 MAX_WORDS = 8
 MAX_GLOSSES = 5
 GLOSS_CHARS = 60
+Words = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
 def declare(parts: Parts) -> FunctionPlugin:
@@ -47,7 +51,7 @@ def declare(parts: Parts) -> FunctionPlugin:
         return report(recalled, ctx.turn.scene.now)
 
     @builtins.function(effect="read")
-    async def query_jargon(ctx: RunContext, words: list[str]) -> str:
+    async def query_jargon(ctx: RunContext, words: Words) -> str:
         """查黑话、缩写在这里的意思。"""
         answers = []
         for word in _split(words)[:MAX_WORDS]:
@@ -57,7 +61,12 @@ def declare(parts: Parts) -> FunctionPlugin:
             else:
                 usage = await memory.glossary.usage(ctx.chat, word, _triggers(ctx.turn))
                 ctx.turn.trace.saw(usage.lines)
-                answers.append(describe_usage(word, usage, ctx.turn.scene.now))
+                # Models also ask for “yyds” or for yyds是啥.
+                known = memory.glossary.in_text(ctx.chat, word)[:MAX_GLOSSES]
+                ctx.turn.trace.saw(memory.glossary.sources(known))
+                answers += map(describe_term, known)
+                if usage.hits or not known:
+                    answers.append(describe_usage(word, usage, ctx.turn.scene.now))
         if not answers:
             raise UserError("words 里要写出想查的词")
         return "\n".join(answers)

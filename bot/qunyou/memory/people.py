@@ -23,8 +23,9 @@ class People:
     def resolve(self, name: str) -> str:
         """The one person of that name or id. Raises `UserError` rather than guess."""
         wanted = fold(name).strip().lstrip("@").strip()
-        if wanted in self.names:
-            return wanted
+        # Our own suggestions read 小王（10001）, and come back whole.
+        if (id_ := wanted.rpartition("(")[2].removesuffix(")")) in self.names:
+            return id_
         # 小王 is the member whose card reads 小王-北京, but not 小王子.
         found = self._called.get(wanted) or {
             user_id

@@ -46,6 +46,9 @@ class Query:
             return None
         first = parse_period(self.start, now).start.timestamp() if self.start.strip() else ALWAYS[0]
         last = parse_period(self.end, now).end.timestamp() if self.end.strip() else ALWAYS[1]
+        if first >= last:  # From 昨晚8点 to 10点, or from 12月20日 to a 1月5日 still to come.
+            start = datetime.fromtimestamp(first, now.tzinfo)
+            last = parse_period(self.end, now, start).end.timestamp()
         if first >= last:
             raise UserError(f"开始时间“{self.start}”晚于结束时间“{self.end}”")
         return first, last

@@ -7,7 +7,7 @@ from datetime import datetime
 from qunyou.memory.people import People
 from qunyou.retrieval.calendar import HOLIDAYS
 from qunyou.retrieval.times import VAGUE, find_period
-from qunyou.retrieval.tokens import fold, query_terms
+from qunyou.retrieval.tokens import FUNCTION_CHARS, fold, is_character, query_terms
 from qunyou.store.memory.index import Span
 
 MAX_QUERY_CHARS = 600
@@ -15,7 +15,8 @@ MAX_TERMS = 300
 NAME_WEIGHT = 0.3
 RECALLING = re.compile("还?记不?得|记不记得|上次|上回|之前|以前|那天|后来|[说提聊讲]过|来着")
 PROMPTING = re.compile(
-    rf"{RECALLING.pattern}|最近|怎么样|怎样了?|[说聊干]了?些?(?:什么|啥)|发生了?|(?<=[我你他她谁])说的?"
+    rf"{RECALLING.pattern}|最近|近况|大家|群里|怎么样|怎样了?|(?<=[我你他她谁])说的?"
+    r"|(?:[说聊干做]|讨论|发生)了?些?(?:什么|啥)事?情?|发生了?的?事?情?"
 )
 """Words that ask for a memory and say nothing of which."""
 
@@ -38,17 +39,17 @@ class Question:
         # 国庆 is a subject as well as a time.
         timeless = when.rest if when and not any(day in when.words for day in HOLIDAYS) else text
         unnamed, bare = _without(text, named), _without(timeless, named)
-        terms = {
-            term: NAME_WEIGHT * weight for term, weight in query_terms(" ".join(named)).items()
-        }
+        names = query_terms(" ".join(named))
+        terms = {term: NAME_WEIGHT * names[term] for term in names if not is_character(term)}
         said = query_terms(unnamed)
+        topic = said if bare == unnamed else query_terms(bare)
         terms = (terms | said) or query_terms(text)
         meant = {user_id for ids in named.values() for user_id in ids}
         if asker and re.search("我(?!们)", text):
             meant.add(asker)
         return cls(
             dict(list(terms.items())[-MAX_TERMS:]),
-            said if bare == unnamed else query_terms(bare),
+            {} if FUNCTION_CHARS.issuperset("".join(topic)) else topic,
             frozenset(meant),
             (when.period.start.timestamp(), when.period.end.timestamp()) if when else None,
             bool(when and when.words in VAGUE),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice
 from typing import TypeVar
@@ -20,6 +20,7 @@ from qunyou.memory.query import ALWAYS, Hit, Query, Recalled, reach
 from qunyou.memory.question import Question
 from qunyou.memory.vectors import Meaning
 from qunyou.memory.wording import describe_span
+from qunyou.retrieval.tokens import fold, holds
 from qunyou.store.memory import index, notes
 from qunyou.store.memory.index import Entry, Span
 from qunyou.store.memory.notes import Note
@@ -77,14 +78,24 @@ class Recall:
             "aggregate": self._aggregate,
             "hybrid": self._hybrid,
         }
-        self._result.hits = modes[self._query.mode]()
+        question, mode = self._question, self._query.mode
+        named = question.people or question.span or any(self._within)
+        bare = named and not question.topic and mode not in ("time", "aggregate")
+        self._result.hits = self._overview() if bare else modes[mode]()
         return self._result
 
+    def _overview(self) -> list[Hit]:
+        """Only a person or a time is named: lines with those very words, then how things went."""
+        words, most = fold(self._query.text).strip(), self._query.most
+        ranked = self._ranked(self._within) if words else []
+        saying = list(
+            islice(self._show(e for e in ranked if holds(fold(e.text), words)), most // 2)
+        )
+        self._query = replace(self._query, limit=most - len(saying))
+        rest = self._time() if self._within.span or self._question.span else self._aggregate()
+        return [*map(Hit, _distinct(most, saying, (hit.item for hit in rest)))]
+
     def _search(self, *, episodes: bool = False) -> list[Hit]:
-        if not self._question.topic and self._within.span:
-            return self._time()
-        if not self._question.topic and self._within.user_id:
-            return self._picture()
         ranked = self._ranked(self._within)
         items = (item for item in self._show(ranked) if episodes or not _is_episode(item))
         places = {entry.ref: entry for entry in ranked}
@@ -101,18 +112,21 @@ class Recall:
             return hits
         if self._within.span or self._question.span:
             return self._time()
-        if self._within.user_id or (self._question.people and not self._question.topic):
+        if self._within.user_id:
             return self._aggregate()
         return [] if self._question.topic else self._time()
 
     def _time(self) -> list[Hit]:
-        within = self._within._replace(span=self._within.span or self._question.span)
-        if not within.span or (self._question.vague and not self._ids(within)):
-            within = within._replace(span=self._within.span or self._latest_day())
+        if not self._question.topic:
+            self._keep_to_the_person_named()
+        asked = self._within._replace(span=self._within.span or self._question.span)
+        if self._question.vague and not self._ids(asked):
+            asked = self._within
+        within = asked._replace(span=asked.span or self._latest_day())
         most, ids = self._query.most, self._ids(within)
         self._remark(f"{self._describe(within)}：{_count(len(ids), MAX_COUNTED)}条消息")
         episodes = list(filter(_is_episode, self._show(self._evenly(self._ids(within, "notes")))))
-        matching = self._ranked(within) if self._question.topic else []
+        matching = self._ranked(asked) if self._question.topic else []
         chosen = _distinct(
             most,
             islice(self._show(matching), (most + 1) // 2),
@@ -140,9 +154,7 @@ class Recall:
         return _in_order(_distinct(most, core, *rest))
 
     def _aggregate(self) -> list[Hit]:
-        people = self._question.people
-        if self._within.user_id is None and len(people) == 1:
-            self._within = self._within._replace(user_id=min(people))
+        self._keep_to_the_person_named()
         if not self._within.span and not self._question.vague:
             self._within = self._within._replace(span=self._question.span)
         if not self._question.topic:
@@ -179,6 +191,10 @@ class Recall:
         facts = [f for f in facts if not blocked_word(self._settings, f"{f.topic} {f.text}")]
         telling = [max(part, key=_telling) for part in _parts(lines[: 5 * most], most - len(facts))]
         return [*map(Hit, _distinct(most, facts, self._show(telling)))]
+
+    def _keep_to_the_person_named(self) -> None:
+        if self._within.user_id is None and len(self._question.people) == 1:
+            self._within = self._within._replace(user_id=min(self._question.people))
 
     def _ranked(self, within: Within, share: float = ranking.FLOOR) -> list[Entry]:
         matcher, question = self._matcher, self._question

@@ -23,8 +23,14 @@ from qunyou.retrieval.tokens import fold
 MAX_CHARS = 500
 DIGITS = dict(zip("零一二三四五六七八九〇两", (*range(10), 0, 2), strict=True))
 N = r"(?:(?<!\d)\d{1,4}|[零一二两三四五六七八九十〇]{1,4})"
-AMOUNT = rf"(?P<n>{N}|半|几)个?(?P<half>半)?个?(?P<unit>分钟|小时|钟头|天|日|周|星期|礼拜|月|年)"
-YEAR = r"(?:(?P<year>(?<!\d)(?:\d\d){1,2}|[零〇一二三四五六七八九]{4})|(?P<ago>[今去前明]))年的?"
+ROUGHLY = {"几": (0, 7), "十几": (10, 20), "一两": (1, 2), "两三": (2, 3), "三四": (3, 4)}
+ROUGHLY |= {"四五": (4, 5), "五六": (5, 6), "六七": (6, 7), "七八": (7, 8), "八九": (8, 9)}
+UNIT = "(?P<unit>分钟|小时|钟头|天|日|周|星期|礼拜|月|年)"
+AMOUNT = rf"(?P<n>{'|'.join(ROUGHLY)}|{N}|半)个?(?P<half>半)?个?{UNIT}"
+APART = "(?<![之目然])(?:(?<!以)|(?<=所以))"
+"""之前天天 and 目前年薪 hold no 前天 or 前年."""
+YEAR_NUMBER = r"(?P<year>(?<!\d)(?:\d\d){1,2}|[零〇一二三四五六七八九]{4})"
+YEAR = rf"(?:{YEAR_NUMBER}|(?P<ago>[今去明]|{APART}大?前))年的?"
 MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -36,6 +42,7 @@ STEPS = {"大前": -3, "前": -2, "上上": -2, "昨": -1, "去": -1, "上": -1,
 DAY_PARTS = {"凌晨": (0, 6), "早上": (5, 11), "早晨": (5, 11), "上午": (6, 12), "中午": (11, 14)}
 DAY_PARTS |= {"下午": (12, 19), "傍晚": (17, 20), "晚上": (18, 26), "夜里": (20, 30)}
 DAY_PARTS |= {"半夜": (22, 29), "深夜": (22, 29), "白天": (6, 19), "早": (5, 11), "晚": (18, 26)}
+DAY_PARTS |= {"夜": (18, 30)}
 VAGUE = {"刚才": 1 / 24, "刚刚": 1 / 24, "最近": 7, "近期": 14, "前阵子": 60, "前段时间": 60}
 CLOCK = (
     rf"(?P<hour>{N})(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?"
@@ -54,18 +61,21 @@ class Found(NamedTuple):
     words: str
 
 
-def parse_period(text: str, now: datetime) -> Period:
-    """The period that `text` names, in the zone of `now`. Raises `UserError`."""
-    found = find_period(text, now)
+def parse_period(text: str, now: datetime, after: datetime | None = None) -> Period:
+    """The period that `text` names, in the zone of `now`. Raises `UserError`.
+
+    With `after`, it ends a range: what it leaves out means the first such time from then on.
+    """
+    found = find_period(text, now, after)
     if not found or re.search(r"\d", found.rest):
         raise UserError(f"看不懂时间“{text[:40]}”，可以写成 2024-05-01 20:00、昨天晚上、上周三")
     return found.period
 
 
-def find_period(text: str, now: datetime) -> Found | None:
+def find_period(text: str, now: datetime, after: datetime | None = None) -> Found | None:
     """The first time or range of times that a sentence names."""
     plain = re.sub(r"(?<=[^\x00-\x7f]) +| +(?=[^\x00-\x7f])", "", fold(text[:MAX_CHARS]))
-    first = min(_readings(plain, now), key=lambda item: (item[0], -item[1]), default=None)
+    first = min(_readings(plain, now, after), key=lambda item: (item[0], -item[1]), default=None)
     if not first:
         return None
     begin, end, period = first
@@ -84,17 +94,17 @@ def find_period(text: str, now: datetime) -> Found | None:
     return Found(period, f"{plain[:begin]} {plain[end:]}".strip(), plain[begin:end])
 
 
-def _readings(
-    text: str, now: datetime, day: datetime | None = None
-) -> Iterator[tuple[int, int, Period]]:
+def _readings(text: str, now: datetime, day: datetime | None) -> Iterator[tuple[int, int, Period]]:
     """(start, end, period) for each way to read a time into the text."""
     for pattern, read in RULES:
         if not (found := re.search(pattern, text)):
             continue
         try:
-            period, end = read(found, now), found.end()
-            if read is _today:
-                period = day_of(day or now)
+            relative = any(found.groupdict().get(name) for name in ("step", "ago"))
+            moment = day + AHEAD[read] if day and read in AHEAD and not relative else now
+            if day and read is _day_of_month:
+                moment = months_from(day, 1 + (read_number(found["day"]) < day.day)) - DAY
+            period, end = read(found, moment), found.end()
             if period.end - period.start == DAY and (clock := TIME_OF_DAY.match(text, end)):
                 period, end = _within(period, clock), clock.end()
             if read is _today and not day and period.start > now:
@@ -190,16 +200,23 @@ def _month(found: Match, now: datetime) -> Period:
     )
 
 
+def _day_of_month(found: Match, now: datetime) -> Period:
+    day = read_number(found["day"])
+    return day_of(months_from(now, -(day > now.day)).replace(day=day))
+
+
 def _length(found: Match) -> timedelta:
-    amount = {"半": 0.5, "几": 5}.get(found["n"]) or read_number(found["n"])
+    number = found["n"]
+    amount = 0.5 if number == "半" else max(ROUGHLY.get(number) or [read_number(number)])
     return timedelta(seconds=(amount + 0.5 * bool(found["half"])) * UNITS[found["unit"]])
 
 
 def _ago(found: Match, now: datetime) -> Period:
     """The further back, the less exactly it is meant."""
     length, unit = _length(found), timedelta(seconds=UNITS[found["unit"]])
-    if found["n"] == "几":
-        return Period(now - 2 * length, now)
+    if found["n"] in ROUGHLY:
+        least = ROUGHLY[found["n"]][0] * unit
+        return Period(now - length - unit / 2, min(now, now - least + unit / 2))
     if unit == DAY:
         return day_of(now - length)
     slack = max(min(unit, length) / 2, timedelta(minutes=5))
@@ -215,6 +232,12 @@ def _vague(found: Match, now: datetime) -> Period:
     return Period(now - DAY * VAGUE[found[0]], now)
 
 
+AHEAD: dict[Callable[[Match, datetime], Period], timedelta] = {
+    _today: 0 * DAY,
+    _week: 6 * DAY,
+    _date: 364 * DAY,
+}
+"""From this long after a range's start, the latest such time is the first one in the range."""
 RULES: tuple[tuple[str, Callable[[Match, datetime], Period]], ...] = (
     (ISO, _instant),
     (r"(?<!\d)(?P<year>\d{4})[-/.](?P<month>\d\d?)(?:[-/.](?P<day>\d\d?))?(?!\d)", _date),
@@ -227,10 +250,11 @@ RULES: tuple[tuple[str, Callable[[Match, datetime], Period]], ...] = (
     (rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)? (?:of )?{MONTH_NAME}(?:,? (?P<year>\d{{4}}))?", _date),
     (rf"\bin {MONTH_NAME}\b(?!,? \d)", _date),
     (rf"(?:{YEAR})?(?P<name>{'|'.join(HOLIDAYS)})节?", _holiday),
-    (r"(?P<step>大前|前|昨|今|明|后)(?:天|日|(?<=[昨今明])(?=[早晚]))", _near_day),
+    (rf"(?P<step>[昨今明]|{APART}(?:大?前|后))(?:[天日儿]|(?<=[昨今明])(?=[早晚夜]))", _near_day),
     (r"(?P<step>上上|上|这|本|下)个?(?:周|星期|礼拜)(?P<day>[一二三四五六日天末1-7])?", _week),
     (r"(?P<step>)(?:周|星期|礼拜)(?P<day>[一二三四五六日天末1-7])", _week),
     (rf"(?P<step>上上|上|这|本|下)个?月(?:(?P<day>{N})[日号])?", _month),
+    (rf"^(?P<day>{N})[日号](?=$|[到至~\d]|{'|'.join(DAY_PARTS)})", _day_of_month),
     (rf"{AMOUNT}[以之]?前", _ago),
     (rf"(?:最近|过去|近|这|前)的?{AMOUNT}", _last),
     (rf"{AMOUNT}(?:[以之]?内|以来)", _last),
