@@ -8,10 +8,11 @@ import json
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import Any
 from zlib import crc32
 
-from sqlalchemy import JSON, Connection, Select, bindparam, func, select
+from sqlalchemy import Connection
+
+from qunyou.store.sqlite import fetch
 
 NUMBER_BITS = 32
 Document = tuple[int, Iterable[str]]
@@ -34,11 +35,6 @@ IN_PERIOD = MATCH.format(
 MERGE_PAGES = 200
 
 
-def listed(name: str) -> Select[Any]:
-    """The values of a parameter that is a list. For hundreds, it is far quicker than a plain IN."""
-    return select(func.json_each(bindparam(name, type_=JSON)).table_valued("value"))
-
-
 def add(connection: Connection, documents: Sequence[Document]) -> None:
     _write(connection, ADD, documents)
 
@@ -58,8 +54,8 @@ def match(
     """For each group of terms, the highest ids in the range whose entries hold them all."""
     wanted = json.dumps([_spell(group, ids[0]) for group in groups])
     values = (*ids, *(period or ()), limit, wanted)
-    rows = connection.exec_driver_sql(IN_PERIOD if period else ANY_TIME, values)
-    return [json.loads(found) for (found,) in rows.all()]
+    rows = fetch(connection, IN_PERIOD if period else ANY_TIME, values)
+    return [json.loads(found) for (found,) in rows]
 
 
 def merge(connection: Connection, *, begin: bool) -> bool:

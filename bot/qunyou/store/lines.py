@@ -12,18 +12,18 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
 from qunyou.store.database import Database
 from qunyou.store.schema.core import activity, lines
-from qunyou.store.sqlite import upsert
+from qunyou.store.sqlite import Prepared, upsert
 
 CHUNK = 500
 
 IN_CHAT = select(lines).where(lines.c.chat == bindparam("chat"))
 NEWEST_FIRST = (lines.c.time.desc(), lines.c.id.desc())
-RECENT = (
+RECENT = Prepared(
     IN_CHAT.where(lines.c.time >= bindparam("since"), lines.c.hidden == "")
     .order_by(*NEWEST_FIRST)
     .limit(bindparam("limit"))
 )
-BY_ALIAS = IN_CHAT.where(lines.c.alias == bindparam("alias"))
+BY_ALIAS = Prepared(IN_CHAT.where(lines.c.alias == bindparam("alias")))
 BY_IDS = select(lines).where(lines.c.id.in_(bindparam("ids", expanding=True)))
 AMEND = update(lines).where(lines.c.id == bindparam("line"))
 
@@ -74,13 +74,13 @@ class Lines:
 
     def recent(self, chat: Chat, limit: int, since: float = 0) -> list[Line]:
         """The newest visible lines, oldest first."""
-        found = self._find(RECENT, {"chat": chat.key, "since": since, "limit": limit}, chat)
+        found = self._find(RECENT, chat, since=since, limit=limit)
         visible = [line for line in found if line.time >= since and not line.hidden]
         return sorted(visible, key=lambda line: (line.time, line.id))[-limit:]
 
     def by_alias(self, chat: Chat, alias: str) -> list[Line]:
         """Platform ids can collide, so there may be several: newest first."""
-        found = self._find(BY_ALIAS, {"chat": chat.key, "alias": alias}, chat)
+        found = self._find(BY_ALIAS, chat, alias=alias)
         matching = [line for line in found if line.alias == alias]
         return sorted(matching, key=lambda line: line.time, reverse=True)
 
@@ -130,8 +130,8 @@ class Lines:
         newest = select(lines.c.fingerprint).order_by(lines.c.id.desc()).limit(limit)
         return [mark for mark in self._database.peek(lambda c: [*c.scalars(newest)])[::-1] if mark]
 
-    def _find(self, query: Any, values: dict[str, Any], chat: Chat) -> Iterable[Line]:
-        rows = self._database.peek(lambda c: c.execute(query, values).all())
+    def _find(self, query: Prepared, chat: Chat, **values: object) -> Iterable[Line]:
+        rows = self._database.peek(lambda c: query.rows(c, chat=chat.key, **values))
         found = {line.id: line for line in as_lines(rows, chat)}
         found.update((line.id, line) for line in self._new.rows if line.chat == chat)
         return [line for line in found.values() if line.id not in self._going]
@@ -142,7 +142,7 @@ def as_lines(rows: Iterable[Sequence[Any]], chat: Chat | None = None) -> list[Li
     found = []
     for id_, key, time, user, name, text, bot, alias, quote, media, *rest in rows:
         attached = tuple(Media(*item) for item in json.loads(media)) if media else ()
-        where = chat or Chat.parse(key)
+        where, bot = chat or Chat.parse(key), bool(bot)
         found.append(Line(id_, where, time, user, name, text, bot, alias, quote, attached, *rest))
     return found
 

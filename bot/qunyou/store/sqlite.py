@@ -4,12 +4,24 @@ import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Select,
+    Table,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    select,
+)
+from sqlalchemy.dialects.sqlite import Insert, dialect, insert
+from sqlalchemy.exc import DBAPIError
 
 Rows = Sequence[Mapping[str, Any]]
 PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
@@ -37,6 +49,40 @@ def begin_writing(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
+class Prepared:
+    """A query on the way to every reply. Handed straight to the driver, it takes far less time.
+
+    Columns are not converted, so a boolean comes back as a number.
+    """
+
+    def __init__(self, query: Select[*tuple[Any, ...]]) -> None:
+        self._query = query
+
+    def rows(self, connection: Connection, **values: object) -> list[Any]:
+        """A value that is a list is for a parameter made by `listed`."""
+        sql, constants = self._compiled
+        lists = {name: json.dumps(v) for name, v in values.items() if isinstance(v, list)}
+        return fetch(connection, sql, constants | values | lists)
+
+    @cached_property
+    def _compiled(self) -> tuple[str, dict[str, object]]:
+        compiled = self._query.compile(dialect=dialect(paramstyle="named"))
+        return str(compiled), dict(compiled.params or {})
+
+
+def listed(name: str) -> Select[Any]:
+    """The values of a `Prepared` query's parameter that is a list."""
+    return select(func.json_each(bindparam(name)).table_valued("value"))
+
+
+def fetch(connection: Connection, sql: str, values: Sequence[Any] | Mapping[str, Any]) -> list[Any]:
+    try:
+        rows: list[Any] = connection.connection.execute(sql, values).fetchall()
+    except sqlite3.Error as error:
+        raise DBAPIError.instance(sql, None, error, sqlite3.Error) from error
+    return rows
+
+
 def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
     """Insert the rows whose keys are not there yet."""
     if rows:
@@ -45,16 +91,19 @@ def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
 
 def upsert(connection: Connection, table: Table, rows: Rows, *, add: bool = False) -> None:
     """Insert rows. Where the key exists, replace the other columns, or `add` to them."""
-    if not rows:
-        return
+    if rows:
+        connection.execute(_upserting(table, tuple(rows[0]), add), rows)
+
+
+@lru_cache(maxsize=64)
+def _upserting(table: Table, names: tuple[str, ...], add: bool) -> Insert:
     statement = insert(table)
     changes = {
         name: table.c[name] + statement.excluded[name] if add else statement.excluded[name]
-        for name in rows[0]
+        for name in names
         if name not in table.primary_key.columns
     }
-    upserting = statement.on_conflict_do_update(table.primary_key.columns, set_=changes)
-    connection.execute(upserting, rows)
+    return statement.on_conflict_do_update(table.primary_key.columns, set_=changes)
 
 
 def copy_database(source: Path, target: Path) -> None:

@@ -10,7 +10,7 @@ from qunyou.chat.line import Line
 from qunyou.store.database import Database
 from qunyou.store.schema.abilities import sticker_lines as seen
 from qunyou.store.schema.abilities import stickers
-from qunyou.store.sqlite import insert_new
+from qunyou.store.sqlite import Prepared, insert_new
 
 State = Literal["pending", "approved", "rejected"]
 
@@ -26,9 +26,11 @@ class Sticker(NamedTuple):
 
 
 LISTED = select(*(stickers.c[name] for name in Sticker._fields)).order_by(stickers.c.id.desc())
-USABLE = LISTED.where(
-    (stickers.c.chat == "") | (stickers.c.chat == bindparam("chat")),
-    stickers.c.state == "approved",
+USABLE = Prepared(
+    LISTED.where(
+        (stickers.c.chat == "") | (stickers.c.chat == bindparam("chat")),
+        stickers.c.state == "approved",
+    )
 )
 USED_BYTES = select(func.coalesce(func.sum(stickers.c.size), 0))
 KNOWN = select(stickers.c.id).where(
@@ -44,7 +46,7 @@ class StickerRows:
         self._database = database
 
     def usable(self, chat: Chat) -> list[Sticker]:
-        rows = self._database.peek(lambda c: c.execute(USABLE, {"chat": chat.key}).all())
+        rows = self._database.peek(lambda c: USABLE.rows(c, chat=chat.key))
         return [Sticker(*row) for row in rows]
 
     def get(self, number: int) -> Sticker | None:

@@ -10,12 +10,12 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.store.database import Database
 from qunyou.store.schema.core import chat_values as table
-from qunyou.store.sqlite import upsert
+from qunyou.store.sqlite import Prepared, upsert
 
 MAX_VALUE_CHARS = 1_000_000
 
 IN_SPACE = (table.c.chat == bindparam("in_chat"), table.c.space == bindparam("in_space"))
-ALL = select(table.c.key, table.c.value).where(*IN_SPACE)
+ALL = Prepared(select(table.c.key, table.c.value).where(*IN_SPACE))
 ONE = select(table.c.value).where(*IN_SPACE, table.c.key == bindparam("name"))
 REMOVE = delete(table).where(*IN_SPACE, table.c.key == bindparam("name"))
 CLEAR = delete(table).where(*IN_SPACE)
@@ -43,7 +43,7 @@ class Values:
         return self.peek()
 
     def peek(self) -> dict[str, Any]:
-        rows = self.database.peek(lambda c: c.execute(ALL, self._where()).all())
+        rows = self.database.peek(lambda c: ALL.rows(c, **self._where()))
         return {key: json.loads(value) for key, value in rows}
 
     async def update(self, values: dict[str, Any], *, replace: bool = False) -> None:

@@ -24,11 +24,12 @@ from qunyou.store import fulltext
 from qunyou.store.fulltext import NUMBER_BITS
 from qunyou.store.schema.core import lines
 from qunyou.store.schema.memory import entries, notes, shelves, vectors
+from qunyou.store.sqlite import Prepared, listed
 
 Kind = Literal["lines", "notes"]
 Span = tuple[float, float]
 
-SHELVES = select(shelves).where(shelves.c.chat.in_(bindparam("chats", expanding=True)))
+SHELVES = Prepared(select(shelves).where(shelves.c.chat.in_(listed("chats"))))
 RESIZE = (
     update(shelves)
     .where(shelves.c.id == bindparam("shelf"))
@@ -46,9 +47,9 @@ WITH_TEXT = select(
         notes, notes.c.id == entries.c.ref
     )
 )
-BY_IDS = WITH_TEXT.where(entries.c.id.in_(fulltext.listed("ids")))
-SPEAKERS = select(entries.c.id, entries.c.user_id, entries.c.time).where(
-    entries.c.id.in_(fulltext.listed("ids"))
+BY_IDS = Prepared(WITH_TEXT.where(entries.c.id.in_(listed("ids"))))
+SPEAKERS = Prepared(
+    select(entries.c.id, entries.c.user_id, entries.c.time).where(entries.c.id.in_(listed("ids")))
 )
 WAITING = entries.c.waiting == true()
 
@@ -101,7 +102,7 @@ def person_term(user_id: str) -> str:
 
 
 def shelves_of(connection: Connection, chats: Iterable[str]) -> list[Shelf]:
-    return [Shelf(*row) for row in connection.execute(SHELVES, {"chats": list(chats)})]
+    return [Shelf(*row) for row in SHELVES.rows(connection, chats=list(chats))]
 
 
 def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> None:
@@ -151,13 +152,13 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
 
 
 def load(connection: Connection, ids: Collection[int]) -> dict[int, Entry]:
-    rows = connection.execute(BY_IDS, {"ids": list(ids)}).all() if ids else ()
+    rows = BY_IDS.rows(connection, ids=list(ids)) if ids else ()
     return {row[0]: Entry._make(row) for row in rows}
 
 
 def speakers(connection: Connection, ids: Collection[int]) -> dict[int, tuple[str, float]]:
     """(user id, time) of entries. Unlike their texts, these lie side by side on the disk."""
-    rows = connection.execute(SPEAKERS, {"ids": list(ids)}).all()
+    rows = SPEAKERS.rows(connection, ids=list(ids))
     return {id_: (user_id, time) for id_, user_id, time in rows}
 
 

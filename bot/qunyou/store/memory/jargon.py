@@ -7,13 +7,16 @@ from sqlalchemy import Connection, Text, bindparam, delete, func, select
 
 from qunyou.store.memory import notes
 from qunyou.store.schema.memory import jargon
-from qunyou.store.sqlite import upsert
+from qunyou.store.sqlite import Prepared, listed, upsert
 
 GLOBAL = ""
 Status = Literal["owner", "learned", "pending", "rejected", "starter"]
 
-OF_CHATS = select(jargon).where(jargon.c.chat.in_(bindparam("chats", expanding=True)))
-IN_TEXT = OF_CHATS.where(bindparam("text", type_=Text).contains(jargon.c.key))
+IN_TEXT = Prepared(
+    select(jargon).where(
+        jargon.c.chat.in_(listed("chats")), bindparam("text", type_=Text).contains(jargon.c.key)
+    )
+)
 
 
 class Term(NamedTuple):
@@ -28,13 +31,13 @@ class Term(NamedTuple):
 
 
 def of_chat(connection: Connection, chat: str) -> list[Term]:
-    query = OF_CHATS.order_by(jargon.c.time.desc(), jargon.c.key)
-    return [Term(*row) for row in connection.execute(query, {"chats": [chat]})]
+    query = select(jargon).filter_by(chat=chat).order_by(jargon.c.time.desc(), jargon.c.key)
+    return [Term(*row) for row in connection.execute(query)]
 
 
 def in_text(connection: Connection, chats: Sequence[str], folded: str) -> list[Term]:
     """At least those terms whose key is part of the text."""
-    return [Term(*row) for row in connection.execute(IN_TEXT, {"chats": chats, "text": folded})]
+    return [Term(*row) for row in IN_TEXT.rows(connection, chats=list(chats), text=folded)]
 
 
 def pending(connection: Connection) -> dict[str, int]:
@@ -44,7 +47,7 @@ def pending(connection: Connection) -> dict[str, int]:
 
 
 def find(connection: Connection, chat: str, key: str) -> Term | None:
-    row = connection.execute(OF_CHATS.where(jargon.c.key == key), {"chats": [chat]}).first()
+    row = connection.execute(select(jargon).filter_by(chat=chat, key=key)).first()
     return Term(*row) if row else None
 
 

@@ -1,14 +1,14 @@
 """Facts and episodes, and the lines that they and learned jargon were made from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Executable, bindparam, delete, exists, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select
 
 from qunyou.store.schema.memory import notes, sources
-from qunyou.store.sqlite import insert_new
+from qunyou.store.sqlite import Prepared, insert_new, listed
 
 NoteKind = Literal["fact", "episode"]
 
@@ -24,10 +24,10 @@ OUTDATED = exists().where(
     (_newer.c.time > notes.c.time) | ((_newer.c.time == notes.c.time) & (_newer.c.id > notes.c.id)),
 )
 NOTES = select(notes, OUTDATED).order_by(notes.c.time.desc(), notes.c.id.desc())
-BY_IDS = NOTES.where(notes.c.id.in_(bindparam("ids", expanding=True)))
-ABOUT = (
+BY_IDS = Prepared(NOTES.where(notes.c.id.in_(listed("ids"))))
+ABOUT = Prepared(
     NOTES.where(
-        notes.c.chat.in_(bindparam("chats", expanding=True)),
+        notes.c.chat.in_(listed("chats")),
         notes.c.subject == bindparam("user"),
         ~OUTDATED,
     )
@@ -35,7 +35,7 @@ ABOUT = (
     .order_by(notes.c.speaker != notes.c.subject, notes.c.time.desc())
     .limit(bindparam("limit"))
 )
-SOURCES = select(sources).where(sources.c.derived_id.in_(bindparam("ids", expanding=True)))
+SOURCES = Prepared(select(sources).where(sources.c.derived_id.in_(listed("ids"))))
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,12 @@ def drop(connection: Connection, ids: Collection[int]) -> None:
 
 
 def get(connection: Connection, ids: Collection[int]) -> list[Note]:
-    return _load(connection, BY_IDS, ids=list(ids)) if ids else []
+    return _load(connection, BY_IDS.rows(connection, ids=list(ids))) if ids else []
 
 
 def about(connection: Connection, chats: Sequence[str], user_id: str, limit: int) -> list[Note]:
     """A person's facts that still hold, own word and newest first. For "", the episodes."""
-    return _load(connection, ABOUT, chats=chats, user=user_id, limit=limit)
+    return _load(connection, ABOUT.rows(connection, chats=list(chats), user=user_id, limit=limit))
 
 
 def page(
@@ -97,7 +97,7 @@ def page(
     query = NOTES.where(notes.c.chat == chat, notes.c.kind == kind)
     if subject:
         query = query.where(notes.c.subject == subject)
-    return _load(connection, query.limit(limit).offset(offset))
+    return _load(connection, connection.execute(query.limit(limit).offset(offset)))
 
 
 def involving(connection: Connection, chat: str, user_id: str | None) -> list[int]:
@@ -120,7 +120,7 @@ def uncite(connection: Connection, derived_ids: Collection[int]) -> None:
 
 def cited_by(connection: Connection, derived_ids: Collection[int]) -> dict[int, list[int]]:
     cited = defaultdict(list)
-    for derived, line in connection.execute(SOURCES, {"ids": list(derived_ids)}):
+    for derived, line in SOURCES.rows(connection, ids=list(derived_ids)):
         cited[derived].append(line)
     return cited
 
@@ -130,7 +130,10 @@ def made_from(connection: Connection, line_ids: Collection[int]) -> set[int]:
     return set(connection.scalars(query))
 
 
-def _load(connection: Connection, query: Executable, **values: object) -> list[Note]:
-    found = [Note(*row) for row in connection.execute(query, values)]
+def _load(connection: Connection, rows: Iterable[Sequence[Any]]) -> list[Note]:
+    found = [Note(*row) for row in rows]
     cited = cited_by(connection, [note.id for note in found]) if found else {}
-    return [replace(note, lines=tuple(cited.get(note.id, ()))) for note in found]
+    return [
+        replace(note, outdated=bool(note.outdated), lines=tuple(cited.get(note.id, ())))
+        for note in found
+    ]
