@@ -18,11 +18,12 @@ CHUNK = 500
 
 IN_CHAT = select(lines).where(lines.c.chat == bindparam("chat"))
 NEWEST_FIRST = (lines.c.time.desc(), lines.c.id.desc())
-RECENT = Prepared(
+VISIBLE_SINCE = (
     IN_CHAT.where(lines.c.time >= bindparam("since"), lines.c.hidden == "")
     .order_by(*NEWEST_FIRST)
     .limit(bindparam("limit"))
 )
+RECENT = Prepared(VISIBLE_SINCE)
 BY_ALIAS = Prepared(IN_CHAT.where(lines.c.alias == bindparam("alias")))
 BY_IDS = select(lines).where(lines.c.id.in_(bindparam("ids", expanding=True)))
 AMEND = update(lines).where(lines.c.id == bindparam("line"))
