@@ -1,3 +1,4 @@
+import asyncio
 import json
 import stat
 
@@ -147,6 +148,20 @@ async def test_the_whole_life_of_a_skill(bot, data, tab):
         await tab.locator("[type=file]").set_input_files(file)
         await expect(tab.locator(shown)).to_be_visible()
     await expect(tab.get_by_role("dialog")).to_have_count(0)
+
+
+async def test_a_preview_that_arrives_after_saving_is_dropped(tab):
+    held = asyncio.Queue()
+    await tab.route("**/preview", lambda route: held.put_nowait(route))
+    await tab.goto(f"{SKILLS}/new")
+    await tab.get_by_label("名称").fill("群规")
+    await tab.get_by_label("正文").fill("不许刷屏")
+    preview = await held.get()
+    await tab.get_by_role("button", name="保存").click()
+    await expect(tab.get_by_role("row", name="群规")).to_be_visible()
+    async with tab.expect_response("**/preview"):
+        await preview.continue_()
+    await flip(tab, "启用技能 群规", "已关闭")  # The fixture fails on any script error.
 
 
 async def test_the_functions_tab_explains_itself_and_a_refused_switch_springs_back(bot, tab):

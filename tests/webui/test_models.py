@@ -43,6 +43,22 @@ async def test_edits_apply_at_once_and_keep_what_the_page_does_not_know(bot, web
         assert NEW_KEY not in (await web.request("GET", f"/webui/models{path}")).html
 
 
+async def test_comments_stay_with_their_entries(web, file, model):
+    write(
+        file,
+        f"# 开头\ntest:\n  url: {model.url}  # 中转站\n  proxy: 'a #b'\n  models:\n"
+        "  - model: old  # 太贵\n    # 快到期\n  - model: chat\n    note: |\n      # 正文\n# 结尾",
+    )
+    for _ in range(2):
+        await web.post("/webui/models/providers/change", provider="test", name="甲", url=model.url)
+    await web.post("/webui/models/remove", provider="test", old="old")
+    text = file.read_text("utf-8")
+    assert text.startswith("# 开头\ntest:\n  # 中转站\n  url:")
+    assert "  # 快到期\n  - model: chat" in text and text.endswith("\n# 太贵\n# 结尾\n")
+    assert (text.count("#b"), text.count("# 正文")) == (1, 1)
+    assert saved(file)["test"]["models"] == [{"model": "chat", "note": "# 正文\n"}]
+
+
 async def test_a_second_provider_becomes_the_fallback_and_can_be_removed(bot, web, model):
     async with ScriptedModel() as spare:
         reply = await web.post(

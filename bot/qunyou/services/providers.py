@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import yaml
-
 from qunyou.agent.parts import Parts
 from qunyou.chat.errors import UserError
+from qunyou.config.comments import dump_with_comments
 from qunyou.config.files import write_file
 from qunyou.config.providers import (
     FOREIGN_PROVIDERS,
@@ -164,12 +163,10 @@ class Providers:
 
     @contextlib.asynccontextmanager
     async def _editing(self) -> AsyncIterator[Raw]:
-        """Lines of comment are kept too, but move to the top."""
         path = self._config.paths.providers
         raw, text = read_providers(path)
         yield (raw := _copy(raw))
-        comments = "".join(dict.fromkeys(re.findall(r"(?m)^ *(#.*\n)", f"{text}\n")))
-        write_file(path, comments + yaml.safe_dump(raw, allow_unicode=True, sort_keys=False))
+        write_file(path, dump_with_comments(raw, text))
         await self._models.reload()
 
 

@@ -203,8 +203,11 @@ on("keydown", "[data-enter-sends]", (input, event) => {
 on("input", "[data-preview]", (input) => {
   clearTimeout(input.timer);
   input.timer = setTimeout(async () => {
-    const response = await post(input.dataset.preview, new URLSearchParams({ text: input.value }));
-    if (response.ok) one(input.dataset.into).replaceChildren(...parse(await response.text()).body.childNodes);
+    const text = input.value;
+    const response = await post(input.dataset.preview, new URLSearchParams({ text }));
+    const { body } = parse(await response.text());
+    const current = input.isConnected && input.value === text;
+    if (response.ok && current) one(input.dataset.into).replaceChildren(...body.childNodes);
   }, 200);
 });
 
