@@ -2,23 +2,37 @@ import contextlib
 import sqlite3
 
 import pytest
+from sqlalchemy import event
 
 from qunyou.chat.line import Line
-from qunyou.store import sqlite
+from qunyou.config.paths import Paths
+from qunyou.store import database, sqlite
 from qunyou.store.database import StoreError
 from qunyou.store.runs import Run
-from tests.harness import OWNER, group, until
+from qunyou.testing.model import call
+from tests.harness import OWNER, group, stored_text, until
 
 
-async def test_a_locked_database_is_reported_and_nothing_is_lost(start_bot, monkeypatch):
+@pytest.fixture
+def locked(data, monkeypatch):
     monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.02)
-    bot = await start_bot()
+
+    @contextlib.contextmanager
+    def lock():
+        with contextlib.closing(sqlite3.connect(Paths(data).database)) as other:
+            other.execute("begin immediate")
+            yield
+
+    return lock
+
+
+async def test_a_locked_database_is_reported_and_nothing_is_lost(locked, bot, model):
     runtime, qq = bot.runtime, bot.qq
-    with contextlib.closing(sqlite3.connect(runtime.config.paths.database)) as other:
-        other.execute("begin immediate")
+    with locked():
         await qq.group(1, 20001, "锁着的时候说的")
         told = await qq.next_sent()
         assert (told.user_id, "锁住" in told.text) == (OWNER, True)
+        model.queue(call("query_memory", query="面馆"))
         await qq.group(1, 20001, qq.at(), "在吗")
         assert (await qq.next_sent()).text == "收到"
     await until(lambda: "store" not in runtime.alerts.active)
@@ -26,24 +40,81 @@ async def test_a_locked_database_is_reported_and_nothing_is_lost(start_bot, monk
     assert [x.text for x in await bot.lines(group(1))] == ["锁着的时候说的", "@群友 在吗", "收到"]
 
 
+async def test_a_bot_that_starts_on_a_locked_database_answers_and_loses_nothing(locked, bot):
+    await bot.ask("第一句")
+    await bot.stop()
+    with locked():
+        await bot.start()
+        assert "锁住" in (await bot.qq.next_sent()).text
+        await bot.qq.group(1, 20001, bot.qq.at(), "第二句")
+        assert (await bot.qq.next_sent()).text == "收到"
+    await bot.idle()
+    await bot.restart()
+    await bot.ask("第三句")
+    lines = sorted(await bot.lines(group(1)), key=lambda line: line.id)
+    assert [x.text[-3:] for x in lines if not x.bot] == ["第一句", "第二句", "第三句"]
+
+
+async def test_a_line_recalled_while_the_disk_fails_stays_recalled(locked, bot, model, data):
+    qq = bot.qq
+    secret = await qq.group(1, 20002, "我的密码是芝麻")
+    await bot.idle()
+    with locked():
+        await qq.notice("group_recall", group_id=1, user_id=20002, message_id=secret)
+        assert "锁住" in (await qq.next_sent()).text
+        await qq.group(1, 20001, qq.at(), "刚才说了啥")
+        await qq.next_sent()
+        assert "芝麻" not in model.requests[-1].text
+    await bot.idle()
+    assert "芝麻" not in stored_text(data)
+
+
+async def test_what_cannot_be_kept_is_told_and_counted(locked, bot, monkeypatch, caplog):
+    monkeypatch.setattr(database, "MAX_WAITING", 3)
+    with locked():
+        for number in range(5):
+            await bot.qq.group(1, 20001, f"第{number}句")
+        await until(lambda: any("不会保存" in sent.text for sent in bot.qq.sent))
+        await bot.stop()
+    assert "条数据没能保存" in caplog.text
+
+
 @pytest.mark.parametrize(
-    ("fault", "cure", "cause"),
-    [
-        ("max_page_count=1", "max_page_count=1000000", "磁盘已满"),
-        ("query_only=1", "query_only=0", "只读"),
-    ],
+    ("fault", "cause"), [("max_page_count=1", "磁盘已满"), ("query_only=1", "只读")]
 )
-async def test_a_full_or_read_only_disk_is_reported_and_recovered_from(bot, fault, cure, cause):
-    database, long = bot.runtime.store.database, "很长的一句话" * 3000
-    driver = await database.write(lambda connection: connection.connection.driver_connection)
-    driver.execute(f"pragma {fault}")
+async def test_a_full_or_read_only_disk_is_reported_and_recovered_from(bot, fault, cause):
+    """As with a real file, only a new connection finds that it is no longer read-only."""
+
+    def spoil(driver, *_):
+        driver.execute(f"pragma {fault}")
+
+    store, long = bot.runtime.store.database, "很长的一句话" * 3000
+    writing = await store.write(lambda connection: connection)
+    spoil(writing.connection.driver_connection)
+    event.listen(writing.engine, "checkout", spoil)
     await bot.qq.group(1, 20001, long)
     assert cause in (await bot.qq.next_sent()).text
     with pytest.raises(StoreError, match=cause):
-        await database.flush()
-    driver.execute(f"pragma {cure}")
+        await store.flush()
+    event.remove(writing.engine, "checkout", spoil)
+    if "已满" in cause:
+        writing.connection.driver_connection.execute("pragma max_page_count=1000000")
     await until(lambda: "store" not in bot.runtime.alerts.active)
     assert [line.text for line in await bot.lines(group(1))] == [long]
+
+
+async def test_a_damaged_file_is_reported_and_no_line_is_thrown_away(bot, data):
+    await bot.stop()
+    with contextlib.closing(sqlite3.connect(Paths(data).database)) as file:
+        (page,) = file.execute("select rootpage from sqlite_master where name = 'activity'")
+        (size,) = file.execute("pragma page_size")
+    with Paths(data).database.open("r+b") as file:
+        file.seek((page[0] - 1) * size[0])
+        file.write(b"\xff" * 16)
+    await bot.start()
+    await bot.qq.group(1, 20001, "坏了以后说的")
+    assert "已损坏" in (await bot.qq.next_sent()).text
+    assert [line.text for line in bot.runtime.store.lines.recent(group(1), 5)] == ["坏了以后说的"]
 
 
 async def test_one_bad_row_takes_no_others_with_it(bot):

@@ -1,7 +1,6 @@
 """The database's threads: batched writes on one, reads on others."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection, Engine
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError
 
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.errors import UserError
@@ -21,10 +20,12 @@ Work = Callable[[Connection], T]
 
 FLUSH_SECONDS = 0.25
 MAX_WAITING = 200_000
+ALERT, OVERFLOW = "store", "store overflow"
+READ_ONLY = "文件或磁盘是只读的"
 
 
 class StoreError(UserError):
-    """The database cannot be written just now: it is locked, read-only or out of room."""
+    """The database cannot be written just now: it is locked, read-only, full or damaged."""
 
 
 class Batch(Generic[T]):
@@ -42,6 +43,10 @@ class Batch(Generic[T]):
         if len(self.rows) < MAX_WAITING:
             self.rows.append(row)
         self._wake()
+
+    def strike(self, count: int) -> None:
+        del self.rows[:count]
+        self.saved += count
 
 
 class Database:
@@ -85,7 +90,13 @@ class Database:
     async def write(self, work: Work[T]) -> T:
         """Commit `work` as one transaction, after all that was waiting. Raises `StoreError`."""
         await self.flush()
-        return await asyncio.get_running_loop().run_in_executor(self._writer, self._transact, work)
+        loop = asyncio.get_running_loop()
+        try:
+            return await loop.run_in_executor(self._writer, self._transact, work)
+        except StoreError as error:
+            self._report(error)
+            self.defer(lambda _: None)  # Its commit clears the alert.
+            raise
 
     def write_now(self, work: Work[T]) -> T:
         """Commit `work` and block until it is done: for start-up."""
@@ -104,8 +115,10 @@ class Database:
                 raise error
 
     async def close(self) -> None:
-        with contextlib.suppress(StoreError):
+        try:
             await self.flush()
+        except StoreError as error:
+            log.error("%s。退出时还有 %d 条数据没能保存", error, self._waiting)
         if self._timer:
             self._timer.cancel()
         self._readers.shutdown()
@@ -114,13 +127,20 @@ class Database:
         self._writing.close()
         self._engine.dispose()
 
+    @property
+    def _waiting(self) -> int:
+        return sum(len(batch.rows) for batch in self._batches)
+
     def _wake(self) -> None:
         if not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._on_timer)
+            # Each try at a failing disk prepares every waiting row, so a long queue tries seldom.
+            backlog = self._waiting / 10_000 if ALERT in self._alerts.active else 0
+            delay = FLUSH_SECONDS * (1 + backlog)
+            self._timer = asyncio.get_running_loop().call_later(delay, self._on_timer)
 
     def _on_timer(self) -> None:
         self._timer = None
-        if any(batch.rows for batch in self._batches):
+        if self._waiting:
             self._start_commit(None)
 
     def _start_commit(self, only: Batch[Any] | None) -> asyncio.Task[StoreError | None]:
@@ -133,59 +153,74 @@ class Database:
         self._overdue = False
         taken = [(batch, batch.rows[:]) for batch in batches if batch.rows]
         steps = [partial(_save, batch, rows) for batch, rows in taken]
-        loop = asyncio.get_running_loop()
         try:
-            saving = loop.run_in_executor(self._writer, self._transact, partial(_each, steps))
-            await asyncio.wait([saving])
-            if isinstance(error := saving.exception(), StoreError):
-                self._alerts.report("store", f"{error}。新消息先留在内存里，恢复后会补写。")
-                return error
+            fault = await self._attempt(partial(_each, steps))
+            error = fault if isinstance(fault, StoreError) else None
+            if not fault:
+                for batch, rows in taken:
+                    batch.strike(len(rows))
+            elif not error:
+                log.error("一批数据没能写入，改为逐条写入", exc_info=fault)
+                error = await self._save_singly(taken)
             if error:
-                log.error("一批数据没能写入，改为逐条写入", exc_info=error)
-                await self._save_singly(taken)
-            for batch, rows in taken:
-                del batch.rows[: len(rows)]
-                batch.saved += len(rows)
-            if batches is self._batches:
-                self._alerts.clear("store")
-            return None
+                self._report(error)
+            elif batches is self._batches:
+                self._alerts.clear(ALERT)
+                self._alerts.clear(OVERFLOW)
+            return error
         finally:
             self._commit = None
-            if any(batch.rows for batch in self._batches):
+            if self._waiting:
                 self._wake()
 
-    async def _save_singly(self, taken: Sequence[tuple[Batch[Any], list[Any]]]) -> None:
+    async def _save_singly(
+        self, taken: Sequence[tuple[Batch[Any], list[Any]]]
+    ) -> StoreError | None:
         """One bad row must not take the others with it, nor block the queue for ever."""
-        loop = asyncio.get_running_loop()
-        saves = [
-            loop.run_in_executor(self._writer, self._transact, partial(_save, batch, [row]))
-            for batch, rows in taken
-            for row in rows
-        ]
-        for error in filter(None, await asyncio.gather(*saves, return_exceptions=True)):
-            log.error("丢弃了一条写不进去的数据：%r", error)
+        for batch, rows in taken:
+            for row in rows:
+                error = await self._attempt(partial(_save, batch, [row]))
+                if isinstance(error, StoreError):
+                    return error
+                if error:
+                    log.error("丢弃了一条写不进去的数据：%r", error)
+                batch.strike(1)
+        return None
+
+    async def _attempt(self, work: Work[object]) -> BaseException | None:
+        saving = asyncio.get_running_loop().run_in_executor(self._writer, self._transact, work)
+        await asyncio.wait([saving])
+        return saving.exception()
+
+    def _report(self, error: StoreError) -> None:
+        self._alerts.report(ALERT, f"{error}。新消息先留在内存里，恢复后会补写。")
+        if any(len(batch.rows) >= MAX_WAITING for batch in self._batches):
+            text = f"{error}。内存里已经积压了 {MAX_WAITING} 条，再来的消息不会保存。"
+            self._alerts.report(OVERFLOW, text)
 
     def _transact(self, work: Work[T]) -> T:
         try:
             with self._writing.begin():
-                begin_writing(self._writing)
+                begin_writing(self._writing, patient=ALERT not in self._alerts.active)
                 return work(self._writing)
-        except OperationalError as error:
-            if cause := explain(error):
-                raise StoreError(f"数据库写不进去：{cause}") from error
-            raise
+        except DBAPIError as error:
+            if not (cause := explain(error)):
+                raise
+            if cause == READ_ONLY:
+                self._writing.invalidate()  # A file opened read-only stays so until it is reopened.
+            raise StoreError(f"数据库写不进去：{cause}") from error
 
 
 def explain(error: DBAPIError) -> str:
     """The cause in Chinese, if it lies with the machine and not with the statement."""
     causes = {
-        "locked": "被别的程序锁住了",
-        "full": "磁盘已满",
-        "readonly": "文件或磁盘是只读的",
+        "is locked": "被别的程序锁住了",
+        "is full": "磁盘已满",
+        "readonly database": READ_ONLY,
         "I/O error": "磁盘读写出错，可能已满",
         "unable to open": "打不开文件，请检查权限和磁盘空间",
         "not a database": "文件已损坏",
-        "malformed": "文件已损坏",
+        "image is malformed": "文件已损坏",
     }
     return next((text for sign, text in causes.items() if sign in str(error.orig)), "")
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
-from qunyou.store.database import Database
+from qunyou.store.database import Database, StoreError
 from qunyou.store.schema.core import activity, lines
 from qunyou.store.sqlite import Prepared, upsert
 
@@ -104,7 +104,8 @@ class Lines:
     async def forget(self, ids: Iterable[int], *, hide: str = "") -> int:
         """Delete lines and all that was derived from them; return how many there were.
 
-        With `hide`, a reason, the lines themselves stay for the owner to see.
+        With `hide`, a reason, the lines themselves stay for the owner to see. If the disk refuses,
+        they leave history now and the database when it recovers.
         """
 
         def remove(chunk: list[int], connection: Connection) -> int:
@@ -116,12 +117,18 @@ class Lines:
             return len(going)
 
         wanted, count = list(ids), 0
+        chunks = [wanted[start : start + CHUNK] for start in range(0, len(wanted), CHUNK)]
         self._going.update(wanted)
         try:
             for listener in self.on_forget:
                 listener(set(wanted))
-            for start in range(0, len(wanted), CHUNK):
-                count += await self._database.write(partial(remove, wanted[start : start + CHUNK]))
+            while chunks:
+                count += await self._database.write(partial(remove, chunks[0]))
+                del chunks[0]
+        except StoreError:
+            for chunk in chunks:
+                self._database.defer(partial(remove, chunk))
+            count, wanted = count + sum(map(len, chunks)), []
         finally:
             self._going.difference_update(wanted)
         return count

@@ -44,9 +44,15 @@ def open_engine(path: Path) -> Engine:
     return engine
 
 
-def begin_writing(connection: Connection) -> None:
+def begin_writing(connection: Connection, *, patient: bool = True) -> None:
     """Take the write lock first: a reader that upgrades later fails without waiting."""
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+    if not patient:
+        connection.exec_driver_sql("PRAGMA busy_timeout=20")
+    try:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    finally:
+        if not patient:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000:.0f}")
 
 
 class Prepared:

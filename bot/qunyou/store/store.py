@@ -1,11 +1,9 @@
 """The open database and its core tables."""
 
-import contextlib
 import itertools
-from collections.abc import Iterator
-from functools import cached_property
+import random
 
-from sqlalchemy import insert
+from sqlalchemy import func, insert, select
 from sqlalchemy.exc import DBAPIError
 
 from qunyou.chat.alerts import Alerts
@@ -19,7 +17,7 @@ from qunyou.store.migrate import migrate
 from qunyou.store.runs import Runs
 from qunyou.store.schema.core import id_blocks
 from qunyou.store.sends import Sends
-from qunyou.store.sqlite import open_engine
+from qunyou.store.sqlite import insert_new, open_engine
 from qunyou.store.values import Values
 
 
@@ -40,23 +38,26 @@ class Store:
         self.sends = Sends(self.database, self.lines)
         self.runs = Runs(self.database)
         self.lines.derived.append(self.runs)
-        # Taken now, so that lines can wait in memory if the disk fails later.
-        with contextlib.suppress(StoreError):
-            self.new_id()
+        self._ids = itertools.count(self._take_block() << 32)
 
     def values(self, chat: Chat, space: str) -> Values:
         return Values(self.database, chat, space)
 
     def new_id(self) -> int:
-        """An id for a line or a run. Call it on the event loop, never inside a transaction."""
+        """An id for a line or a run."""
         return next(self._ids)
 
     async def close(self) -> None:
         await self.database.close()
 
-    @cached_property
-    def _ids(self) -> Iterator[int]:
+    def _take_block(self) -> int:
         """Each process takes a block of its own, so that a command may write while the bot runs."""
         taking = insert(id_blocks).returning(id_blocks.c.id)
-        block: int = self.database.write_now(lambda c: c.execute(taking).scalar_one())
-        return itertools.count(block << 32)
+        try:
+            return int(self.database.write_now(lambda c: c.execute(taking).scalar_one()))
+        except StoreError:
+            # Lines need ids to wait in memory: take a block far ahead, and claim it with them.
+            last = self.database.peek(lambda c: c.scalar(select(func.max(id_blocks.c.id))))
+            block = int(last or 0) + random.randrange(100, 1000)
+            self.database.defer(lambda c: insert_new(c, id_blocks, [{"id": block}]))
+            return block
