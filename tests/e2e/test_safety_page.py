@@ -17,7 +17,16 @@ async def test_blocked_words_are_saved_tried_and_their_hits_listed(bot, web, mod
 
     model.queue(call("send_message", content="来 代 刷"))
     assert await bot.ask("说句话", group=777001) == []
+    assert "已拦下" in (await web.get("/webui/")).text
     assert "777001" in (await web.get("/webui/safety/words")).text
+    assert "已拦下" not in (await web.get("/webui/")).text
+
+
+async def test_the_owner_hears_of_a_hit_even_when_numbers_are_blocked(bot, qq, model):
+    bot.set(blocked_words=[r"/\d{6,}/"])
+    model.queue(call("send_message", content="加 1234567"))
+    assert await bot.ask("说句话", group=777001) == []
+    assert "已拦下" in (await qq.next_sent()).text
 
 
 async def test_limits_and_asking_apply_at_once(bot, web):

@@ -67,7 +67,8 @@ class Outbox:
         """Raises `WithheldError`. The report leaves the word out, as it is sent over QQ too."""
         if word := blocked_word(self._config.settings, text):
             self.withheld.append((time.time(), chat, word))
-            where = f"发往 {chat} 的" if chat else ""
+            named = chat and not blocked_word(self._config.settings, str(chat))
+            where = f"发往 {chat} 的" if named else ""
             self._alerts.clear("withheld")
             self._alerts.report(
                 "withheld", f"一条{where}消息含有屏蔽词，已拦下。详见 WebUI 的安全页。"

@@ -3,27 +3,41 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 from qunyou.config.safety import SafetySettings, pattern_of
 
 FILLER = re.compile(r"[\W_\u3164\u115f\u1160]+")
+SPACE = re.compile(r"[\s\u200b-\u200f\u2060\ufe0f\ufeff\u115f\u1160]+")
+FEWEST_BYTES = 4
+"""With less than this in letters, an entry's symbols count: C++ must not block every c."""
 PATTERN_SECONDS = 0.05
 
 
+class Prepared(NamedTuple):
+    """Each entry comes with what to look for."""
+
+    words: dict[str, list[tuple[str, str]]]
+    """By first letter, since owners paste lists of many thousands."""
+    symbols: list[tuple[str, str]]
+    patterns: list[tuple[str, str]]
+
+
 def blocked_word(settings: SafetySettings, text: str) -> str | None:
-    """The first entry of `blocked_words` that `text` holds."""
+    """An entry of `blocked_words` that `text` holds."""
     if not settings.blocked_words:
         return None
+    words, symbols, patterns = _prepared(settings.blocked_words)
     plain = _plain(text)
-    tight = FILLER.sub("", plain)
-    for entry, word in _prepared(settings.blocked_words):
-        if word is None:
-            hit = any(_matches(pattern_of(entry) or entry, form) for form in (text, plain, tight))
-        else:
-            hit = word in tight if word else _plain(entry).strip() in plain
-        if hit:
-            return entry
-    return None
+    tight, unspaced = FILLER.sub("", plain), SPACE.sub("", plain)
+    forms = dict.fromkeys((text, plain, tight))
+    hits = chain(
+        (e for first in dict.fromkeys(tight) for e, word in words.get(first, ()) if word in tight),
+        (e for e, word in symbols if word in unspaced),
+        (e for e, pattern in patterns if any(_matches(pattern, form) for form in forms)),
+    )
+    return next(hits, None)
 
 
 def _plain(text: str) -> str:
@@ -31,13 +45,17 @@ def _plain(text: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def _prepared(entries: tuple[str, ...]) -> list[tuple[str, str | None]]:
-    """Each entry with its letters alone; None for a pattern."""
-    return [
-        (entry, None if pattern_of(entry) else FILLER.sub("", _plain(entry)))
-        for entry in entries
-        if entry.strip()
-    ]
+def _prepared(entries: tuple[str, ...]) -> Prepared:
+    prepared = Prepared({}, [], [])
+    for entry in entries:
+        letters, unspaced = FILLER.sub("", _plain(entry)), SPACE.sub("", _plain(entry))
+        if pattern := pattern_of(entry):
+            prepared.patterns.append((entry, pattern))
+        elif letters != unspaced and len(letters.encode()) < FEWEST_BYTES:
+            prepared.symbols.append((entry, unspaced))
+        elif letters:
+            prepared.words.setdefault(letters[0], []).append((entry, letters))
+    return prepared
 
 
 def _matches(pattern: str, text: str) -> bool:

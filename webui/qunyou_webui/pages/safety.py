@@ -59,6 +59,7 @@ async def leave(page: Page) -> Response:
 
 @router.get("/words")
 async def show_words(page: Page) -> Response:
+    page.runtime.alerts.clear("withheld")  # It sent the owner here.
     trial = page.text("trial")
     found = blocked_word(page.runtime.config.settings, trial) if trial else None
     return page.render("safety/words.html", trial=trial, found=found)
