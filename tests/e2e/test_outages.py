@@ -59,6 +59,17 @@ async def test_an_outage_reaches_the_webhook_once_and_so_does_the_recovery(bot, 
     assert "重新登录" in hook.bodies[0]["text"]
 
 
+async def test_the_overview_opens_in_red_until_the_recovery(bot, qq, hook, web):
+    await qq.notice("bot_offline", user_id=SELF)
+    await hook.events(1)
+    page = await web.get("/webui/")
+    assert page.text.index(f"QQ {SELF} 掉线了") < page.text.index("今天收到")
+    assert "trouble" in page.find(id="connections")[0]["class"]
+    assert await bot.ask("在吗") == ["收到"]
+    assert "掉线" not in (await web.get("/webui/")).text
+    assert len(qq.sent) == 1
+
+
 async def test_missing_heartbeats_are_an_outage_with_the_socket_open(bot, qq, hook):
     beat = {"post_type": "meta_event", "meta_event_type": "heartbeat", "self_id": SELF}
     await qq.push(beat | {"interval": 1})

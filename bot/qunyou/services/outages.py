@@ -42,6 +42,7 @@ class Outages:
         if link.trouble:
             self._begin(account, link.trouble)
         elif end := self._ends.pop(account, None):
+            self._parts.alerts.clear(f"offline {account}")
             end.set()
 
     def _begin(self, account: str, cause: str) -> None:
@@ -56,6 +57,8 @@ class Outages:
                 await asyncio.wait_for(end.wait(), settings.outage_grace)
                 return
         clock = f"{datetime.fromtimestamp(began, settings.zone):%m-%d %H:%M}"
+        if not end.is_set():
+            self._parts.alerts.report(f"offline {account}", f"QQ {account} 掉线了：{cause}")
         await self._send(Notice("offline", account, f"群友：{account} 掉线了", f"{clock} {cause}"))
         await end.wait()
         text = f"从 {clock} 起，掉线约 {max(1, round((time.time() - began) / 60))} 分钟。"
