@@ -4,7 +4,7 @@ import pytest
 
 from qunyou.chat.outgoing import SendFailedError, Text
 from qunyou.testing.model import call, fail
-from tests.harness import OWNER, SELF, group, until
+from tests.harness import OWNER, SELF, group, until, write
 
 
 def send(text, **more):
@@ -144,6 +144,22 @@ async def test_a_blocked_word_cannot_be_spread_over_sends(bot, model):
     assert await bot.ask("分两条说") == ["违禁"]
 
 
+async def test_a_plugins_send_is_checked_too(start_bot, data, model):
+    source = """
+from qunyou import Context, FunctionPlugin
+plugin = FunctionPlugin("parrot", "学舌")
+@plugin.function()
+async def parrot(ctx: Context, text: str) -> None:
+    "学舌"
+    await ctx.send(text[::-1])
+"""
+    write(data / "plugins/agent/plugins/parrot.py", source)
+    bot = await start_bot(blocked_words=["违禁词"])
+    model.queue(call("parrot", text="好你") + call("parrot", text="词 禁违"))
+    assert await bot.ask("倒着念") == ["你好"]
+    assert [word for *_, word in bot.runtime.outbox.withheld] == ["违禁词"]
+
+
 async def test_blocked_lines_quotes_and_names_stay_out_of_prompts(bot, qq, model):
     await qq.group(1, 20004, "后来才屏蔽的暗号", name="暗号大王")
     await bot.heard()
@@ -168,6 +184,36 @@ async def test_after_a_content_refusal_the_line_is_hidden_and_the_asker_answered
     assert await bot.ask("再问") == ["收到"]
     assert len(model.requests) == before + 1
     assert "闲聊2" in model.requests[-1].text
+    assert [x.text for x in await bot.lines(group(1)) if x.hidden] == ["一句敏感的话"]
+
+
+async def test_lines_refused_only_together_take_no_history_with_them(bot, qq, model):
+    model.always(fail(400, "Content Exists Risk"), when=lambda a: {*"魑魅"} <= {*a.text})
+    for text in [*"0123456", *"魑魅", *"789abc"]:
+        await qq.group(1, 20002, text)
+    assert await bot.ask("在吗") == ["收到"]
+    assert [x.text for x in await bot.lines(group(1)) if x.hidden] == [*"魑魅"]
+
+
+async def test_probes_that_fail_hide_nothing(bot, qq, model):
+    risk = fail(400, "Content Exists Risk")
+    model.queue(risk, risk, "好")
+    model.always(fail(402, "Insufficient Balance"))
+    await qq.group(1, 20002, "无辜的话")
+    await bot.ask("在吗")
+    assert not [line for line in await bot.lines(group(1)) if line.hidden and not line.bot]
+
+
+async def test_a_line_that_only_the_replyers_model_refuses_is_found(start_bot, model):
+    strict = {"model": "strict", "type": "chat"}
+    bot = await start_bot(models=[strict], model_think="chat", model_chat="strict")
+    model.always(call("reply", guidance="答"), when=lambda asked: asked.tools)
+    model.always(
+        fail(400, "Content Exists Risk"),
+        when=lambda asked: asked.body["model"] == "strict" and "敏感的话" in asked.text,
+    )
+    await bot.qq.group(1, 20002, "一句敏感的话")
+    assert "有点卡" not in (await bot.ask("在吗"))[0]
     assert [x.text for x in await bot.lines(group(1)) if x.hidden] == ["一句敏感的话"]
 
 

@@ -1,7 +1,9 @@
 """What a chat and the owner are told when a run fails, and how a refused line is got rid of."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from qunyou.agent.parts import Parts
 from qunyou.agent.room import Room
@@ -10,14 +12,15 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Text
 from qunyou.chat.refusal import find_refused
-from qunyou.llm.types import ModelError, Request
-from qunyou.prompt.transcript import as_data, as_name
+from qunyou.llm.types import ModelError, Request, Role
+from qunyou.prompt.transcript import MAX_LINE_CHARS, MAX_STORY_CHARS, as_data, as_name
 
 NOTICE_SECONDS = 300
 NOTICE = "我这会儿有点卡，等一下再叫我吧"
 OUT_FOR_TODAY = "今天的额度用完了，明天再聊吧"
 REFUSED = "被模型服务商拒绝"
 ALERT = "run"
+SPEAKING: tuple[Role, ...] = ("chat", "think")
 
 
 async def report(parts: Parts, room: Room, error: BaseException, *, tell_chat: bool) -> None:
@@ -46,21 +49,28 @@ def cause_of(parts: Parts, error: BaseException) -> str:
 
 async def hide_refused(parts: Parts, turn: Turn) -> set[int]:
     """Find the lines that the provider objects to, hide them, and return their ids."""
+    longest = MAX_STORY_CHARS if turn.scene.roleplay else MAX_LINE_CHARS
 
-    async def is_refused(lines: Sequence[Line]) -> bool:
-        text = "\n".join(f"{as_name(line.name)}: {as_data(line.text)}" for line in lines)
+    async def is_refused(role: Role, lines: Sequence[Line]) -> bool:
+        text = "\n".join(f"{as_name(x.name)}: {as_data(x.text[:longest])}" for x in lines)
         messages = [{"role": "user", "content": parts.config.prompt("refusal_probe", lines=text)}]
-        request = Request("think", "排查拒答", messages, turn.chat, sampling={"max_tokens": 16})
+        request = Request(role, "排查拒答", messages, turn.chat, sampling={"max_tokens": 16})
         try:
             await parts.models.ask(request)
         except ModelError as error:
-            return error.kind == "refused"
+            if error.kind != "refused":
+                raise
+            return True
         return False
 
     recalled = parts.store.lines.get(turn.trace.run.sources).values()
     suspects = {
         line.id: line for line in (*recalled, *turn.scene.quoted.values(), *turn.scene.history)
     }
-    refused = {line.id for line in await find_refused([*suspects.values()], is_refused)}
-    await parts.store.lines.forget(refused, hide=REFUSED)
-    return refused
+    for role in {parts.models.name(role): role for role in SPEAKING}.values():
+        # A probe that merely fails says nothing about its lines.
+        with suppress(ModelError):
+            if found := await find_refused([*suspects.values()], partial(is_refused, role)):
+                await parts.store.lines.forget((line.id for line in found), hide=REFUSED)
+                return {line.id for line in found}
+    return set()

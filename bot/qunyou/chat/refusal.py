@@ -12,7 +12,7 @@ async def find_refused(
 ) -> list[Line]:
     """Halve the lines until the refused ones are left.
 
-    A span is returned whole when only its halves together are refused, or the probes run out.
+    A span is returned whole when neither a half nor its middle is refused, or the probes run out.
     Nothing is returned when the lines pass, or when a probe without any is refused too.
     """
     probes = 0
@@ -24,6 +24,9 @@ async def find_refused(
         probes += 2
         halves = span[: len(span) // 2], span[len(span) // 2 :]
         refused = [half for half in halves if await is_refused(half)]
+        if not refused and (quarter := len(span) // 4):
+            probes += 1
+            refused = [middle] if await is_refused(middle := span[quarter:-quarter]) else []
         return [line for half in refused for line in await narrow(half)] or list(span)
 
     if not lines or not await is_refused(lines) or await is_refused([]):
