@@ -183,10 +183,10 @@ async def test_the_daily_cap_is_told_once(bot, model):
 async def test_two_bots_do_not_talk_for_ever(bot, model):
     bot.set(**{"limits.user_replies_per_minute": 1000})
     model.always(lambda _: call("send_message", content=f"第{len(model.requests)}回合"))
-    exchanges = 0
-    while await bot.ask(f"该你了{exchanges}") and exchanges < 50:
-        exchanges += 1
-    assert exchanges == worker.LOOP_EXCHANGES
+    for turn in range(worker.LOOP_EXCHANGES + 3):
+        await bot.ask(f"该你了{turn}")
+    assert len(model.requests) == worker.LOOP_EXCHANGES
+    assert [sent.text for sent in bot.qq.sent[worker.LOOP_EXCHANGES :]] == [worker.LOOP_NOTICE]
     assert await bot.ask("真人来了", user=20002)
 
 

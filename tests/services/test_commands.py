@@ -125,6 +125,30 @@ async def test_commands_cannot_make_the_bot_flood(bot):
     assert ["太快" in sent.text for sent in bot.qq.sent] == [False, False, True]
 
 
+async def test_a_crowd_of_commands_stops_at_the_chats_quota_but_an_admin_is_obeyed(bot, qq):
+    bot.set(**{"limits.chat_sends_per_minute": 3, "limits.user_replies_per_minute": 2})
+    for user in range(30000, 30008):
+        await type_(bot, "/agent.me", user=user)
+    await until(lambda: len(qq.sent) > 3)
+    assert ["缓一分钟" in sent.text for sent in qq.sent] == [False, False, False, True]
+    answers = [await type_(bot, f"/拉黑 {user}", **ADMIN) for user in range(30000, 30004)]
+    assert [bool(answer) for answer in answers] == [True, True, False, False]
+    assert bot.runtime.agent.restraints.holds(group(1), "block", "30003")
+
+
+async def test_privacy_names_a_provider_from_the_environment_by_its_host(start_bot, model):
+    bot = await start_bot(configured=False, variables=model.environment)
+    assert "服务商：127.0.0.1。" in await type_(bot, "/agent.privacy")
+
+
+async def test_whoever_mutes_their_private_chat_can_lift_it_as_told(bot):
+    (answer,) = await bot.ask("/闭嘴 永久", group=None)
+    assert await bot.ask("在吗", group=None) == []
+    assert "/agent.mute 0" in answer
+    await bot.ask("/agent.mute 0", group=None)
+    assert await bot.ask("在吗", group=None) == ["收到"]
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"),
     [

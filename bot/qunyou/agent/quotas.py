@@ -12,6 +12,7 @@ from qunyou.store.store import Store
 
 SPACE = "quota"
 TELL_AGAIN_SECONDS = 600
+CROWDED = "大家太热情了，我缓一分钟"
 
 
 class Exceeded(NamedTuple):

@@ -6,7 +6,7 @@ import time
 
 from qunyou.agent.gate import why_not_join
 from qunyou.agent.parts import Parts
-from qunyou.agent.quotas import Quotas
+from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
 from qunyou.agent.room import Answered, Room
 from qunyou.agent.runner import Runner
 from qunyou.agent.turn import Trigger, Turn
@@ -17,6 +17,7 @@ WAIT_SECONDS = 6
 LOOP_EXCHANGES = 12
 LOOP_SECONDS = {"group": 20, "private": 3}
 LOOP_PAUSE_SECONDS = 600
+LOOP_NOTICE = "咱俩聊得太密啦，十分钟后再找我"
 NO_MODEL = "还没有配置模型，消息已保存但无法回答。请打开 WebUI 按引导配置，或填写 provider.yml。"
 
 
@@ -111,8 +112,8 @@ class Worker:
         if sender.access == Access.OWNER or chat.is_pretend:
             return ""
         if self._parts.outbox.is_full(chat):
-            if room.may_tell("full", 600):
-                self._tell(chat, Text("大家太热情了，我缓一分钟"))
+            if room.may_tell("full", TELL_AGAIN_SECONDS):
+                self._tell(chat, Text(CROWDED))
             return "这个会话一分钟内的发送次数用完了"
         if self._is_loop(room, trigger):
             return "一来一回太快太多，像是机器人在互聊"
@@ -134,6 +135,7 @@ class Worker:
         room.streak = (user_id, room.streak[1] + 1 if quick else 1)
         if room.streak[1] > LOOP_EXCHANGES:
             room.looping[user_id] = time.time() + LOOP_PAUSE_SECONDS
+            self._tell(room.chat, Text(LOOP_NOTICE))
         return room.streak[1] > LOOP_EXCHANGES
 
     def _after(self, room: Room, turn: Turn | None) -> None:

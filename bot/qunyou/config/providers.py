@@ -18,6 +18,7 @@ from qunyou.config.section import Section, Words, validate
 
 MAX_FILE_CHARS = 500_000
 MAX_VALUES = 50_000
+ENVIRONMENT = "环境变量"
 USUAL_URLS = {
     "deepseek": "https://api.deepseek.com/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -265,6 +266,6 @@ def _add_environment(catalog: Catalog, env: Environment) -> None:
             raise UserError(f"缺少 {variable}")
     url, keys = base_url(env.base_url), tuple(filter(None, [clean_key(env.api_key)]))
     entry = ModelEntry.model_validate({"model": env.model})
-    model = Model(env.model, "环境变量", url, keys, frozenset({"chat"}), entry)
+    model = Model(env.model, ENVIRONMENT, url, keys, frozenset({"chat"}), entry)
     catalog.keys.update(keys)
     catalog.models.setdefault(model.name, model)

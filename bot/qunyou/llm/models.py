@@ -4,12 +4,13 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.current import Config
-from qunyou.config.providers import Catalog, Model, catalog_of, read_providers
+from qunyou.config.providers import ENVIRONMENT, Catalog, Model, catalog_of, read_providers
 from qunyou.config.settings import Settings
 from qunyou.llm.client import Client
 from qunyou.llm.failures import TryError, scrub
@@ -50,7 +51,12 @@ class Models:
         return model.entry.context_size or usual
 
     def provider_names(self) -> list[str]:
-        return list(dict.fromkeys(model.provider for model in self.catalog.models.values()))
+        """For members. The provider that variables give has no name but its host."""
+        names = (
+            str(urlsplit(model.url).hostname) if model.provider == ENVIRONMENT else model.provider
+            for model in self.catalog.models.values()
+        )
+        return list(dict.fromkeys(names))
 
     def scrub(self, text: str) -> str:
         """The text without any key that this process has known."""

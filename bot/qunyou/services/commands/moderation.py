@@ -63,7 +63,7 @@ async def mute(order: Order) -> str:
     if not seconds:
         return "我又可以说话了"
     agent.interrupt(order.chat)
-    return f"好，{_span(seconds)}我不说话。发 /agent.on 可以提前解除"
+    return f"好，{_span(seconds)}我不说话。发 /agent.mute 0 可以提前解除"
 
 
 async def block(order: Order) -> str:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 
 from qunyou.agent.gate import Heard
+from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.outgoing import SendError, Text
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 TYPED = re.compile(r"[/／](\S+)\s*(.*)", re.DOTALL)
 MAX_ANSWER_CHARS = 1500
+MAX_RUNNING = 10
 WHO = {Access.ADMIN: "群管理员和主人", Access.OWNER: "主人"}
 
 
@@ -83,15 +85,24 @@ class Router:
             return False
         if command and command.access == Access.ADMIN and sender.access == Access.ADMIN:
             return True
-        quiet = not settings.enabled or restraints.holds(chat, "mute")
+        own = command and command.own_chat and not chat.is_group
+        quiet = not settings.enabled or (restraints.holds(chat, "mute") and not own)
         if (quiet or restraints.holds(chat, "block", sender.id)) and not (
             command and command.always
         ):
+            return False
+        if self._is_crowded(chat):
+            if not quiet and runtime.agent.room(chat).may_tell("full", TELL_AGAIN_SECONDS):
+                runtime.jobs.start(runtime.outbox.notify(chat, Text(CROWDED)))
             return False
         exceeded = runtime.agent.quotas.spend(chat, sender, daily=False)
         if exceeded and exceeded.notice and not quiet:
             runtime.jobs.start(runtime.outbox.notify(chat, Text(exceeded.notice)))
         return not exceeded
+
+    def _is_crowded(self, chat: Chat) -> bool:
+        """Answers are notices, which the outbox does not hold to the minute's limit."""
+        return self._runtime.outbox.is_full(chat) or len(self.running(chat)) >= MAX_RUNNING
 
     async def _obey(self, order: Order, command: Command | None) -> None:
         runtime = self._runtime
@@ -108,5 +119,9 @@ class Router:
             answer = "命令已执行，但结果含有屏蔽词，不能发在这里"
         if len(answer) > MAX_ANSWER_CHARS:
             answer = f"{answer[:MAX_ANSWER_CHARS]}…（太长，后面的略去）"
-        if answer:
+        # An admin is obeyed even in a crowd, but answered only within their own quota.
+        crowding = order.sender.access == Access.ADMIN and self._is_crowded(order.chat)
+        if answer and not (
+            crowding and runtime.agent.quotas.spend(order.chat, order.sender, daily=False)
+        ):
             await runtime.outbox.notify(order.chat, Text(answer))
