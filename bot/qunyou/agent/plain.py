@@ -21,7 +21,7 @@ INLINE = re.compile(
     """,
     re.VERBOSE,
 )
-WORDS_FOLLOW = r"(?=\S{0,8}?[^\W_]|[\u2190-\u2bff\U0001f000-\U0001faff])"
+WORDS_FOLLOW = r"(?=\S{0,8}?[^\W_]|\[ \]|[\u2190-\u2bff\U0001f000-\U0001faff])"
 """What sets a heading's or an item's mark apart from a face such as `* _ *`."""
 RULE = re.compile(r"\s*(?:([-*_])(?:\s*\1){2,}|\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?)\s*")
 

@@ -1,0 +1,14 @@
+import logging
+
+from qunyou.services import logfile
+
+
+async def test_the_log_stays_within_its_bound(bot, monkeypatch):
+    monkeypatch.setattr(logfile, "FILE_BYTES", 1000)
+    with logfile.logging_to(bot.runtime, logging.NullHandler(), "qunyou"):
+        for number in range(200):
+            logging.getLogger("qunyou").info("entry %s", number)
+    folder = bot.runtime.config.paths.logs
+    sizes = [file.stat().st_size for file in folder.iterdir()]
+    assert (len(sizes), max(sizes) <= 1000) == (logfile.OLD_FILES + 1, True)
+    assert "entry 199" in (folder / "qunyou.log").read_text("utf-8")
