@@ -26,7 +26,7 @@ from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.memory.memory import Memory
 from qunyou.memory.query import MODES, Query
-from qunyou.store.memory import members
+from qunyou.store.memory import index, members
 from qunyou.store.store import Store
 
 LINES, CHUNK, QUERIES = 1_000_000, 2000, 200
@@ -112,11 +112,13 @@ async def main(folder):
     if not store.lines.recent(LARGE, 1):
         await fill(store, LINES)
     random.seed(2)
-    for title, chat in (
-        ("a chat of about 5,000 lines", SMALL[50]),
-        ("a chat of 500,000 lines", LARGE),
-    ):
-        print(title)
+    shelves = store.database.peek(lambda c: index.shelves_of(c, [x.key for x in (LARGE, *SMALL)]))
+    sizes = {shelf.chat: shelf.size for shelf in shelves}
+    if sum(sizes.values()) != LINES:
+        await store.close()
+        sys.exit(f"The store in {folder} is unfinished: delete it and run again.")
+    for chat in (SMALL[50], LARGE):
+        print(f"a chat of {sizes[chat.key]:,} lines, in a store of {LINES:,}")
         await measure(store, memory, chat)
     await store.close()
 

@@ -244,7 +244,7 @@ class Recall:
         if not lines:
             return
         days = Counter(datetime.fromtimestamp(line.time, self._now.tzinfo).date() for line in lines)
-        latest = "、".join(f"{day} {count} 条" for day, count in islice(days.items(), 5))
+        latest = "、".join(f"{day}（{count} 条）" for day, count in islice(days.items(), 5))
         self._remark(f"{what}{_count(len(lines), cap)}条，分布在 {len(days)} 天，最早 {min(days)}")
         self._remark(f"最近几天：{latest}")
         if self._within.user_id is None:
