@@ -71,6 +71,7 @@ async def measure(web):
     """Follow one link of each kind; yield its first time, median and median processor time."""
     seen = set()
     waiting = ["/webui/", "/webui/?days=30", "/webui/runs?outcome=failed&chat=group:1000"]
+    waiting += ["/webui/runs?outcome=failed", "/webui/memory?chat=group:1000&q=周末爬山"]
     while waiting:
         address = waiting.pop(0)
         if (kind := re.sub(r"\d+|=[^&]*", "", address)) in seen or "download" in address:

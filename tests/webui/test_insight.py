@@ -11,7 +11,7 @@ from qunyou.services.usage import usage
 from qunyou.testing import call, fail, say
 from qunyou_webui.charts import stacked
 from tests.browser import Client
-from tests.harness import group, until
+from tests.harness import Held, group, until
 
 
 def links(reply, prefix):
@@ -41,7 +41,7 @@ async def test_trying_the_bot_shows_its_steps_live_and_touches_no_real_chat(bot,
     await tab.get_by_label("@ 它").check()
     await message.fill("哪天爬山？")
     await message.press("Enter")
-    await expect(tab.locator("#trace")).to_contain_text("调用 list_skills")
+    await expect(tab.locator("#trace")).to_contain_text("调用结果 list_skills")
     await expect(tab.locator("#trace")).to_contain_text("正在想")
     await message.fill("还没打完的字")
     go_on.set()
@@ -82,7 +82,7 @@ async def test_a_run_is_a_timeline_from_trigger_to_cost(bot, model, web):
         "你会什么",
         "提示词",
         "先看看有什么技能",
-        "调用 list_skills",
+        "调用结果 list_skills",
         "已发送",
         "会很多",
     ]
@@ -108,6 +108,18 @@ async def test_why_no_answer_is_one_click_from_each_line(bot, model, web):
     reasons = [(await web.get(link)).text for link in links(lines, "/webui/runs/why/")]
     for reason, cause in zip(reasons, ("没有人叫它。", "决定不说话", "模型坏了"), strict=True):
         assert cause in reason
+
+
+async def test_why_no_answer_follows_a_run_that_is_still_under_way(bot, model, tab):
+    model.queue(slow := Held(call("send_message", content="久等了")))
+    await bot.qq.group(1, 20001, bot.qq.at(), " 在吗")
+    await slow.asked.wait()
+    await tab.goto("/webui/chats/lines?chat=group:1")
+    await tab.get_by_role("link", name="为什么没回答？").click()
+    await expect(tab.locator(".notice")).to_contain_text("它还在想")
+    slow.release()
+    await expect(tab.locator(".notice")).to_contain_text("它回答了")
+    await expect(tab.locator(".timeline")).to_contain_text("久等了")
 
 
 async def test_runs_are_filtered_and_paged(bot, model, web, monkeypatch):

@@ -1,6 +1,11 @@
+import re
+import socket
+
 from playwright.async_api import expect
 
+from qunyou.adapters.server import listen
 from qunyou_webui.filters import ago, number, size, yuan
+from run import STAMP
 
 
 async def test_a_phone_s_menu_the_theme_dragging_and_an_ended_session(web, tab):
@@ -26,6 +31,31 @@ async def test_a_phone_s_menu_the_theme_dragging_and_an_ended_session(web, tab):
     await tab.get_by_role("button", name="保存").click()
     await expect(tab.get_by_role("alert")).to_contain_text("登录已过期")
     await expect(tab.get_by_label("给机器人的叮嘱")).to_have_value("写了很久的话")
+
+
+async def test_commands_on_pages_are_the_ones_that_this_owner_can_type(web, data, monkeypatch):
+    assert f'qunyou backup 备份.zip --data "{data}"' in (await web.get("/webui/backup")).text
+    monkeypatch.chdir(data.parent)
+    monkeypatch.setattr("sys.prefix", str(data.parent))
+    (data.parent / STAMP.name).touch()
+    page = await web.get("/webui/backup")
+    assert "run.py backup 备份.zip" in page.text and "--data" not in page.text
+
+
+async def test_every_setting_has_a_line_of_help(web):
+    for path in ("/webui/settings", "/webui/chats/rules?chat=group:1"):
+        html = (await web.request("GET", path)).html
+        helps = re.findall(r'<label for="set-(.*?)">.*?<p class="help">(.*?)</p>', html)
+        assert helps and not [key for key, text in helps if not text]
+
+
+def test_pages_are_not_held_back_by_nagle_s_algorithm():
+    with (
+        listen("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_amounts_read_naturally(monkeypatch):

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException as RoutingError
 from qunyou.chat.errors import UserError
 from qunyou.services.password import Sessions
 from qunyou.services.runtime import Runtime
+from qunyou.services.welcome import command
 from qunyou_webui import pages
 from qunyou_webui.filters import filters
 from qunyou_webui.guard import PUBLIC, Guard
@@ -36,7 +37,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     )
     templates.filters.update(filters(runtime))
     version = hashlib.sha256(b"".join(static.values())).hexdigest()[:8]
-    templates.globals.update(url=url, zip=zip, static_version=version)
+    templates.globals.update(url=url, zip=zip, command=command, static_version=version)
     console = Console(runtime, Sessions(runtime.config), templates, [])
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(visit)])

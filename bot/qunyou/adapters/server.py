@@ -25,7 +25,10 @@ MAX_FRAME_BYTES = 32 * 1024 * 1024
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
+        # asyncio leaves Nagle's delay on for a socket made this way: 40 ms on every page.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "找不到这个地址"
         hint = "端口可能已被占用，可以用 --port 换一个"

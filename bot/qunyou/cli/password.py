@@ -19,6 +19,10 @@ def register(app: typer.Typer) -> None:
         from qunyou.services.password import random_password, set_password
 
         config = Config(Paths(data), Environment.of(read_variables()))
+        if not (config.env.password or config.paths.database.exists()):
+            typer.echo(
+                f"注意：机器人还没有用过 {config.paths.data}；数据在别处就加 --data", err=True
+            )
         typed = "" if config.env.password else _ask()
         set_password(config, chosen := typed or random_password())
         typer.echo("密码已修改，所有设备都要重新登录。" if typed else f"新密码：{chosen}")

@@ -14,10 +14,13 @@ def _on_tabs(title: str) -> Any:
 class Search(Section):
     """联网搜索"""
 
-    enable: bool = Field(default=False, title="启用联网搜索")
+    enable: bool = Field(
+        default=False, title="启用联网搜索", description="让它上网查新闻和拿不准的事。"
+    )
     provider: Literal["tavily", "bocha", "searxng"] = Field(
         default="tavily",
         title="搜索服务",
+        description="Tavily 和博查要填密钥，SearXNG 要填地址。",
         json_schema_extra={"labels": {"tavily": "Tavily", "bocha": "博查", "searxng": "SearXNG"}},
     )
     api_key: str = Field(

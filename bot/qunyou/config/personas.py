@@ -11,9 +11,24 @@ SHIPPED = "qunyou"
 class PersonaRules(Section):
     """人设"""
 
-    card: str = Field(SHIPPED, title="角色卡", json_schema_extra={"own_page": True})
-    preset: str = Field(SHIPPED, title="预设", json_schema_extra={"own_page": True})
-    profile: str = Field(SHIPPED, title="Agent Profile", json_schema_extra={"own_page": True})
+    card: str = Field(
+        SHIPPED,
+        title="角色卡",
+        description="它是谁，怎么说话。",
+        json_schema_extra={"own_page": True},
+    )
+    preset: str = Field(
+        SHIPPED,
+        title="预设",
+        description="提示词的内容和顺序，一般不用改。",
+        json_schema_extra={"own_page": True},
+    )
+    profile: str = Field(
+        SHIPPED,
+        title="Agent Profile",
+        description="它能用哪些功能，最多想几步。",
+        json_schema_extra={"own_page": True},
+    )
     agent_mode: bool = Field(
         True, title="Agent 模式", description="关闭后每次只做一次普通生成，不调用任何功能。"
     )

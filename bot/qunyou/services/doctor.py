@@ -13,6 +13,7 @@ from qunyou.services.disk import disk_use
 from qunyou.services.reload import reload
 from qunyou.services.runtime import Runtime
 from qunyou.services.trials import try_model
+from qunyou.services.welcome import command
 from qunyou.store.snapshots import is_sound
 
 HEALTH_SECONDS = 5
@@ -49,7 +50,7 @@ async def _data(runtime: Runtime) -> AsyncIterator[Finding]:
     if await asyncio.to_thread(is_sound, paths.database):
         yield Finding("正常", "数据库完好")
     else:
-        yield Finding("故障", "数据库已损坏，请用 qunyou restore 恢复备份")
+        yield Finding("故障", f"数据库已损坏，请恢复备份：{command('restore 备份.zip', paths)}")
 
 
 async def _files(runtime: Runtime) -> AsyncIterator[Finding]:

@@ -3,7 +3,9 @@
 import getpass
 import os
 import sys
+from pathlib import Path
 
+from qunyou.config.paths import Paths
 from qunyou.services.password import ensure_password
 from qunyou.services.runtime import Runtime
 
@@ -13,7 +15,7 @@ def welcome(runtime: Runtime) -> str:
     config, (host, port) = runtime.config, runtime.accounts.address
     everywhere = host in ("0.0.0.0", "::")
     here = "127.0.0.1" if everywhere else f"[{host}]" if ":" in host else host
-    password = ensure_password(config)
+    password, reset = ensure_password(config), command("password", config.paths)
     token = (
         "（环境变量 ONEBOT_ACCESS_TOKEN 的值）" if config.env.onebot_token else config.onebot_token
     )
@@ -21,7 +23,7 @@ def welcome(runtime: Runtime) -> str:
         f"群友已启动，数据在 {config.paths.data}",
         "",
         f"1. 打开 WebUI：http://{here}:{port}/webui/",
-        f"   密码：{password}（只显示这一次）" if password else "   忘了密码就运行 qunyou password",
+        f"   密码：{password}（只显示这一次）" if password else f"   忘了密码就运行 {reset}",
     ]
     if _is_headless():
         lines += [
@@ -38,6 +40,14 @@ def welcome(runtime: Runtime) -> str:
     if not runtime.models.has("think"):
         lines.append("3. 还没有配置模型：WebUI 里的引导会带你完成。")
     return "\n".join(lines)
+
+
+def command(words: str, paths: Paths | None = None) -> str:
+    """What this owner must type. The launcher's `.venv` is not on their PATH."""
+    launcher = "py run.py" if sys.platform == "win32" else "python3 run.py"
+    program = launcher if Path(sys.prefix, "qunyou-installed.txt").is_file() else "qunyou"
+    elsewhere = paths and paths.data.resolve() != Path("data").resolve()
+    return f"{program} {words}" + (f' --data "{paths.data}"' if paths and elsewhere else "")
 
 
 def _is_headless() -> bool:

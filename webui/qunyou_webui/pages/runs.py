@@ -32,7 +32,11 @@ async def explain_line(page: Page, line_id: Id) -> Response:
     store = page.runtime.store
     if not (line := store.lines.get([line_id]).get(line_id)):
         raise HTTPException(404)
-    run = await store.runs.get(line.run_id) if line.run_id else None
+    room = page.runtime.agent.room(line.chat)
+    if room.trace and line.id in room.trace.run.triggers:
+        run: Run | None = room.trace.run
+    else:
+        run = await store.runs.get(line.run_id) if line.run_id else None
     earlier = await store.lines.page(line.chat, 5, line.time)
     lines = lines_of(page, [run] if run else [])
     return page.render("runs/why.html", line=line, earlier=earlier, run=run, lines=lines)
