@@ -44,7 +44,8 @@ def test_without_a_description_the_first_line_serves():
 @pytest.mark.parametrize(
     ("text", "warned"),
     [
-        ("---\ndescription: a\n正文", False),
+        ("---\ndescription: a\n正文", True),
+        ("———\ndescription: a\n———\n正文", True),
         ("---\na: [\n---\n正文", True),
         ("---\n话\n---\n文", False),
     ],

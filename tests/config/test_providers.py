@@ -76,12 +76,28 @@ def test_files_saved_on_windows_read_the_same(load, encoding):
         ("  url: h\n  api_key: sk-秘密 x\n  models: [m]", "第 29 行.*密钥里有"),
         ("  url：h", "第 29 行.*全角"),
         ("  url: h\n  model: m", "第 29 行.*models"),
+        ("  url: h\n  models:\n  - model:m", "第 32 行.*加一个空格"),
+        ("  url: h\n  models: [m，n]", "第 31 行.*只能写一个"),
     ],
 )
 def test_a_bad_provider_is_named_with_its_line_and_the_others_load(load, lines, cause):
     catalog = load(f"{FILE}bad:\n{lines}\n")
     assert re.search(cause, catalog.problems["bad"]) and "秘密" not in catalog.problems["bad"]
     assert catalog.models == load(FILE).models
+
+
+def test_what_looks_like_a_number_stays_as_typed(load):
+    (model,) = load(
+        "a: {url: h, api_key: [0123, 1_0], models: [{model: 3.10, type: [chat，image]}]}"
+    ).models.values()
+    assert (model.name, model.keys, model.types) == ("3.10", ("0123", "1_0"), {"chat", "image"})
+
+
+def test_a_pasted_provider_never_hides_the_one_it_was_copied_from(load):
+    with pytest.raises(UserError, match=r"第 2 行.*两次"):
+        load("a: {url: h, models: [m]}\na: {url: h, models: [n]}")
+    merged = load("a: &a {url: h, models: [m]}\nb: {<<: *a, models: [“n”]}")
+    assert list(merged.models) == ["m", "n"]
 
 
 def test_aliases_that_multiply_are_refused(load):

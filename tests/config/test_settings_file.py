@@ -27,6 +27,7 @@ def load(data, content):
         CLEAN.replace(", ", ",\r\n").encode("gbk"),
         '{"MAX_HISTORY": "１２", "nicknames": "小月", "agent_chat_whitelist": "1，2"}',
         '{"max_history": 12.0, "nicknames": [" 小月 "], "agent_chat_whitelist": [1, 2.0]}',
+        '{"max_history": 12, "nicknames": "小月", "agent_chat_whitelist": ["group:1，群2"]}',
         CLEAN.replace("{", '{"limits": null, '),
     ],
 )
@@ -113,6 +114,7 @@ def test_an_older_install_is_found_and_stays_where_it_is(data):
     "content",
     [
         'SUPERUSERS=["1","2"]\nNICKNAME=["小月"]\n'.encode("utf-8-sig"),
+        "\u200bSUPERUSERS=“1,2”\nＮＩＣＫＮＡＭＥ=‘小月’".encode(),
         "superusers = 1，2\r\nNickname=小月\r\n".encode("gbk"),
         "# 注释\nSUPERUSERS＝[“1”，“2”]\nNICKNAME='小月'".encode("utf-16"),
     ],
@@ -123,7 +125,20 @@ def test_a_dotenv_file_as_people_save_it(tmp_path, content):
     assert (env.owners, env.nicknames) == (("1", "2"), ("小月",))
 
 
-def test_a_dotenv_line_that_is_no_assignment_is_named(tmp_path):
-    write(tmp_path / ".env", "A=1\n\nQUNYOU_MODEL：x\n")
+def test_a_file_that_notepad_gave_an_extension_is_named(tmp_path):
+    write(tmp_path / ".env.txt", "A=1")
+    with pytest.raises(UserError, match=r"\.env\.txt 的名字不对"):
+        read_variables(tmp_path / ".env")
+
+
+def test_a_reload_names_keys_that_are_misspelt_or_misplaced(data):
+    typed = '{"max_histroy": 5, "daily_yuan": 3, "limits": {"daily_token": 1}, "mine": 1}'
+    meant = [note.partition("想写 ")[2] for note in load(data, typed).reload()]
+    assert meant == ["max_history？", "limits 里的 daily_yuan？", "daily_tokens？"]
+
+
+@pytest.mark.parametrize("line", ["QUNYOU_MODEL：x", "QUNYOU_API_KEY：x==", '$env:NICKNAME="x"'])
+def test_a_dotenv_line_that_is_no_assignment_is_named(tmp_path, line):
+    write(tmp_path / ".env", f"A=1\n\n{line}\n")
     with pytest.raises(UserError, match="第 3 行"):
         read_variables(tmp_path / ".env")

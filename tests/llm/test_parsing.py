@@ -62,6 +62,15 @@ def test_an_object_is_found_in_prose(value):
 
 
 @seeded
+@given(st.lists(st.dictionaries(st.text("ab_", min_size=1), st.text('字a"\\{}\n ')), max_size=3))
+def test_calls_written_as_text_are_read_back_and_a_cut_one_never_runs(arguments):
+    calls = [{"name": "f", "arguments": given_} for given_ in arguments]
+    text = "先查" + "".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls)
+    assert split_calls(text) == ("先查", calls)
+    assert split_calls(text.removesuffix("}</tool_call>")) == ("先查", calls[:-1])
+
+
+@seeded
 @given(st.lists(st.sampled_from(TAGS), max_size=12).map("".join))
 def test_no_tag_survives(text):
     assert "<" not in split_calls(without_reasoning(text))[0]

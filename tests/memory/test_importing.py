@@ -22,6 +22,7 @@ async def test_the_same_line_saved_another_way_adds_nothing(bot):
     add(bot, "老周: 同一个平台 id", alias="7")
     assert (await load(bot, jsonl([ROW]).encode())).added == 1
     loose = {key.upper(): value for key, value in (ROW | {"id": 7, "user_id": 21}).items()}
+    loose["TIME"] = "2024/5/1 20:00"
     for encoding in ("gbk", "utf-16", "utf-8-sig"):
         result = await load(bot, jsonl([loose]).replace("\n", "\r\n\r\n").encode(encoding))
         assert (result.added, result.known, result.problems) == (0, 1, [])
@@ -34,6 +35,7 @@ async def test_bad_lines_are_reported_by_number_and_the_rest_kept(bot):
     result = await load(bot, (jsonl([ROW, *bad]) + '{"chat"："x"}').encode(), digest=True)
     causes = ["2 行：id“7”", "3 行：time", "4 行：缺少 id", "5 行：每一行", "6 行：不是有效的 JSON"]
     assert all(cause in problem for cause, problem in zip(causes, result.problems, strict=True))
+    assert "外面不加 [ ]" in (await load(bot, json.dumps([ROW], indent=1).encode())).problems[0]
     assert await found(bot, "火锅") == ["吃火锅"]
     assert (await bot.runtime.memory.census(GROUP)).waiting == 1
 

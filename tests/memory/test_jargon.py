@@ -85,6 +85,8 @@ def test_sheets_as_people_save_them(data):
 
 def test_bad_sheets_name_the_cause():
     assert read_sheet(b"a,b\nc,\n", "a.csv") == ([("a", "b")], ["第 2 行缺少意思"])
+    with pytest.raises(UserError, match="多于 2 列"):
+        read_sheet("1,上山,去图书馆".encode(), "a.csv")
     for data, cause in [(b"", "没有词条"), (b"PK\3\4", "另存为 CSV"), (b'a,"b\nc,d', "引号")]:
         with pytest.raises(UserError, match=cause):
             read_sheet(data, "a.csv")

@@ -55,7 +55,9 @@ def parse(data: bytes, filename: str) -> Document:
         raise UserError(f"{filename} 太大，技能正文最多 1 MiB")
     text = decode(data, filename)
     if not (found := FRONT_MATTER.match(text)):
-        return Document({}, text.strip())
+        meant = re.match(r"\s*[-—－]{3,}\s*\n[A-Za-z_]+ *[:：]", text)
+        warning = f"{filename} 开头的设置要夹在两行半角的 --- 之间；整个文件都当成了正文"
+        return Document({}, text.strip(), warning if meant else "")
     header = re.sub(r"(?m)^([A-Za-z_]+) *[:：][ \t\u3000\xa0]*", r"\1: ", found[1])
     try:
         meta = parse_yaml(f"\n{header}", filename) or {}

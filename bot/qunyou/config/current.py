@@ -7,10 +7,10 @@ from typing import Any
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.environment import Environment
-from qunyou.config.files import parse_json, read_text, write_json
+from qunyou.config.files import parse_json, read_optional, read_text, write_json
 from qunyou.config.paths import Paths, resource
 from qunyou.config.secrets import Secrets
-from qunyou.config.section import validate
+from qunyou.config.section import misspelt, validate
 from qunyou.config.settings import Settings
 
 DEFAULT_NAME = "群友"
@@ -50,14 +50,15 @@ class Config:
 
     def reload(self) -> list[str]:
         """Say what changed. On `UserError` nothing has."""
-        settings, prompts = self._read()[1], self._read_prompts()
+        (raw, settings), prompts = self._read(), self._read_prompts()
         old, new = self.settings.model_dump(), settings.model_dump()
         changes = {
             "设置": [key for key in new if new[key] != old[key]],
             "提示词": [name for name in prompts if prompts[name] != self._prompts.get(name)],
         }
         self.settings, self._prompts = settings, prompts
-        return [f"{kind}：{'、'.join(names)}" for kind, names in changes.items() if names]
+        said = [f"{kind}：{'、'.join(names)}" for kind, names in changes.items() if names]
+        return [*said, *misspelt(settings, raw)]
 
     def edit(self, change: Callable[[Raw], object]) -> None:
         """Apply `change` to the file as it is now, so hand edits and unknown keys survive.
@@ -84,7 +85,7 @@ class Config:
 
     def _read(self) -> tuple[Raw, Settings]:
         path = self.paths.settings
-        text = read_text(path) if path.exists() else ""
+        text = read_optional(path)
         raw = parse_json(text, path.name) if text.strip() else {}
         if not isinstance(raw, dict):
             raise UserError(f"{path.name} 第 1 行：内容应该是 {{…}} 这样的对象")

@@ -13,15 +13,16 @@ from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 
 from qunyou.chat.errors import UserError
-from qunyou.config.files import read_text
+from qunyou.config.files import read_optional
 
 
 def read_variables(file: Path = Path(".env")) -> dict[str, str]:
     """The file's variables under upper-case names, with the process's own over them."""
-    text = read_text(file) if file.is_file() else ""
-    text = re.sub(r"(?m)^(\s*\w+\s*)＝", r"\1=", text)
+    text = read_optional(file).replace("\u200b", "")
+    text = re.sub(r"(?m)^\s*\w+\s*[=＝]", lambda name: unicodedata.normalize("NFKC", name[0]), text)
+    text = re.sub(r"(?m)^(\s*\w+ *= *)[“‘](.*)[”’] *$", r"\1\2", text)
     for entry in parse_stream(io.StringIO(text)):
-        if entry.error or (entry.key and entry.value is None):
+        if entry.error or (entry.key and (entry.value is None or re.search("[:：]", entry.key))):
             blank = re.match(r"\s*", entry.original.string)
             line = entry.original.line + (blank[0].count("\n") if blank else 0)
             raise UserError(f"{file.name} 第 {line} 行看不懂，每行应该写成 名字=值，引号要成对")

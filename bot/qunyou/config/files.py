@@ -33,6 +33,7 @@ JSON_CAUSES = {
     "Extra data": "结尾多了内容，或者括号不成对",
 }
 YAML_CAUSES = {
+    "duplicate key": "这个名字在同一层里出现了两次，后一个会盖掉前一个，请改名或删掉一个",
     r"'\\t'": "不能用 Tab，请改成空格",
     "mapping values|expected ':'": "冒号后面要有空格，缩进要对齐；含冒号的值请加引号",
     "block end|sequence entries": "缩进没有对齐，或者引号不成对",
@@ -67,28 +68,44 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), path.name)
 
 
+def read_optional(path: Path) -> str:
+    """Empty if there is no such file, unless it was saved under a name that only looks right."""
+    if path.is_file():
+        return read_text(path)
+    for name in (f"{path.name}.txt", path.name.replace(".yml", ".yaml")):
+        if path.with_name(name).is_file():
+            raise UserError(f"{name} 的名字不对，请改成 {path.name}（Windows 可能隐藏了扩展名）")
+    return ""
+
+
+def json_fault(error: json.JSONDecodeError) -> tuple[int, int, str]:
+    """The line, the column and the cause."""
+    text = error.doc
+    before, rest = text[: error.pos].rstrip(), text[error.pos :][:100]
+    if before.endswith(",") and rest.startswith(("]", "}")):
+        error = json.JSONDecodeError("trailing comma", text, len(before) - 1)
+    signs = (cause for sign, cause in JSON_SIGNS.items() if re.match(sign, rest))
+    cause = _stray(rest[:1]) or next(signs, _known(error.msg, JSON_CAUSES))
+    return error.lineno, error.colno, cause
+
+
 def parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        before, rest = text[: error.pos].rstrip(), text[error.pos :][:100]
-        if before.endswith(",") and rest.startswith(("]", "}")):
-            error = json.JSONDecodeError("trailing comma", text, len(before) - 1)
-        signs = (cause for sign, cause in JSON_SIGNS.items() if re.match(sign, rest))
-        cause = _stray(rest[:1]) or next(signs, _known(error.msg, JSON_CAUSES))
-        where = f"第 {error.lineno} 行第 {error.colno} 列"
-        raise UserError(f"{name} {where}不是有效的 JSON：{cause}") from None
+        line, column, cause = json_fault(error)
+        raise UserError(f"{name} 第 {line} 行第 {column} 列不是有效的 JSON：{cause}") from None
     except (RecursionError, ValueError):
         raise UserError(f"{name} 嵌套得太深，或者有过长的数字") from None
 
 
-def parse_yaml(text: str, name: str) -> Any:
+def parse_yaml(text: str, name: str, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> Any:
     """The message never quotes the file, which may hold keys."""
     if indent := re.search(r"(?am)^ *[\xa0\u3000][ \xa0\u3000]*(?:- )?\w+:\s", text):
         line = text.count("\n", 0, indent.start())
         raise UserError(f"{name} 第 {line + 1} 行不是有效的 YAML：{_stray(indent[0])}")
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         nearby = "".join(text.split("\n")[max(0, line - 1) : line + 1])

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from qunyou.config.section import Ids, Section
+from qunyou.config.section import GroupIds, Section
 
 
 class MemoryRules(Section):
@@ -16,7 +16,7 @@ class MemoryRules(Section):
     memory_hints: bool = Field(
         True, title="主动想起", description="回答时附上提问者的简介，和几条明显相关的旧消息。"
     )
-    memory_links: Ids = Field(
+    memory_links: GroupIds = Field(
         (),
         title="可以查阅的群",
         description="填群号：本群也能查到那些群的记忆和黑话。只对群有效，而且是单向的。",

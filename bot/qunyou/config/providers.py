@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit, urlunsplit
 
+import yaml
 from pydantic import Field, field_validator, model_validator
 
 from qunyou.chat.errors import UserError
 from qunyou.config.environment import Environment
-from qunyou.config.files import parse_yaml, read_text
-from qunyou.config.section import Section, Words, validate
+from qunyou.config.files import parse_yaml, read_optional
+from qunyou.config.section import Section, Words, split_words, validate
 
 MAX_FILE_CHARS = 500_000
 MAX_VALUES = 50_000
@@ -55,8 +56,17 @@ class ModelEntry(Section):
     @property
     def kinds(self) -> set[str]:
         """Its types, in one vocabulary."""
-        words = (unicodedata.normalize("NFKC", word).lower() for word in self.type or ("chat",))
+        words = split_words(unicodedata.normalize("NFKC", ",".join(self.type) or "chat").lower())
         return {word.removeprefix("atri-").replace("vision", "image") for word in words}
+
+    @field_validator("model")
+    @classmethod
+    def _one_id(cls, model: str) -> str:
+        if re.match(r"(?i)(model|name)\s*[:：]", model):
+            raise ValueError("的冒号要用半角，后面再加一个空格")
+        if re.search(r"[，、]|, ", model):
+            raise ValueError("只能写一个模型；有几个就写几行，每行以 - 开头")
+        return model.strip().strip("“”‘’")
 
     @field_validator("data")
     @classmethod
@@ -215,12 +225,29 @@ def is_local(url: str) -> bool:
         return "." not in host or host.endswith((".local", ".internal", ".lan"))
 
 
+class _Loader(yaml.SafeLoader):
+    """Plain YAML drops the first of two equal keys, and reads a key such as 0123 as octal."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, value in node.value:
+            if not isinstance(name := key.value, str):
+                continue
+            if name in seen:
+                raise yaml.MarkedYAMLError(problem="duplicate key", problem_mark=key.start_mark)
+            seen.add(name)
+            if name.lower() in ("api_key", "key", "model", "name"):
+                for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    item.tag = re.sub(r":(int|float)$", ":str", item.tag)
+        return node
+
+
 def read_providers(path: Path) -> tuple[dict[Any, Any], str]:
     """The file's mapping and its text. Raises `UserError` if the file as a whole is broken."""
-    text = read_text(path) if path.exists() else ""
+    text = read_optional(path)
     if len(text) > MAX_FILE_CHARS:
         raise UserError(f"{path.name} 太大：最多 {MAX_FILE_CHARS} 个字符")
-    raw = parse_yaml(text, path.name) or {}
+    raw = parse_yaml(text, path.name, _Loader) or {}
     values = [raw]
     for value in values:  # Aliases can make a short file hold a vast, or an endless, tree.
         if isinstance(value, dict | list):

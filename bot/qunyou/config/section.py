@@ -1,10 +1,13 @@
 """The base of every group of settings: frozen, and forgiving of how people type."""
 
+import difflib
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -47,12 +50,17 @@ def _split_ids(value: Any) -> Any:
     items = split_words(value)
     if not isinstance(items, list):
         return items
-    parts = (part for item in items for part in unicodedata.normalize("NFKC", str(item)).split())
-    return [part.removesuffix(".0") for part in parts]
+    text = unicodedata.normalize("NFKC", " ".join(map(str, items)))
+    return [part.removesuffix(".0") for part in re.findall(r"[^\s,、;]+", text)]
+
+
+def _group_numbers(ids: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(re.sub(r"(?i)^(group:|群)(?=\d+$)", "", item) for item in ids)
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(split_words)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_split_ids)]
+GroupIds = Annotated[Ids, AfterValidator(_group_numbers)]
 
 
 class Section(BaseModel):
@@ -83,6 +91,19 @@ def _plain(value: Any, kind: Any) -> Any:
         word = unicodedata.normalize("NFKC", value).strip().lower()
         return SWITCH_WORDS.get(word, word) if kind is bool else word
     return value
+
+
+def misspelt(section: Section, raw: dict[str, Any]) -> Iterator[str]:
+    """Unknown keys are kept and ignored, so say which of them look meant for a known one."""
+    inner = {name: value for name, value in section if isinstance(value, Section)}
+    places = {key: f"{name} 里的 {key}" for name in inner for key in type(inner[name]).model_fields}
+    places |= {name: name for name in type(section).model_fields}
+    for key, value in raw.items():
+        if (name := key.strip().lower()) in inner and isinstance(value, dict):
+            yield from misspelt(inner[name], value)
+        elif name not in type(section).model_fields:
+            for near in difflib.get_close_matches(name.rpartition(".")[2], places, 1, 0.85):
+                yield f"设置 {key} 没有生效，是不是想写 {places[near]}？"
 
 
 class InvalidSettingsError(UserError):

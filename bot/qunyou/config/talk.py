@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
-from qunyou.config.section import Ids, Section, Words
+from qunyou.config.section import GroupIds, Ids, Section, Words
 
 
 def _hours(text: str) -> str:
@@ -80,7 +80,7 @@ class TalkSettings(Section):
     timezone: Annotated[str, AfterValidator(_zone)] = Field(
         "Asia/Shanghai", title="时区", description="“昨天”“明早八点”和每日额度都按它计算。"
     )
-    agent_chat_whitelist: Ids = Field(
+    agent_chat_whitelist: GroupIds = Field(
         (), title="群白名单", description="留空表示所有群；名单外的群不回答，也不保存。"
     )
     max_thinking_times: int = Field(

@@ -1,6 +1,7 @@
 """JSON Lines files: old chat logs of `{chat, id, time, user_id, name, text}`, and queries."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
@@ -16,7 +17,7 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
-from qunyou.config.files import FULL_WIDTH, read_text
+from qunyou.config.files import json_fault, read_text
 from qunyou.memory.query import Query, read_mode
 from qunyou.retrieval.tokens import fold
 from qunyou.store.memory import index, members
@@ -48,9 +49,10 @@ def _fields(row: str) -> dict[str, Any]:
     try:
         value = json.loads(row, strict=False)
     except json.JSONDecodeError as error:
-        mark = row[error.pos : error.pos + 1]
-        cause = f"，全角的 {mark} 要改成半角" if mark and mark in FULL_WIDTH else ""
-        raise UserError(f"不是有效的 JSON（第 {error.colno} 列{cause}）") from None
+        _, column, cause = json_fault(error)
+        if row.strip() in ("[", "{") or row.rstrip().endswith("},"):
+            cause = "每行要正好是一个完整的 {…}，外面不加 [ ]，行尾不加逗号"
+        raise UserError(f"不是有效的 JSON（第 {column} 列）：{cause}") from None
     except (RecursionError, ValueError):
         raise UserError("嵌套得太深，或者有过长的数字") from None
     if not isinstance(value, dict):
@@ -77,8 +79,9 @@ def read_line(row: str, zone: tzinfo) -> Line:
     missing = [key for key, value in plain.items() if not value and key != "name"]
     if missing := missing + ["text"] * (fields.get("text") is None):
         raise UserError(f"缺少 {'、'.join(missing)}")
+    typed = fold(plain["time"]).upper().replace("/", "-")
     try:
-        when = datetime.fromisoformat(fold(plain["time"]).upper().replace("/", "-"))
+        when = datetime.fromisoformat(re.sub(r"(?<=[-T ])(?=\d(?:[-T :]|$))", "0", typed))
         time = (when if when.tzinfo else when.replace(tzinfo=zone)).timestamp()
     except (ValueError, OverflowError):
         time = 0

@@ -12,8 +12,8 @@ from qunyou.retrieval.tokens import fold
 MAX_WORD_CHARS, MAX_MEANING_CHARS = 40, 500
 MAX_ROWS = 20_000
 HEADING_ROWS = 10
-WORD_HEADS = ("词", "词语", "词条", "黑话", "术语", "word", "term")
-MEANING_HEADS = ("意思", "含义", "释义", "解释", "meaning", "definition")
+WORD_HEADS = ("词", "词语", "词条", "黑话", "术语", "词汇", "梗", "word", "term")
+MEANING_HEADS = ("意思", "含义", "释义", "解释", "说明", "meaning", "definition")
 FORMULA_SIGNS = ("=", "+", "-", "@", "'")
 
 
@@ -23,11 +23,15 @@ def read_sheet(data: bytes, name: str) -> tuple[list[tuple[str, str]], list[str]
         raise UserError(f"{name} 是 Excel 工作簿，请先另存为 CSV")
     rows = _rows(decode(data, name), name)
     start, word_at, meaning_at = _columns([cells for _, cells in rows[:HEADING_ROWS]])
+    width = len(rows[start - 1][1]) if start else 2
     good, problems = [], []
     for number, cells in rows[start:]:
         word, meaning = (_cell(cells, place) for place in (word_at, meaning_at))
         if not word or not meaning:
             problems.append(f"第 {number} 行缺少{'意思' if word else '词'}")
+        elif "".join(cells[width:]).strip():
+            advice = "含逗号的意思请加引号；另有别的列，请在表头里写明“词”和“意思”"
+            problems.append(f"第 {number} 行多于 {width} 列：{advice}")
         elif len(word) > MAX_WORD_CHARS or len(meaning) > MAX_MEANING_CHARS:
             limits = f"词最多 {MAX_WORD_CHARS} 个字，意思最多 {MAX_MEANING_CHARS} 个字"
             problems.append(f"第 {number} 行太长：{limits}")

@@ -77,7 +77,7 @@ async def import_data(parts: Parts, filename: str, data: bytes, *, use: bool = F
 
 def _parse(name: str, data: bytes) -> Any:
     text = decode(unpack(data, name) or data, name).strip()
-    if not text.startswith(("{", "[", "｛")):
+    if not text.startswith(("{", "[", "｛", "```", "//")):
         raise UserError(
             f"{name} 不是{KINDS}："
             + ("内容不是 JSON（第一个字符应该是 {）" if text else "文件是空的")
