@@ -126,7 +126,7 @@ class Recall:
         most, ids = self._query.most, self._ids(within)
         self._remark(f"{self._describe(within)}：{_count(len(ids), MAX_COUNTED)}条消息")
         episodes = list(filter(_is_episode, self._show(self._evenly(self._ids(within, "notes")))))
-        matching = self._ranked(asked) if self._question.topic else []
+        matching = self._matching(asked) if self._question.topic else []
         chosen = _distinct(
             most,
             islice(self._show(matching), (most + 1) // 2),
@@ -202,6 +202,13 @@ class Recall:
         similar = self._meaning.similar(matcher, within, words) if self._meaning else {}
         found = ranking.rank(matcher, question, within, words, similar)
         return [entry for entry, score in found if score >= share * found[0][1]]
+
+    def _matching(self, within: Within) -> list[Entry]:
+        """By words alone: cheaper than `_ranked`, and enough beside a sample of the period."""
+        matcher, question = self._matcher, self._question
+        scores = ranking.by_words(matcher, question, within)
+        found = matcher.load(scores)
+        return sorted(found, key=lambda e: -scores[e.id] * ranking.boost(matcher, e, question))
 
     def _show(self, entries: Iterable[Entry]) -> Iterable[Item]:
         return showable(self._connection, self._settings, entries)
