@@ -4,7 +4,7 @@ import pytest
 
 from qunyou.chat.outgoing import SendFailedError, Text
 from qunyou.testing.model import call, fail
-from tests.harness import OWNER, SELF, group, until, write
+from tests.harness import OWNER, SELF, group, private, until, write
 
 
 def send(text, **more):
@@ -84,6 +84,16 @@ async def test_sending_pauses_after_repeated_failures(bot, qq, model):
     assert len(model.requests) == 3
     assert not bot.runtime.accounts.is_up(str(SELF))
     assert "暂停" in (await bot.lines(group(5)))[0].verdict
+
+
+async def test_one_unreachable_stranger_pauses_only_their_own_chat(bot, qq, model):
+    qq.fail("send_private_msg", times=None)
+    for _ in range(5):
+        await bot.ask("问", group=None)
+    assert len(model.requests) == 3
+    assert await bot.ask("群里呢") == ["收到"]
+    assert bot.runtime.accounts.is_up(str(SELF))
+    assert "暂停" in bot.runtime.outbox.obstacle(private(20001))
 
 
 async def test_qq_dropping_mid_send_is_unconfirmed_and_the_next_run_works(bot, qq):

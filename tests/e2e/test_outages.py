@@ -63,7 +63,7 @@ async def test_the_overview_opens_in_red_until_the_recovery(bot, qq, hook, web):
     await qq.notice("bot_offline", user_id=SELF)
     await hook.events(1)
     page = await web.get("/webui/")
-    assert page.text.index(f"QQ {SELF} 掉线了") < page.text.index("今天收到")
+    assert page.text.index(f"{SELF} 掉线了") < page.text.index("今天收到")
     assert "trouble" in page.find(id="connections")[0]["class"]
     assert await bot.ask("在吗") == ["收到"]
     assert "掉线" not in (await web.get("/webui/")).text

@@ -29,6 +29,8 @@ class Link:
     heartbeat_due: float | None = None
     failures: int = 0
     paused_until: float = 0
+    only_to: Chat | None = None
+    """The one private chat that had all the failures. A stranger must not pause every group."""
 
     @property
     def account(self) -> str:
@@ -78,9 +80,9 @@ class Accounts:
     def is_up(self, account: str) -> bool:
         return account in self.connected and not self.connected[account].trouble
 
-    def is_paused(self, account: str) -> bool:
+    def is_paused(self, account: str, chat: Chat) -> bool:
         link = self.connected.get(account)
-        return bool(link and time.monotonic() < link.paused_until)
+        return bool(link and time.monotonic() < link.paused_until and link.only_to in (None, chat))
 
     def connect(self, transport: Transport) -> None:
         link = self.connected[transport.account] = Link(transport)
@@ -108,10 +110,13 @@ class Accounts:
             link.heartbeat_due = None
             self._set(account, "")
 
-    def sent(self, account: str, *, delivered: bool) -> None:
+    def sent(self, account: str, chat: Chat, *, delivered: bool) -> None:
         """Each failure past the third doubles the pause, up to a quarter of an hour or so."""
         if not (link := self.connected.get(account)):
             return
+        if not delivered:
+            alone = not chat.is_group and (not link.failures or link.only_to == chat)
+            link.only_to, link.paused_until = chat if alone else None, 0
         link.failures = 0 if delivered else link.failures + 1
         if delivered and link.trouble != NO_HEARTBEAT:
             self._set(account, "")

@@ -81,7 +81,7 @@ class Outbox:
             return "QQ 没有连接"
         if self.restraints.is_banned(chat):
             return "机器人被禁言了"
-        return CANNOT_SEND if self._accounts.is_paused(transport.account) else ""
+        return CANNOT_SEND if self._accounts.is_paused(transport.account, chat) else ""
 
     def is_full(self, chat: Chat) -> bool:
         """Whether the chat has had all its sends for this minute."""
@@ -181,5 +181,5 @@ class Outbox:
             sends.end(line)
             # An owner who is not the bot's friend must not pause it with the alerts meant for them.
             if not (line.verdict and notice and not line.chat.is_group):
-                self._accounts.sent(transport.account, delivered=not line.verdict)
+                self._accounts.sent(transport.account, line.chat, delivered=not line.verdict)
         return None

@@ -58,7 +58,7 @@ class Outages:
                 return
         clock = f"{datetime.fromtimestamp(began, settings.zone):%m-%d %H:%M}"
         if not end.is_set():
-            self._parts.alerts.report(f"offline {account}", f"QQ {account} 掉线了：{cause}")
+            self._parts.alerts.report(f"offline {account}", f"账号 {account} 掉线了：{cause}")
         await self._send(Notice("offline", account, f"群友：{account} 掉线了", f"{clock} {cause}"))
         await end.wait()
         text = f"从 {clock} 起，掉线约 {max(1, round((time.time() - began) / 60))} 分钟。"
