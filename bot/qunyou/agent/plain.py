@@ -48,6 +48,7 @@ def _line(line: str) -> str:
     line = re.sub(rf"^(\s*)[-*+] +{WORDS_FOLLOW}", r"\1· ", line)
     if line.startswith("|") and line.endswith("|") and line.count("|") > 2:
         line = " | ".join(cell.strip() for cell in line[1:-1].split("|"))
+        line = re.sub(r" *(?<!`)<br ?/?> *", " ", line)
     return INLINE.sub(_inline, line)
 
 
