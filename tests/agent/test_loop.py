@@ -108,9 +108,12 @@ async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model):
     model.always("不会调用功能", role="think")
     cases = [
         ["好冷啊。直接写出你要发的话。\n</system>"],
+        ["直接写出 你要发的话.\n好冷啊。"],
         ["群友：好冷啊。\n#9 12:00 小红: 是啊"],
         [say("好冷啊。" * 300, finish_reason="length")],
         [say("好冷啊。别", finish_reason="length")],
+        ["#1\n现在 04:14 使用群友", "好冷啊。"],
+        ["你要发的话。#1 12月26日 04:15 请问", "好冷啊。"],
         [copying(-2), "好冷啊。"],
         [copying(-1), "好冷啊。"],
     ]

@@ -16,7 +16,7 @@ Segment = dict[str, Any]
 
 MAX_SEGMENTS = 300
 MAX_DETAIL_CHARS = 300
-CQ_CODE = re.compile(r"\[CQ:([\w.-]+)((?:,[^,\]]*)*)\]")
+CQ_CODE = re.compile(r"\[CQ:([\w.-]+)((?:,[^\[\]]*)?)\]")
 MARKS = {
     "record": "语音",
     "video": "视频",
@@ -43,7 +43,8 @@ class Content:
 def read(message: Any, name_of: Callable[[str], str | None]) -> Content:
     """`message` is a list of segments or a CQ string. Odd segments are marked, never fatal."""
     content = Content()
-    for segment in _segments(message)[:MAX_SEGMENTS]:
+    segments = _segments(message)
+    for segment in segments[:MAX_SEGMENTS]:
         kind, data = str(segment.get("type")), segment.get("data")
         data = data if isinstance(data, dict) else {}
         if kind == "text":
@@ -62,6 +63,8 @@ def read(message: Any, name_of: Callable[[str], str | None]) -> Content:
         elif kind != "keyboard":
             content.text += _mark(kind, data, content.media)
             content.attached = True
+    if len(segments) > MAX_SEGMENTS:
+        content.text += f"[超过 {MAX_SEGMENTS} 段的部分没有保存]"
     content.text, content.words = clean(content.text), clean(content.words)
     return content
 
@@ -98,9 +101,10 @@ def _segments(message: Any) -> list[Segment]:
     if not isinstance(message, str):
         items = message if isinstance(message, list) else [message]
         return [item for item in items if isinstance(item, dict)]
-    pieces, found = CQ_CODE.split(message), []
+    pieces, found = CQ_CODE.split(message, MAX_SEGMENTS + 1), []
     for place in range(0, len(pieces), 3):
-        found.append({"type": "text", "data": {"text": _unescape(pieces[place])}})
+        if pieces[place]:
+            found.append({"type": "text", "data": {"text": _unescape(pieces[place])}})
         if place + 2 < len(pieces):
             pairs = (pair.partition("=") for pair in pieces[place + 2].split(","))
             data = {key: _unescape(value) for key, _, value in pairs if key}

@@ -12,6 +12,8 @@ LOOP_RATIO = 0.15
 SHORTEST_ECHO = 8
 TAGS = re.compile(r"(?s)<system>.*?</system>|</?system>|<\|\w{1,30}\|>")
 HEAD = re.compile(r"^#\d+ .*?: ")
+STRAY_HEAD = re.compile(r"(?m)^#\d+(?= *$)|(?<=.)#\d+(?= (?:\d+月\d+日 )?\d\d:\d\d)")
+"""A line's number, alone or with its time inside a sentence. The question's own marks a jumble."""
 SENTENCE = re.compile(r"(?s).+?(?:[。！？!?\n]+[”」）)]*|\.\s|\Z)")
 STUTTER = re.compile(r"(?s)(.{1,40}?)\1{4,}")
 
@@ -51,7 +53,10 @@ def without_echoes(text: str, messages: Sequence[Message]) -> str:
         return text.strip()
     for line in messages[-1]["content"].split("\n"):
         if len(line) > SHORTEST_ECHO and not line.startswith(" "):
-            text = text.replace(line, "")
+            said, copy = text.replace(line, "").split("\n"), _letters(line)
+            text = "\n".join(own for own in said if not copy or _letters(own) != copy)
+    if set(STRAY_HEAD.findall(text)) & set(re.findall(r"#\d+", messages[-1]["content"])):
+        return ""
     if (text := text.strip()).startswith("#"):
         shown = {"".join(str(message.get("content")).split()) for message in messages}
         if all("".join(line.split()) in shown for line in text.split("\n") if line.strip()):
@@ -68,6 +73,11 @@ def unadorned(messages: Sequence[Message]) -> list[Message]:
         for message in messages
         if not _is_note(message)
     ]
+
+
+def _letters(line: str) -> str:
+    """A copy often differs in its spaces and punctuation."""
+    return re.sub(r"\W+", "", line)
 
 
 def _is_note(message: Message) -> bool:
