@@ -17,6 +17,7 @@ from nonebot.drivers.fastapi import Driver
 
 from qunyou.adapters.doors import Doors
 from qunyou.adapters.onebot import OneBotIntake
+from qunyou.adapters.server import listen
 from qunyou.app import open_runtime
 from qunyou.chat.identity import Chat
 from qunyou.config.environment import Environment
@@ -181,7 +182,7 @@ async def _serving(runtime):
     OneBotIntake(runtime, adapter, shared=False)
     server = _Server(uvicorn.Config(driver.asgi, log_config=None, timeout_graceful_shutdown=1))
     server.stopping = asyncio.Event()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen("127.0.0.1", 0) as listener:
         runtime.accounts.address = listener.getsockname()
         serving = asyncio.create_task(server.serve([listener]))
         try:

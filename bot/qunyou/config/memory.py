@@ -19,7 +19,7 @@ class MemoryRules(Section):
     memory_links: GroupIds = Field(
         (),
         title="可以查阅的群",
-        description="填群号：本群也能查到那些群的记忆和黑话。只对群有效，而且是单向的。",
+        description="本群也能查到这些群的记忆和黑话。只对群有效，而且是单向的。",
     )
     memory_retention_days: int = Field(
         0,
