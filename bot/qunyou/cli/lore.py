@@ -44,7 +44,7 @@ def list_books(data: Data = DATA) -> None:
         if problems := await library.reload():
             raise UserError("；".join(problems))
         if not library.books:
-            typer.echo("还没有世界书。用 qunyou import 文件 --use 导入一本。")
+            typer.echo("还没有世界书。可以用 import 命令导入一本，加上 --use 立即启用。")
 
     with_runtime(data, work)
 
@@ -55,7 +55,7 @@ def skillify(names: Names = None, data: Data = DATA) -> None:
     async def work(runtime: "Runtime") -> None:
         library, skillifier = runtime.lore.library, runtime.lore.skillifier
         if not (chosen := [library.get(name).name for name in names or library.books]):
-            raise UserError("还没有世界书，请先用 qunyou import 导入")
+            raise UserError("还没有世界书，请先用 import 命令导入")
         for name in chosen:
             task, progress = skillifier.start(name), skillifier.progress[name]
             while (await asyncio.wait([task], timeout=1))[1]:
