@@ -69,6 +69,20 @@ async def test_a_line_recalled_while_the_disk_fails_stays_recalled(locked, bot, 
     assert "芝麻" not in stored_text(data)
 
 
+async def test_the_console_opens_and_names_the_trouble(locked, bot, web):
+    await bot.ask("在吗")
+    with locked():
+        await bot.qq.group(1, 20001, "锁着的时候说的")
+        await until(lambda: "store" in bot.runtime.alerts.active)
+        overview = await web.get("/webui/")
+        assert (overview.status, "锁住" in overview.text) == (200, True)
+        links = {
+            tag["href"] for tag in overview.find() if tag.get("href", "").startswith("/webui/")
+        }
+        assert len(links) > 10
+        assert [link for link in links if (await web.get(link)).status >= 400] == []
+
+
 async def test_what_cannot_be_kept_is_told_and_counted(locked, bot, monkeypatch, caplog):
     monkeypatch.setattr(database, "MAX_WAITING", 3)
     with locked():

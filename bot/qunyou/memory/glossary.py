@@ -15,7 +15,7 @@ from qunyou.config.current import Config
 from qunyou.config.files import read_bytes
 from qunyou.config.paths import resource
 from qunyou.memory.findings import Slang
-from qunyou.memory.hits import people_of, read_fresh, showable
+from qunyou.memory.hits import people_of, showable
 from qunyou.memory.query import Hit, Recalled, reach
 from qunyou.memory.sheets import MAX_MEANING_CHARS, MAX_WORD_CHARS, read_sheet
 from qunyou.retrieval.tokens import fold, holds, tokenize
@@ -70,7 +70,7 @@ class Glossary:
             hits = map(Hit, islice(showable(connection, settings, uses), USES_SHOWN))
             return Recalled(chat, people_of(connection, settings, chats), list(hits))
 
-        return await read_fresh(self._database, find)
+        return await self._database.read_fresh(find)
 
     async def terms(self, chat: Chat | None) -> list[Term]:
         """A chat's own terms; with None, the global ones and the starter terms they leave."""

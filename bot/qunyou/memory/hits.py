@@ -1,9 +1,7 @@
 """From entries to the lines and notes that may be shown."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -11,21 +9,12 @@ from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.settings import Settings
 from qunyou.memory.people import People
-from qunyou.store.database import Database, StoreError, Work
 from qunyou.store.lines import BY_IDS, as_lines
 from qunyou.store.memory import members, notes
 from qunyou.store.memory.index import Entry
 from qunyou.store.memory.notes import Note
 
 CHUNK = 20
-T = TypeVar("T")
-
-
-async def read_fresh(database: Database, work: Work[T]) -> T:
-    """Read after what is waiting has been written. A full disk does not stop the reading."""
-    with suppress(StoreError):
-        await database.flush()
-    return await database.read(work)
 
 
 def showable(

@@ -18,7 +18,7 @@ from qunyou.memory.findings import NOTE_CHARS, TOPIC_CHARS
 from qunyou.memory.forgetting import Forgetter
 from qunyou.memory.glossary import Glossary
 from qunyou.memory.hints import hint
-from qunyou.memory.hits import people_of, read_fresh
+from qunyou.memory.hits import people_of
 from qunyou.memory.indexer import Indexer, add_note, drop_notes
 from qunyou.memory.people import People
 from qunyou.memory.query import Query, Recalled
@@ -59,8 +59,8 @@ class Memory:
         settings, asking = self._config.settings, Asking(chat, asker, skip)
         ranked = query.mode not in ("time", "aggregate")
         meaning = await self.vectors.meaning(chat, query.text) if ranked else None
-        return await read_fresh(
-            self._database, lambda c: Recall(c, settings, asking, query, meaning).run()
+        return await self._database.read_fresh(
+            lambda c: Recall(c, settings, asking, query, meaning).run()
         )
 
     def hint(self, asked: Line, shown: Collection[int]) -> tuple[str, list[int]]:
@@ -112,17 +112,17 @@ class Memory:
 
     async def people(self, chat: Chat) -> People:
         settings = self._config.settings
-        return await read_fresh(self._database, lambda c: people_of(c, settings, [chat.key]))
+        return await self._database.read_fresh(lambda c: people_of(c, settings, [chat.key]))
 
     async def notes(
         self, chat: Chat, kind: NoteKind, subject: str = "", limit: int = 50, offset: int = 0
     ) -> list[Note]:
-        return await read_fresh(
-            self._database, lambda c: notes.page(c, chat.key, kind, subject, limit, offset)
+        return await self._database.read_fresh(
+            lambda c: notes.page(c, chat.key, kind, subject, limit, offset)
         )
 
     async def census(self, chat: Chat) -> Census:
-        return await read_fresh(self._database, lambda c: members.census(c, chat.key))
+        return await self._database.read_fresh(lambda c: members.census(c, chat.key))
 
     async def reload(self) -> list[str]:
         """It reads no files of the owner's."""

@@ -24,7 +24,6 @@ class Tally:
 async def usage(parts: Parts, by: Grouping, days: int, chat: Chat | None = None) -> list[Tally]:
     """The last `days`, today included: each day in order, or else the dearest first."""
     database, zone = parts.store.database, parts.config.settings.zone
-    await database.flush()
     spent = await parts.models.ledger.totals(by, days, chat)
     tallies = {key: Tally(key, amount) for key, amount in spent.items()}
     first = datetime.now(zone).date() - timedelta(days - 1)

@@ -1,6 +1,7 @@
 """The database's threads: batched writes on one, reads on others."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -79,13 +80,19 @@ class Database:
         return work(self._peeking)
 
     async def read(self, work: Work[T]) -> T:
-        """Read on another thread. It sees what is committed, so a search calls `flush` first."""
+        """Read on another thread. It sees only what is committed."""
 
         def run() -> T:
             with self._engine.connect() as connection:
                 return work(connection)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def read_fresh(self, work: Work[T]) -> T:
+        """Read after what is waiting has been written. A full disk does not stop the reading."""
+        with contextlib.suppress(StoreError):
+            await self.flush()
+        return await self.read(work)
 
     async def write(self, work: Work[T]) -> T:
         """Commit `work` as one transaction, after all that was waiting. Raises `StoreError`."""

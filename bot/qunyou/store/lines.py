@@ -98,8 +98,9 @@ class Lines:
         query = IN_CHAT.order_by(*NEWEST_FIRST).limit(limit)
         if before is not None:
             query = query.where(lines.c.time < before)
-        await self._database.flush()
-        return await self._database.read(lambda c: as_lines(c.execute(query, {"chat": chat.key})))
+        return await self._database.read_fresh(
+            lambda c: as_lines(c.execute(query, {"chat": chat.key}))
+        )
 
     async def forget(self, ids: Iterable[int], *, hide: str = "") -> int:
         """Delete lines and all that was derived from them; return how many there were.

@@ -51,8 +51,7 @@ class Decisions:
         query = select(*decisions.c[1:]).order_by(decisions.c.id.desc()).limit(limit).offset(offset)
         if chat:
             query = query.where(decisions.c.chat == chat.key)
-        await self._database.flush()
-        rows = await self._database.read(lambda c: c.execute(query).all())
+        rows = await self._database.read_fresh(lambda c: c.execute(query).all())
         return [Decision(Chat.parse(key), *rest) for key, *rest in rows]
 
     def added(self, connection: Connection, added: Sequence[Line]) -> None:

@@ -91,8 +91,7 @@ class Runs:
         if before is not None:
             query = query.where(runs.c.time < before)
         query = query.order_by(runs.c.time.desc()).limit(limit)
-        await self._database.flush()
-        return await self._database.read(lambda c: [*map(_run, c.execute(query).mappings())])
+        return await self._database.read_fresh(lambda c: [*map(_run, c.execute(query).mappings())])
 
     async def get(self, run_id: int) -> Run | None:
         """One run, with the text of its shared blocks put back."""
@@ -111,8 +110,7 @@ class Runs:
                 piece["text"] = texts.get(piece["block"], "")
             return run
 
-        await self._database.flush()
-        return await self._database.read(load)
+        return await self._database.read_fresh(load)
 
     async def trim(self, keep: int) -> None:
         def remove(connection: Connection) -> None:

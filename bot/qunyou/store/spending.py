@@ -75,8 +75,7 @@ class Spending:
         query = select(spending.c[by], *SUMS).where(spending.c.day >= since).group_by(by)
         if chat is not None:
             query = query.where(spending.c.chat == chat)
-        await self._database.flush()
-        rows = await self._database.read(lambda c: c.execute(query).all())
+        rows = await self._database.read_fresh(lambda c: c.execute(query).all())
         return {key: Spent(*sums) for key, *sums in rows}
 
 
