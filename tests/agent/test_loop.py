@@ -114,6 +114,7 @@ async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model):
         [say("好冷啊。别", finish_reason="length")],
         ["#1\n现在 04:14 使用群友", "好冷啊。"],
         ["你要发的话。#1 12月26日 04:15 请问", "好冷啊。"],
+        ["#1 2026-12-26 04:21\n语气示例", "好冷啊。"],
         [copying(-2), "好冷啊。"],
         [copying(-1), "好冷啊。"],
     ]

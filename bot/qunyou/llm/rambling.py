@@ -12,8 +12,10 @@ LOOP_RATIO = 0.15
 SHORTEST_ECHO = 8
 TAGS = re.compile(r"(?s)<system>.*?</system>|</?system>|<\|\w{1,30}\|>")
 HEAD = re.compile(r"^#\d+ .*?: ")
-STRAY_HEAD = re.compile(r"(?m)^#\d+(?= *$)|(?<=.)#\d+(?= (?:\d+月\d+日 )?\d\d:\d\d)")
-"""A line's number, alone or with its time inside a sentence. The question's own marks a jumble."""
+STRAY_HEAD = re.compile(
+    r"(?m)^#\d+(?= *$| \d{4}-\d\d-| 在对你说)|(?<=.)#\d+(?= (?:\d+月\d+日 )?\d\d:\d\d| 在对你说)"
+)
+"""A line's number that neither heads a line nor cites one. The question's own marks a jumble."""
 SENTENCE = re.compile(r"(?s).+?(?:[。！？!?\n]+[”」）)]*|\.\s|\Z)")
 STUTTER = re.compile(r"(?s)(.{1,40}?)\1{4,}")
 
