@@ -21,6 +21,7 @@ Work = Callable[[Connection], T]
 
 FLUSH_SECONDS = 0.25
 MAX_WAITING = 200_000
+SLICE = 1000
 ALERT, OVERFLOW = "store", "store overflow"
 READ_ONLY = "文件或磁盘是只读的"
 
@@ -233,7 +234,9 @@ def explain(error: DBAPIError) -> str:
 
 
 def _save(batch: Batch[T], rows: Sequence[T], connection: Connection) -> None:
-    batch.save(connection, rows)
+    """In slices, because what is built from a long backlog is ten times its size."""
+    for start in range(0, len(rows), SLICE):
+        batch.save(connection, rows[start : start + SLICE])
 
 
 def _each(steps: Sequence[Work[object]], connection: Connection) -> None:
