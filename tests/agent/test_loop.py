@@ -109,6 +109,7 @@ async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model):
     cases = [
         ["好冷啊。直接写出你要发的话。\n</system>"],
         ["直接写出 你要发的话.\n好冷啊。"],
+        ["群友: 好冷啊。\n乙: 火锅\n群友: 小事"],
         ["群友：好冷啊。\n#9 12:00 小红: 是啊"],
         [say("好冷啊。" * 300, finish_reason="length")],
         [say("好冷啊。别", finish_reason="length")],

@@ -201,7 +201,16 @@ async def test_a_loop_is_cut_short_but_a_long_answer_is_not(desk, server):
     story = "".join(map(chr, range(0x4E00, 0x5600)))
     server.queue(say(story[:1024], finish_reason="length"), story)
     assert (await desk.ask(role="chat", tools=())).text == story
+    await desk.ask()
     assert "max_tokens" not in desk.sent
+
+    server.queue(Fault(drip=True))
+    with pytest.raises(ModelError):
+        await desk.ask(deadline=0.3)
+    server.queue(say(story[:1024], finish_reason="length"), "这次很短")
+    assert (await desk.ask(role="chat", tools=())).text == "这次很短"
+    await desk.ask()
+    assert [asked.body.get("max_tokens") for asked in server.requests[-3:]] == [1024, None, 1024]
 
 
 @pytest.mark.parametrize(("local", "tries"), [(True, 1), (False, 2)])

@@ -114,7 +114,10 @@ def _without_heads(turn: Turn, text: str) -> str:
         return found[3] if found[2] or turn.line(int(found[1])) else ""
 
     text = COPIED_LINE.sub(bare, text)
-    return re.sub(rf"^{re.escape(turn.scene.bot_name)}[:：] *(?=\S)", "", text, count=1)
+    name = re.escape(turn.scene.bot_name)
+    if script := re.match(rf"({name}: .+)\n(?:\S+: .*\n)+{name}: ", text):
+        text = script[1]
+    return re.sub(rf"^{name}[:：] *(?=\S)", "", text, count=1)
 
 
 def _to_quote(turn: Turn, number: int | None) -> Line | None:

@@ -95,6 +95,7 @@ class Client:
                 async with asyncio.timeout(limit):
                     result = await attempt(key)
             except TimeoutError:
+                self.dialect.habits.discard("wordy")
                 error = TryError(f"等了 {round(limit, 1):g} 秒还没有答完")
             except TryError as raised:
                 error = raised
@@ -142,7 +143,7 @@ class Client:
         if time.monotonic() > self._relearn:
             self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
         model, dialect, habits = self.model, self.dialect, self.dialect.habits
-        url, original = f"{model.url}/chat/completions", request
+        url, original, lifted = f"{model.url}/chat/completions", request, False
         for _ in range(MAX_LESSONS):
             known, sent = set(habits), dialect.body(request, thinking, self._protocol)
             leashed = dialect.is_leashed(request, thinking) and CAPS & sent.keys()
@@ -156,6 +157,8 @@ class Client:
             usage = read_usage(body, sent, model)
             if body.get("usage") or first_choice(body).get("message"):
                 self._ledger.record(request, model.name, usage)
+            if lifted and usage.output < LEASH_TOKENS * 0.9:
+                habits.discard("wordy")  # It did not need the room, so it had only been rambling.
             try:
                 answer = read_answer(body, request, model, usage)
             except EchoError:
@@ -167,6 +170,7 @@ class Client:
                 return answer
             if leashed and (usage.output >= LEASH_TOKENS * 0.9 or not answer.message):
                 habits.add("wordy")
+                lifted = bool(answer.message)
                 continue
             caps = {f"-{name}" for name in CAPS & sent.keys() - model.entry.data.keys()}
             if answer.message or not caps:
