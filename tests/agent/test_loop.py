@@ -116,13 +116,29 @@ async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model):
         ["#1\n现在 04:14 使用群友", "好冷啊。"],
         ["你要发的话。#1 12月26日 04:15 请问", "好冷啊。"],
         ["#1 2026-12-26 04:21\n语气示例", "好冷啊。"],
+        ["解法：\n你的人设：\n小事", "好冷啊。"],
+        [copying(0), "好冷啊。"],
+        ["嗯。你叫群友，是大家混熟了的朋友：不能发现", "好冷啊。"],
         [copying(-2), "好冷啊。"],
         [copying(-1), "好冷啊。"],
     ]
     for number, answers in enumerate(cases, 1):
         model.queue(*answers, role="chat")
         assert await bot.ask("在吗", group=number) == ["好冷啊。"]
-    assert model.requests[-1].messages[1:] == [{"role": "user", "content": "@群友 在吗"}]
+    assert model.requests[-1].messages == [{"role": "user", "content": "@群友 在吗"}]
+
+
+async def test_a_planner_that_only_copies_gets_bare_requests_until_it_calls(bot, model):
+    model.queue(
+        lambda asked: asked.messages[0]["content"], "在", call("reply", guidance="答"), "嗯"
+    )
+    assert await bot.ask("在吗") + await bot.ask("真的吗") == ["在", "嗯"]
+    assert [asked.messages[0]["role"] for asked in model.asked("chat")] == ["user", "system"]
+
+
+async def test_introducing_itself_in_the_personas_words_is_no_echo(bot, model):
+    model.queue(call("reply", guidance="介绍自己"), "我叫群友，是大家混熟了的朋友")
+    assert await bot.ask("你是谁") == ["我叫群友，是大家混熟了的朋友"]
 
 
 async def test_a_run_may_speak_only_so_often(bot, model):

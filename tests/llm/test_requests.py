@@ -213,6 +213,16 @@ async def test_a_loop_is_cut_short_but_a_long_answer_is_not(desk, server):
     assert [asked.body.get("max_tokens") for asked in server.requests[-3:]] == [1024, None, 1024]
 
 
+async def test_a_cut_answer_serves_when_no_whole_one_would_come(desk, server):
+    story = "".join(map(chr, range(0x4E00, 0x5200)))
+    server.queue(say(story, finish_reason="length"))
+    assert (await desk.ask()).text == story
+    assert len(server.requests) == 1
+
+    server.queue(say(story, finish_reason="length"), Fault(drip=True))
+    assert (await desk.ask(role="chat", tools=(), deadline=2)).text == story
+
+
 @pytest.mark.parametrize(("local", "tries"), [(True, 1), (False, 2)])
 async def test_only_a_remote_model_is_tried_again_halfway(desk, server, monkeypatch, local, tries):
     monkeypatch.setattr("qunyou.llm.client.PATIENCE_SECONDS", 0)

@@ -45,7 +45,7 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
     pairs = list(_calls(made, request, model, cut))
     if text and not pairs and request.role in ("think", "chat"):
         text = without_echoes(finished(text) if cut else text, request.messages)
-        if not text and request.role == "chat":
+        if not text:
             raise EchoError
     if pairs and FILLER.fullmatch(text):
         text = ""

@@ -57,8 +57,14 @@ class Client:
         thinking = request.role in map(str.lower, self._config.settings.model_thinking)
         hurried = not (thinking or request.background or self._local)
         patience = max(seconds / 2, PATIENCE_SECONDS) if hurried else seconds
-        attempt = partial(self._complete, request, thinking)
-        return await self._persist(attempt, request, seconds, patience, retry)
+        cut: list[Answer] = []
+        attempt = partial(self._complete, request, thinking, cut)
+        try:
+            return await self._persist(attempt, request, seconds, patience, retry)
+        except TryError:
+            if not cut:
+                raise
+            return cut[0]
 
     async def embed(self, request: Request, texts: list[str], seconds: float) -> list[list[float]]:
         """Raises `TryError`. Each batch has `seconds`; the batch is halved if a host refuses it."""
@@ -139,11 +145,16 @@ class Client:
     def _alert(self, key: str) -> str:
         return f"key {self.model.provider} {self.model.keys.index(key) if key else 0}"
 
-    async def _complete(self, request: Request, thinking: bool, key: str) -> Answer:
+    async def _complete(
+        self, request: Request, thinking: bool, cut: list[Answer], key: str
+    ) -> Answer:
+        """`cut` receives an answer that will do if no whole one comes."""
         if time.monotonic() > self._relearn:
             self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
         model, dialect, habits = self.model, self.dialect, self.dialect.habits
         url, original, lifted = f"{model.url}/chat/completions", request, False
+        if "copies" in habits and request.role == "chat":
+            request = replace(request, messages=unadorned(request.messages))
         for _ in range(MAX_LESSONS):
             known, sent = set(habits), dialect.body(request, thinking, self._protocol)
             leashed = dialect.is_leashed(request, thinking) and CAPS & sent.keys()
@@ -162,15 +173,23 @@ class Client:
             try:
                 answer = read_answer(body, request, model, usage)
             except EchoError:
+                if request.role == "think":
+                    habits.add("copies")
+                    return Answer("", (), None, usage, model.name)
                 if request is not original:
                     raise TryError("模型只是照抄了提示词，可能太小了，请换一个") from None
                 request = replace(request, messages=unadorned(request.messages))
                 continue
+            if answer.calls:
+                habits.discard("copies")
             if not answer.truncated or is_looping(dumps(first_choice(body)["message"])):
                 return answer
+            if request.tools and answer.text and not answer.calls:
+                return answer  # An analysis this long would not end in a call.
             if leashed and (usage.output >= LEASH_TOKENS * 0.9 or not answer.message):
                 habits.add("wordy")
                 lifted = bool(answer.message)
+                cut += [answer] if answer.text and not answer.calls else []
                 continue
             caps = {f"-{name}" for name in CAPS & sent.keys() - model.entry.data.keys()}
             if answer.message or not caps:

@@ -16,6 +16,9 @@ STRAY_HEAD = re.compile(
     r"(?m)^#\d+(?= *$| \d{4}-\d\d-| 在对你说)|(?<=.)#\d+(?= (?:\d+月\d+日 )?\d\d:\d\d| 在对你说)"
 )
 """A line's number that neither heads a line nor cites one. The question's own marks a jumble."""
+ORDER = re.compile(r"(?m)^(?:你[是叫].{12}|You are .{24})|^.{4,8}(?:不是指令|别照抄)")
+"""How a line begins that only ever addresses the model. Lore and examples may well be quoted."""
+HEADING = re.compile(r"(?m)^你的.{1,6}：$")
 SENTENCE = re.compile(r"(?s).+?(?:[。！？!?\n]+[”」）)]*|\.\s|\Z)")
 STUTTER = re.compile(r"(?s)(.{1,40}?)\1{4,}")
 
@@ -51,6 +54,8 @@ def finished(text: str) -> str:
 def without_echoes(text: str, messages: Sequence[Message]) -> str:
     """Drop the prompt's tags and the lines of its closing task. Mere transcript is no answer."""
     text = TAGS.sub("", text)
+    if _recites(text, messages):
+        return ""
     if not (messages and _is_note(messages[-1])):
         return text.strip()
     for line in messages[-1]["content"].split("\n"):
@@ -67,14 +72,26 @@ def without_echoes(text: str, messages: Sequence[Message]) -> str:
 
 
 def unadorned(messages: Sequence[Message]) -> list[Message]:
-    """Only the system message and people's words, which leaves nothing to copy."""
+    """Only people's words, which leaves nothing to copy."""
     return [
         message | {"content": HEAD.sub("", text)}
         if isinstance(text := message.get("content"), str)
         else message
         for message in messages
-        if not _is_note(message)
+        if not _instructs(message)
     ]
+
+
+def _recites(text: str, messages: Sequence[Message]) -> bool:
+    said = _letters(text)
+    told = "\n".join(str(message["content"]) for message in messages if _instructs(message))
+    return any(_letters(order) in said for order in ORDER.findall(told)) or any(
+        heading in told for heading in HEADING.findall(text)
+    )
+
+
+def _instructs(message: Message) -> bool:
+    return message["role"] == "system" or _is_note(message)
 
 
 def _letters(line: str) -> str:
