@@ -152,19 +152,12 @@ class Client:
         if time.monotonic() > self._relearn:
             self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
         model, dialect, habits = self.model, self.dialect, self.dialect.habits
-        url, original, lifted = f"{model.url}/chat/completions", request, False
+        original, lifted = request, False
         if "copies" in habits and request.role == "chat":
             request = replace(request, messages=unadorned(request.messages))
         for _ in range(MAX_LESSONS):
-            known, sent = set(habits), dialect.body(request, thinking, self._protocol)
-            leashed = dialect.is_leashed(request, thinking) and CAPS & sent.keys()
-            try:
-                body = await exchange(self._http, url, key, sent, request.role)
-            except TryError as error:
-                if not (lesson := dialect.lesson(error, sent) - known):
-                    raise
-                habits |= lesson
-                continue
+            leashed = dialect.is_leashed(request, thinking)
+            sent, body = await self._send(request, thinking, key)
             usage = read_usage(body, sent, model)
             if body.get("usage") or first_choice(body).get("message"):
                 self._ledger.record(request, model.name, usage)
@@ -186,7 +179,8 @@ class Client:
                 return answer
             if request.tools and answer.text and not answer.calls:
                 return answer  # An analysis this long would not end in a call.
-            if leashed and (usage.output >= LEASH_TOKENS * 0.9 or not answer.message):
+            filled = usage.output >= LEASH_TOKENS * 0.9 or not answer.message
+            if leashed and filled and CAPS & sent.keys():
                 habits.add("wordy")
                 lifted = bool(answer.message)
                 cut += [answer] if answer.text and not answer.calls else []
@@ -195,6 +189,19 @@ class Client:
             if answer.message or not caps:
                 return answer
             habits |= caps  # Its thinking cannot be stopped, and used up the room for the answer.
+        raise TryError("模型的回答一再被截断")
+
+    async def _send(self, request: Request, thinking: bool, key: str) -> tuple[Json, Json]:
+        """What was sent and what came back. A provider's objections teach the dialect."""
+        dialect, url = self.dialect, f"{self.model.url}/chat/completions"
+        for _ in range(MAX_LESSONS):
+            known, sent = set(dialect.habits), dialect.body(request, thinking, self._protocol)
+            try:
+                return sent, await exchange(self._http, url, key, sent, request.role)
+            except TryError as error:
+                if not (lesson := dialect.lesson(error, sent) - known):
+                    raise
+                dialect.habits |= lesson
         raise TryError("服务商一再拒绝请求里的参数", status=400)
 
     def _protocol(self, tools: str) -> str:
