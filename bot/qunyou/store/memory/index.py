@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from sqlalchemy import (
-    ColumnElement,
     Connection,
     bindparam,
     delete,
@@ -50,6 +49,15 @@ WITH_TEXT = select(
 BY_IDS = Prepared(WITH_TEXT.where(entries.c.id.in_(listed("ids"))))
 SPEAKERS = Prepared(
     select(entries.c.id, entries.c.user_id, entries.c.time).where(entries.c.id.in_(listed("ids")))
+)
+IN_SPAN = (
+    entries.c.shelf == bindparam("shelf"),
+    entries.c.time >= bindparam("start"),
+    entries.c.time < bindparam("end"),
+)
+ENDS = Prepared(select(func.min(entries.c.id), func.max(entries.c.id)).where(*IN_SPAN))
+DURING = Prepared(
+    select(entries.c.id).where(*IN_SPAN).order_by(entries.c.time.desc()).limit(bindparam("limit"))
 )
 WAITING = entries.c.waiting == true()
 
@@ -184,8 +192,7 @@ def holding(
     """For each group of terms, the latest entries that hold them all."""
     first, last = shelf.entry(1), shelf.entry(shelf.last)
     if span:
-        ends = select(func.min(entries.c.id), func.max(entries.c.id)).where(*_in(shelf, span))
-        first, last = connection.execute(ends).one()
+        ((first, last),) = ENDS.rows(connection, shelf=shelf.id, start=span[0], end=span[1])
         if first is None:
             return [[] for _ in groups]
     return fulltext.match(connection, groups, (first, last), limit, span)
@@ -193,8 +200,8 @@ def holding(
 
 def during(connection: Connection, shelf: Shelf, span: Span, limit: int) -> list[int]:
     """The latest entries of a period, newest first."""
-    query = select(entries.c.id).where(*_in(shelf, span)).order_by(entries.c.time.desc())
-    return list(connection.scalars(query.limit(limit)))
+    rows = DURING.rows(connection, shelf=shelf.id, start=span[0], end=span[1], limit=limit)
+    return [id_ for (id_,) in rows]
 
 
 def backlog(connection: Connection) -> list[tuple[str, int, float]]:
@@ -221,10 +228,6 @@ def set_waiting(connection: Connection, line_ids: Collection[int], value: bool) 
     if line_ids:
         marking = update(entries).where(entries.c.ref == bindparam("line")).values(waiting=value)
         connection.execute(marking, [{"line": id_} for id_ in line_ids])
-
-
-def _in(shelf: Shelf, span: Span) -> tuple[ColumnElement[bool], ...]:
-    return entries.c.shelf == shelf.id, entries.c.time >= span[0], entries.c.time < span[1]
 
 
 def _terms(document: Document) -> set[str]:

@@ -11,7 +11,11 @@ from qunyou.store.lines import as_lines
 from qunyou.store.memory.index import WAITING
 from qunyou.store.schema.core import lines, names
 from qunyou.store.schema.memory import entries, notes, opt_outs, shelves
-from qunyou.store.sqlite import insert_new
+from qunyou.store.sqlite import Prepared, insert_new, listed
+
+NAMES = select(names.c.user_id, names.c.name).where(names.c.chat.in_(listed("chats")))
+EVERYONE = Prepared(NAMES.order_by(names.c.time))
+SOME = Prepared(NAMES.where(names.c.user_id.in_(listed("users"))).order_by(names.c.time))
 
 
 class Census(NamedTuple):
@@ -28,12 +32,9 @@ def names_in(
     connection: Connection, chats: Sequence[str], users: Collection[str] | None = None
 ) -> list[tuple[str, str]]:
     """(user id, name), oldest first: the last name of each person is the current one."""
-    query = select(names.c.user_id, names.c.name).where(names.c.chat.in_(chats))
-    if users is not None:
-        query = query.where(names.c.user_id.in_(users))
-    return [
-        (user_id, name) for user_id, name in connection.execute(query.order_by(names.c.time)).all()
-    ]
+    if users is None:
+        return EVERYONE.rows(connection, chats=list(chats))
+    return SOME.rows(connection, chats=list(chats), users=list(users))
 
 
 def add_old_names(connection: Connection, old: Sequence[Line]) -> None:
