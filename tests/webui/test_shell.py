@@ -34,9 +34,9 @@ async def test_a_phone_s_menu_the_theme_dragging_and_an_ended_session(web, tab):
 
 
 async def test_commands_on_pages_are_the_ones_that_this_owner_can_type(web, data, monkeypatch):
+    monkeypatch.setattr("sys.prefix", str(data.parent))
     assert f'qunyou backup 备份.zip --data "{data}"' in (await web.get("/webui/backup")).text
     monkeypatch.chdir(data.parent)
-    monkeypatch.setattr("sys.prefix", str(data.parent))
     (data.parent / STAMP.name).touch()
     page = await web.get("/webui/backup")
     assert "run.py backup 备份.zip" in page.text and "--data" not in page.text
