@@ -162,3 +162,21 @@ async def test_a_send_cut_off_by_a_crash_is_kept_as_unconfirmed_and_not_sent_aga
             ("半路上", "未确认送达")
         ]
         assert not bot.qq.sent
+
+
+async def test_a_backlog_of_many_chats_is_saved_whole_and_in_each_chats_order(
+    locked, bot, data, monkeypatch
+):
+    monkeypatch.setattr(database, "SLICE", 4)
+    with locked():
+        for number in range(15):
+            await bot.qq.group(3 - number % 3, 20001, f"第{number}句")
+        assert "锁住" in (await bot.qq.next_sent()).text
+    await bot.idle()
+    await bot.stop()
+    indexed = "select chat, text from memory_entries e join lines l on l.id = ref order by e.id"
+    with contextlib.closing(sqlite3.connect(Paths(data).database)) as saved:
+        rows = saved.execute(indexed).fetchall()
+    for chat in (1, 2, 3):
+        texts = [text for key, text in rows if key == group(chat).key]
+        assert texts == [f"第{number}句" for number in range(3 - chat, 15, 3)]

@@ -18,6 +18,8 @@ from qunyou.store.sqlite import begin_writing
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Work = Callable[[Connection], T]
+Save = Callable[[Connection, Sequence[T]], object]
+Key = Callable[[T], str]
 
 FLUSH_SECONDS = 0.25
 MAX_WAITING = 200_000
@@ -33,12 +35,11 @@ class StoreError(UserError):
 class Batch(Generic[T]):
     """Rows that wait for the next commit. They stay in `rows` until it has succeeded."""
 
-    def __init__(
-        self, save: Callable[[Connection, Sequence[T]], object], wake: Callable[[], None]
-    ) -> None:
+    def __init__(self, save: Save[T], wake: Callable[[], None], key: Key[T] | None = None) -> None:
         self.rows: list[T] = []
         self.saved = 0
         self.save = save
+        self.key = key
         self._wake = wake
 
     def add(self, row: T) -> None:
@@ -66,9 +67,12 @@ class Database:
         self._deferred: Batch[Work[object]] = Batch(_run_all, self._wake)
         self._batches: list[Batch[Any]] = [self._deferred]
 
-    def batch(self, save: Callable[[Connection, Sequence[T]], object]) -> Batch[T]:
-        """Batches are saved in the order they were made, and before deferred work."""
-        batch = Batch(save, self._wake)
+    def batch(self, save: Save[T], key: Key[T] | None = None) -> Batch[T]:
+        """Batches are saved in the order they were made, and before deferred work.
+
+        In a backlog, rows with the same `key` are saved together, in the order they came.
+        """
+        batch = Batch(save, self._wake, key)
         self._batches.insert(-1, batch)
         return batch
 
@@ -235,6 +239,8 @@ def explain(error: DBAPIError) -> str:
 
 def _save(batch: Batch[T], rows: Sequence[T], connection: Connection) -> None:
     """In slices, because what is built from a long backlog is ten times its size."""
+    if batch.key and len(rows) > SLICE:
+        rows = sorted(rows, key=batch.key)
     for start in range(0, len(rows), SLICE):
         batch.save(connection, rows[start : start + SLICE])
 

@@ -44,7 +44,7 @@ class Lines:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._new = database.batch(self.insert)
+        self._new = database.batch(self.insert, key=lambda line: line.chat.key)
         self._amended = database.batch(_amend)
         self._going: set[int] = set()
         self.derived: list[Derived] = []
