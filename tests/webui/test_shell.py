@@ -36,6 +36,7 @@ async def test_a_phone_s_menu_the_theme_dragging_and_an_ended_session(web, tab):
 async def test_commands_on_pages_are_the_ones_that_this_owner_can_type(web, data, monkeypatch):
     monkeypatch.setattr("sys.prefix", str(data.parent))
     assert f'qunyou backup 备份.zip --data "{data}"' in (await web.get("/webui/backup")).text
+    assert f'qunyou memory import --data "{data}"' in (await web.get("/webui/memory")).text
     monkeypatch.chdir(data.parent)
     (data.parent / STAMP.name).touch()
     page = await web.get("/webui/backup")
