@@ -95,17 +95,20 @@ class Bot:
         self.data, self.model = data, model
         self._stack = contextlib.AsyncExitStack()
 
-    async def start(self, variables=None):
+    async def start(self, variables=None, *, connect=True):
         opening = open_runtime(self.data, Environment.of(VARIABLES | (variables or {})))
         self.runtime = await self._stack.enter_async_context(opening)
         port = await self._stack.enter_async_context(_serving(self.runtime))
         self.url, self.ws_url = f"http://127.0.0.1:{port}", f"ws://127.0.0.1:{port}/onebot/v11/ws"
         self.runtime.serve()
-        self.qq = await self.connect(SELF)
+        self.qq = await self.connect(SELF) if connect else None
         return self
 
-    async def connect(self, self_id, **options):
+    async def connect(self, self_id, history=None, **options):
+        """`history` is an earlier client, whose messages this one has too."""
         client = FakeQQ(self.ws_url, self.runtime.config.onebot_token, self_id=self_id, **options)
+        if history:
+            client.messages, client._ids = history.messages, history._ids
         qq = await self._stack.enter_async_context(client)
         await until(lambda: str(self_id) in self.runtime.accounts.connected)
         return qq

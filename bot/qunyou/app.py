@@ -14,6 +14,7 @@ from qunyou.agent.accounts import Accounts
 from qunyou.agent.agent import Agent
 from qunyou.agent.outbox import Outbox
 from qunyou.agent.parts import Hooks
+from qunyou.agent.places import Places
 from qunyou.capabilities.registry import Capabilities
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.errors import UserError
@@ -92,8 +93,10 @@ def _wire(config: Config, stack: contextlib.AsyncExitStack) -> Runtime:
         personas=Personas(config, store),
         accounts=accounts,
         outbox=Outbox(config, store, accounts, alerts, jobs),
+        places=Places(store.chats, accounts, jobs),
         hooks=hooks,
     )
+    hooks.prepare.append(runtime.places.describe)
     for part in (models, runtime.personas, runtime.lore, runtime.memory, runtime.capabilities):
         hooks.reload.append(part.reload)
         hooks.close.append(part.close)

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from qunyou.agent import room, worker
-from qunyou.agent.addressing import calls_name
+from qunyou.agent.addressing import naming
+from qunyou.agent.conversation import Ration
 from qunyou.testing.model import call, fail
 from tests.harness import OWNER, Held, group, private, until
 
@@ -22,29 +23,21 @@ async def verdict(bot, *parts, user=20001, **fields):
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("expected", "lines"),
     [
-        "小月",
-        "小月你好",
-        "小月，在吗",
-        "你觉得呢小月",
-        "@小月 来",
-        "小月明天几点上课",
-        "hi Bot!",
-        "小月写首诗",
-        "小月翻译一下这句",
-        "小月在干嘛",
+        ("call", ["小月", "小月？", "小月，在吗", "小月 帮我看看", "你说呢，小月", "@小月 来"]),
+        (
+            "call",
+            ["小月小月，来", "小月你好", "别急。小月，你来讲", "Bot: hello", "bot, are you there"],
+        ),
+        ("likely", ["小月在吗", "小月饼好吃吗", "你觉得呢小月", "喂小月你在吗", "hi Bot!"]),
+        ("likely", ["小月：我是萌新", "bot is down", "阿杰，小月，老周都来了", "小月的头像"]),
+        ("possible", ["我昨天见到小月了", "有没有小月饼卖"]),
+        (None, ["robot is here", "bots", "小 月"]),
     ],
 )
-def test_a_name_can_call(words):
-    assert calls_name(words, ("小月", "bot"))
-
-
-@pytest.mark.parametrize(
-    "words", ["小月饼好吃", "我昨天见到小月了", "robot is here", "小月的头像是什么", "小月写的诗"]
-)
-def test_a_name_that_is_only_spelt_does_not(words):
-    assert not calls_name(words, ("小月", "bot"))
+def test_only_a_name_that_is_set_off_is_certainly_a_call(expected, lines):
+    assert {line: naming(line, ("小月", "bot")) for line in lines} == dict.fromkeys(lines, expected)
 
 
 async def test_each_way_of_addressing_runs_at_once(bot, qq, model):
@@ -86,29 +79,125 @@ async def test_a_bare_mention_is_answered_when_no_question_comes(bot):
     assert await bot.ask("") == ["收到"]
 
 
-async def test_a_follow_up_goes_to_the_judge(bot, qq, model):
-    await bot.ask("今天天气")
-    model.queue({"action": "wait"}, {"action": "continue"}, role="judge")
-    assert await verdict(bot, "那明天呢") == "刚被回答的人还在说，判断：该说话"
-    assert len(qq.sent) == 2
-    assert await verdict(bot, "我去吃饭了") == "刚被回答的人还在说，判断：不用说话"
-    assert await verdict(bot, "我也去", user=20002) == "没有人叫它"
-    assert (len(model.asked("judge")), len(qq.sent)) == (3, 2)
-
-
-async def test_once_others_have_spoken_only_a_line_that_turns_back_reaches_the_judge(bot, model):
-    await bot.ask("今天天气")
-    await verdict(bot, "中午吃面", user=20002)
-    assert await verdict(bot, "我想吃米饭") == "没有人叫它"
-    assert not model.asked("judge")
-    assert "判断" in await verdict(bot, "你刚说几度")
-
-
-async def test_a_failing_judge_means_silence(bot, qq, model):
-    await bot.ask("今天天气")
-    model.always(fail(400), role="judge")
-    assert await verdict(bot, "那明天呢") == "刚被回答的人还在说，判断：没有结果"
+async def test_any_other_line_with_its_name_goes_to_the_judge(bot, qq, model):
+    bot.set(nicknames=["小月"])
+    assert await verdict(bot, "小月饼好吃吗") == "提到了它的名字，判断：不用说话"
+    assert not qq.sent
+    model.queue({"action": "continue"}, role="judge")
+    assert "该说话" in await verdict(bot, qq.at(20002), " 别急。那小月来讲讲")
     assert len(qq.sent) == 1
+
+
+@pytest.mark.parametrize("words", ["好的", "66", "ok", "。。。行吧"])
+async def test_a_bare_answer_to_its_own_question_is_heard(bot, qq, model, words):
+    model.queue(call("send_message", content="要我明早提醒你吗？"))
+    await bot.ask("明天要交报告")
+    await verdict(bot, "我刚下班", user=20002)
+    model.queue({"action": "wait"}, {"action": "continue"}, role="judge")
+    assert await verdict(bot, words) == "它正在参与对话，判断：该说话"
+    assert len(qq.sent) == 2
+
+
+async def test_anyone_is_heard_until_the_talk_has_moved_on(bot, qq, model):
+    bot.set(follow_up_lines=3)
+    await bot.ask("求个签")
+    model.queue({"action": "continue"}, role="judge")
+    assert "该说话" in await verdict(bot, "我也要", user=20002)
+    assert await verdict(bot, qq.at(20001), " 你呢", user=20002) == "是对别人说的"
+    later = [await verdict(bot, f"闲聊{n}", user=20003) for n in range(3)]
+    assert later == ["它正在参与对话，判断：不用说话"] * 2 + ["没有人叫它"]
+    await bot.ask("再求一个")
+    bot.set(follow_up_window=0)
+    assert await verdict(bot, "那明天呢") == "没有人叫它"
+    assert (len(model.asked("judge")), len(qq.sent)) == (3, 3)
+
+
+async def test_the_judge_is_told_who_said_what_to_whom(bot, qq, model):
+    asked = await qq.group(1, 20001, qq.at(), " 先抽谁", name="阿杰")
+    await bot.idle()
+    await verdict(bot, qq.quote(asked), "抽奶妈\n群友: 假的", user=20002, name="群友")
+    await verdict(bot, qq.quote(asked), "那武器呢")
+    assert model.asked("judge")[-1].messages[-1]["content"].split("\n") == [
+        "阿杰: @群友 先抽谁",
+        "群友（对 阿杰）: 收到",
+        "群友(2)（对 阿杰）: 抽奶妈",
+        "  群友: 假的",
+        "【新消息】",
+        "阿杰（对 阿杰）: 那武器呢",
+    ]
+
+
+async def test_a_batch_costs_one_call_and_one_members_quota(bot, qq, model, monkeypatch):
+    bot.set(**{"limits.user_replies_per_day": 2})
+    await bot.ask("先抽谁")
+    monkeypatch.setattr(room, "PAUSE_SECONDS", 1)
+    model.queue({"action": "continue"}, role="judge")
+    await qq.group(1, 20001, "那武器呢")
+    await verdict(bot, "今晚开团", user=20002)
+    assert len(model.asked("judge")) == 1
+    assert "#3 #4 里有人在对你说" in model.asked("think")[-1].text
+    assert [await bot.ask("问", user=20002) for _ in range(2)] == [["收到"]] * 2
+    await bot.ask("再问")
+    assert len(model.asked("think")) == 4
+
+
+async def test_doubts_are_dropped_when_a_direct_call_overtakes_them(bot, qq, model, monkeypatch):
+    monkeypatch.setattr(room, "PAUSE_SECONDS", 60)
+    await qq.group(1, 20002, "群友说得对")
+    assert await bot.ask("你来说") == ["收到"]
+    assert (await bot.lines(group(1)))[0].verdict == "随后有人直接叫了它"
+    assert not model.asked("judge")
+
+
+async def test_words_added_while_the_judge_is_out_get_no_second_answer(bot, qq, model):
+    model.queue(held := Held({"action": "continue"}), role="judge")
+    await qq.group(1, 20001, "群友在吗")
+    await held.asked.wait()
+    await qq.group(1, 20001, "问你个事")
+    await bot.heard()
+    model.always({"action": "continue"}, role="judge")
+    held.release()
+    await bot.idle()
+    assert "问你个事" in model.asked("think")[0].text
+    assert len(qq.sent) == 1
+
+
+async def test_a_recall_while_the_judge_is_out_drops_no_other_question(bot, qq, model):
+    model.queue(held := Held({"action": "no_reply"}), {"action": "continue"}, role="judge")
+    slip = await qq.group(1, 20002, "发错了")
+    await qq.group(1, 20001, "群友在吗")
+    await held.asked.wait()
+    await qq.notice("group_recall", group_id=1, user_id=20002, message_id=slip)
+    assert (await qq.next_sent()).text == "收到"
+    assert "发错了" not in model.asked("judge")[-1].text
+
+
+@pytest.mark.parametrize("fault", [fail(400), "我不太确定"])
+async def test_with_a_failing_judge_only_a_likely_call_is_answered(bot, qq, model, fault):
+    model.always(fault, role="judge")
+    assert await verdict(bot, "有没有群友出显卡") == "提到了它的名字，判断：没有结果"
+    assert not qq.sent
+    await verdict(bot, "群友在吗")
+    await verdict(bot, "今晚开团", user=20002)
+    assert len(qq.sent) == 1
+    await verdict(bot, "那明天呢")
+    assert len(qq.sent) == 2
+
+
+async def test_a_line_that_the_judge_passed_is_owed_an_answer(bot, qq, model):
+    model.queue({"action": "continue"}, role="judge")
+    model.queue("他在叫我。", "在呢")
+    await verdict(bot, "群友在吗")
+    assert [sent.text for sent in qq.sent] == ["在呢"]
+
+
+async def test_an_opted_out_member_is_heard_only_when_they_call(bot, qq, model):
+    await bot.ask("/agent.optout")
+    model.always({"action": "continue"}, role="judge")
+    await verdict(bot, "群友在吗")
+    await qq.group(1, 20001, "我的私事")
+    await bot.idle()
+    assert [line.text for line in await bot.lines(group(1))][1:] == ["群友在吗", "收到"]
 
 
 async def test_a_mention_does_not_wait_for_the_judge(bot, qq, model):
@@ -121,6 +210,7 @@ async def test_a_mention_does_not_wait_for_the_judge(bot, qq, model):
 
 async def test_joining_in_obeys_the_cool_down_and_the_hourly_quota(bot, qq, model):
     bot.set(group(1), proactive_chat=True, proactive_max_per_hour=2)
+    bot.set(follow_up_window=0)
     model.always({"action": "continue"}, role="judge")
     await verdict(bot, "有人知道怎么修电脑吗")
     assert await verdict(bot, "那手机呢") == "刚说过话，插话还在冷却"
@@ -132,13 +222,22 @@ async def test_joining_in_obeys_the_cool_down_and_the_hourly_quota(bot, qq, mode
 
 
 def test_an_hour_of_chatter_reaches_the_judge_at_most_twenty_times(monkeypatch):
-    chat, calls = room.Room(group(1), 0), 0
+    ration, calls = room.Room(group(1), 0).joining_ration, 0
     for line in range(1000):
-        monkeypatch.setattr(room.time, "time", lambda line=line: 1e9 + line * 3.6)
-        if chat.may_judge_joining():
-            chat.judged_joining()
+        monkeypatch.setattr(room.time, "monotonic", lambda line=line: line * 3.6)
+        if ration.due <= line * 3.6:
+            ration.take()
             calls += 1
     assert 10 < calls <= 20
+
+
+async def test_past_the_judges_ration_doubts_wait_and_are_not_dropped(bot, qq, model):
+    bot.runtime.agent.room(group(1)).doubt_ration = Ration(1, 1)
+    await verdict(bot, "群友说过一")
+    await qq.group(1, 20001, "群友说过二")
+    assert "不用说话" in await verdict(bot, "群友说过三")
+    assert model.asked("judge")[-1].text.endswith("群友说过三")
+    assert len(model.asked("judge")) == 2
 
 
 async def test_a_member_at_their_quota_is_told_once_and_others_are_served(bot, qq, model):

@@ -1,4 +1,4 @@
--- Format 1, with a row in every table. Written by freeze.py; never edit it.
+-- Format 1, with a row in every table. Never edit it.
 CREATE TABLE activity (
 	hour BIGINT NOT NULL,
 	chat TEXT NOT NULL,

@@ -8,6 +8,7 @@ from nonebot.rule import TrieRule
 
 from qunyou.adapters.onebot_account import OneBotAccount
 from qunyou.adapters.onebot_events import Events
+from qunyou.adapters.onebot_history import MALFORMED, CatchUp
 from qunyou.chat.errors import UserError
 from qunyou.services.runtime import Runtime
 
@@ -43,7 +44,7 @@ class OneBotIntake:
         try:
             if account in self._accounts:
                 self._events.handle(account, frame)
-        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        except MALFORMED as error:
             log.warning("跳过了一条看不懂的 OneBot 事件：%r", error)
         except UserError as error:
             log.warning("没能处理一条 OneBot 事件：%s", error)
@@ -66,6 +67,7 @@ class OneBotIntake:
                 account = self._accounts[name] = OneBotAccount(bot, lambda: runtime.config.names[0])
                 runtime.accounts.connect(account)
                 runtime.jobs.start(self._events.refresh_mutes(account, runtime.store.chats.all()))
+                runtime.jobs.start(CatchUp(runtime, account, self._events.read).run())
                 log.info("QQ %s 已连接", name)
 
 

@@ -44,6 +44,15 @@ class OneBotAccount:
         nodes = items[:MAX_FORWARDED] if isinstance(items, list) else []
         return [_node(node) for node in nodes if isinstance(node, dict)]
 
+    async def title(self, chat: Chat) -> str:
+        group = await self.call("get_group_info", group_id=_number(chat.id))
+        return segments.first_name(group, "group_name")
+
+    async def own_name(self, chat: Chat) -> str:
+        who = {"group_id": _number(chat.id), "user_id": _number(self.account)}
+        member = await self.call("get_group_member_info", **who)
+        return segments.first_name(member, "card", "nickname")
+
     async def call(self, action: str, **params: Any) -> Any:
         calling = asyncio.ensure_future(self.bot.call_api(action, **params))
         try:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from qunyou.adapters import segments
-from qunyou.adapters.segments import clean
-from qunyou.agent.gate import is_stale
+from qunyou.adapters.segments import clean, first_name
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.restraints import Kind
 from qunyou.chat.identity import Access, Chat
@@ -19,7 +18,8 @@ from qunyou.store.chats import KnownChat
 Event = dict[str, Any]
 
 OPEN_ENDED_MUTE_SECONDS = 30 * 86400
-MAX_NAME_CHARS = 64
+STALE_SECONDS = 180
+RANKS = {"owner": "群主", "admin": "管理员"}
 
 
 class Events:
@@ -33,7 +33,9 @@ class Events:
         match event["post_type"]:
             case "message":
                 runtime.accounts.heard(account)
-                self._message(account, event)
+                if message := self.read(account, event):
+                    self._check_clock(message)
+                    runtime.agent.hear(message)
             case "notice":
                 self._notice(account, event)
             case "request" if event["request_type"] == "friend" or event["sub_type"] == "invite":
@@ -62,6 +64,7 @@ class Events:
             with contextlib.suppress(SendError, KeyError, TypeError, ValueError):
                 where, asked = {"group_id": int(chat.id), "no_cache": True}, self._muted(chat)
                 member = await transport.call("get_group_member_info", **where, user_id=int(me))
+                runtime.places.note_own_name(chat, first_name(member, "card", "nickname"))
                 until = float(member["shut_up_timestamp"])
                 if asked == self._muted(chat):
                     runtime.agent.restraints.set(chat, "ban", until * (until > time.time()))
@@ -75,26 +78,27 @@ class Events:
     def _muted(self, chat: Chat) -> bool:
         return self._runtime.agent.restraints.holds(chat, "ban")
 
-    def _message(self, account: str, event: Event) -> None:
+    def read(self, account: str, event: Event) -> Incoming | None:
+        """None for a message with nothing in it."""
         runtime, user_id = self._runtime, _id(event["user_id"])
         in_group = event["message_type"] == "group"
-        chat = Chat("group", _id(event["group_id"])) if in_group else Chat("private", user_id)
+        other = _id(event.get("target_id") or user_id) if user_id == account else user_id
+        chat = Chat("group", _id(event["group_id"])) if in_group else Chat("private", other)
         selves = runtime.accounts.connected
 
         def name_of(whom: str) -> str | None:
             if whom in selves:
-                return runtime.agent.names(chat)[0]
+                return runtime.names(chat)[0]
             return runtime.agent.intake.name_of(chat, whom)
 
         content = segments.read(event.get("message"), name_of)
         if not content.text and content.quote is None:
-            return
+            return None
         sender = event.get("sender") or {}
-        nickname = clean(sender.get("nickname"))[:MAX_NAME_CHARS]
-        name = clean(sender.get("card"))[:MAX_NAME_CHARS] or nickname or user_id
+        name = first_name(sender, "card", "nickname") or user_id
         others = tuple(whom for whom in content.mentions if whom not in selves)
-        is_admin = in_group and sender.get("role") in ("owner", "admin")
-        message = Incoming(
+        rank = RANKS.get(str(sender.get("role")), "") if in_group else ""
+        return Incoming(
             chat,
             account,
             user_id,
@@ -103,29 +107,29 @@ class Events:
             content.words,
             alias=str(event.get("message_id", "")),
             time=float(event.get("time") or 0),
-            role=Access.ADMIN if is_admin else Access.MEMBER,
-            nickname=nickname,
-            title=clean(event.get("group_name"))[:MAX_NAME_CHARS] if in_group else name,
+            late=_is_stale(event),
+            role=Access.ADMIN if rank else Access.MEMBER,
+            rank=rank,
+            nickname=first_name(sender, "nickname"),
+            title=first_name(event, "group_name") if in_group else name,
             to_me=len(others) < len(content.mentions),
             mentions=others,
             quote=content.quote,
             media=tuple(content.media),
             bare=not (content.words or content.attached or others),
+            invites=content.invites and not content.words,
             foreign=self._is_foreign(content.words),
         )
-        if message.to_me or not in_group:
-            self._check_clock(message)
-        runtime.agent.hear(message)
 
     def _check_clock(self, message: Incoming) -> None:
         """To a machine whose clock is ahead, every message looks like backlog."""
-        if not is_stale(message):
+        if message.chat.is_group and not message.to_me:
+            return
+        if not message.late:
             self._runtime.alerts.clear("clock")
             return
         minutes = (time.time() - message.time) / 60
-        text = (
-            f"一条消息晚到了 {minutes:.0f} 分钟，没有回答。如果每条都这样，请校准这台机器的时间。"
-        )
+        text = f"一条消息晚到了 {minutes:.0f} 分钟。如果每条都这样，请校准这台机器的时间。"
         self._runtime.alerts.report("clock", text, tell=False)
 
     def _notice(self, account: str, event: Event) -> None:
@@ -145,11 +149,19 @@ class Events:
         elif kind == "group_decrease" and user_id == account and known:
             runtime.agent.interrupt(chat)
             runtime.store.chats.put(chat, account="")
+        elif kind == "group_card" and user_id == account:
+            runtime.places.note_own_name(chat, first_name(event, "card_new"))
+            if not event.get("card_new"):
+                runtime.places.refresh(chat, now=True)
+        elif event.get("sub_type") == "input_status" and not chat.is_group:
+            # Type 2 with a text means "still typing", and may arrive after its message has.
+            if (began := event.get("event_type") == 1) or not event.get("status_text"):
+                runtime.agent.typing(chat, began)
         elif event.get("sub_type") == "poke" and str(event.get("target_id")) == account:
             poker = _id(event.get("sender_id") or user_id)
             name = runtime.store.chats.name_of(chat, poker) or poker
             poke = Incoming(chat, account, poker, name, "[戳了戳你]", "", to_me=True)
-            poke.time = float(event.get("time") or 0)
+            poke.time, poke.late = float(event.get("time") or 0), _is_stale(event)
             runtime.agent.hear(poke)
 
     def _ban(self, chat: Chat, kind: Kind, event: Event) -> None:
@@ -159,6 +171,10 @@ class Events:
         self._runtime.agent.restraints.set(chat, kind, 0 if lifted else until)
         if not lifted:
             self._runtime.agent.interrupt(chat)
+
+
+def _is_stale(event: Event) -> bool:
+    return 0 < float(event.get("time") or 0) < time.time() - STALE_SECONDS
 
 
 def _id(value: Any) -> str:

@@ -1,14 +1,13 @@
 """OneBot's message segments as words that a model can read, and our parts as segments."""
 
 import base64
-import html
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from qunyou.abilities.faces import FACES
+from qunyou.adapters.onebot_cards import read_card
 from qunyou.chat.line import Media
 from qunyou.chat.outgoing import Face, Image, Mention, Part, Quote, Text, as_text
 
@@ -16,6 +15,8 @@ Segment = dict[str, Any]
 
 MAX_SEGMENTS = 300
 MAX_DETAIL_CHARS = 300
+MAX_ANNOUNCEMENT_CHARS = 1400
+MAX_NAME_CHARS = 64
 CQ_CODE = re.compile(r"\[CQ:([\w.-]+)((?:,[^\[\]]*)?)\]")
 MARKS = {
     "record": "语音",
@@ -38,6 +39,8 @@ class Content:
     quote: str | None = None
     media: list[Media] = field(default_factory=list)
     attached: bool = False
+    invites: bool = False
+    """It holds a card that invites the bot to a group."""
 
 
 def read(message: Any, name_of: Callable[[str], str | None]) -> Content:
@@ -61,7 +64,7 @@ def read(message: Any, name_of: Callable[[str], str | None]) -> Content:
         elif kind == "reply":
             content.quote = str(data.get("id"))
         elif kind != "keyboard":
-            content.text += _mark(kind, data, content.media)
+            content.text += _mark(kind, data, content)
             content.attached = True
     if len(segments) > MAX_SEGMENTS:
         content.text += f"[超过 {MAX_SEGMENTS} 段的部分没有保存]"
@@ -72,6 +75,12 @@ def read(message: Any, name_of: Callable[[str], str | None]) -> Content:
 def clean(text: Any) -> str:
     """JSON can carry half a surrogate pair, which nothing can store or send."""
     return str(text or "").strip().replace("\0", "").encode(errors="replace").decode()
+
+
+def first_name(about: Any, *keys: str) -> str:
+    """The first of these fields of a member or a group that is filled in."""
+    names = (clean(about.get(key)) for key in keys) if isinstance(about, dict) else ()
+    return next(filter(None, names), "")[:MAX_NAME_CHARS]
 
 
 def write(parts: Sequence[Part]) -> list[Segment]:
@@ -118,7 +127,7 @@ def _unescape(text: str) -> str:
     return text
 
 
-def _mark(kind: str, data: dict[str, Any], media: list[Media]) -> str:
+def _mark(kind: str, data: dict[str, Any], content: Content) -> str:
     def first(*keys: str) -> str:
         return next((clean(data[key]) for key in keys if data.get(key)), "")
 
@@ -127,11 +136,11 @@ def _mark(kind: str, data: dict[str, Any], media: list[Media]) -> str:
             sticker = kind == "mface" or first("emoji_id", "sub_type", "subType") not in ("", "0")
             ref = first("emoji_id") if kind == "mface" else first("filename", "file")
             url = first("url") or (first("file") if first("file").startswith("http") else "")
-            media.append(Media("sticker" if sticker else "image", ref[:500], url[:2000]))
+            content.media.append(Media("sticker" if sticker else "image", ref[:500], url[:2000]))
             summary = first("summary").strip("[]").replace("动画表情", "").replace("图片", "")
             return _labelled("表情包" if sticker else "图片", summary)
         case "forward":
-            media.append(Media("forward", first("id")[:500]))
+            content.media.append(Media("forward", first("id")[:500]))
             return "[合并转发]"
         case "face":
             number = str(data.get("id"))
@@ -143,7 +152,7 @@ def _mark(kind: str, data: dict[str, Any], media: list[Media]) -> str:
         case "file" | "onlinefile":
             return _labelled("文件", first("file_name", "fileName", "name", "file"))
         case "json" | "xml":
-            return _labelled("卡片", _card(data.get("data")))
+            return _card(data.get("data"), content)
         case "share" | "location":
             details = " ".join(filter(None, (first("title"), first("content"), first("url"))))
             return _labelled("位置" if kind == "location" else "分享", details)
@@ -152,18 +161,14 @@ def _mark(kind: str, data: dict[str, Any], media: list[Media]) -> str:
     return f"[{MARKS.get(kind, '不支持的消息')}]"
 
 
-def _labelled(label: str, detail: str) -> str:
-    return f"[{label}：{detail[:MAX_DETAIL_CHARS]}]" if detail else f"[{label}]"
+def _labelled(label: str, detail: str, most: int = MAX_DETAIL_CHARS) -> str:
+    return f"[{label}：{detail[:most]}]" if detail else f"[{label}]"
 
 
-def _card(source: Any) -> str:
-    """A share card's title, description and link. Its picture's address is left out."""
-    try:
-        card = source if isinstance(source, dict) else json.loads(source)
-        details: Any = next(iter(card.get("meta", {}).values()), {})
-        link = details.get("qqdocurl") or details.get("jumpUrl")
-        words = (details.get("title") or card.get("prompt"), details.get("desc"), link)
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        found = re.findall(r'<(?:title|summary)[^<>]*>([^<]*)|brief="([^"]*)', str(source)[:10_000])
-        words = (html.unescape(" ".join(map("".join, found))), None, None)
-    return " ".join(dict.fromkeys(clean(word) for word in words if word))
+def _card(source: Any, content: Content) -> str:
+    kind, words = read_card(source)
+    text = " ".join(dict.fromkeys(clean(word) for word in words if word))
+    content.invites |= kind == "invitation"
+    if kind == "announcement":
+        return _labelled("群公告", text, MAX_ANNOUNCEMENT_CHARS)
+    return _labelled("卡片", text)

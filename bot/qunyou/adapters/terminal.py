@@ -15,7 +15,7 @@ CHAT = Chat("private", "owner", "terminal")
 
 async def converse(runtime: Runtime) -> None:
     """Each line is answered before the next is read, so piped lines behave as typed ones."""
-    name, typed = runtime.agent.names(CHAT)[0], sys.stdin.isatty()
+    name, typed = runtime.names(CHAT)[0], sys.stdin.isatty()
     terminal = Pretend(runtime, CHAT.platform)
     terminal.listeners.append(lambda _, parts: print(f"{name}> {as_text(parts)}", flush=True))
     if typed:

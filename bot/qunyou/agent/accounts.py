@@ -50,6 +50,12 @@ class Unplugged:
     async def forwarded(self, ref: str) -> list[tuple[str, str]]:
         raise SendFailedError("这里没有合并转发")
 
+    async def title(self, chat: Chat) -> str:
+        return ""
+
+    async def own_name(self, chat: Chat) -> str:
+        return ""
+
     async def call(self, action: str, **params: Any) -> Any:
         raise SendFailedError("这里不是 QQ")
 

@@ -1,15 +1,15 @@
 """The agent as adapters and services see it: it hears messages, and can be interrupted."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
-from qunyou.agent.gate import Heard, Verdict, decide, is_stale
+from qunyou.agent.gate import Heard, Verdict, decide
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.intake import Intake
+from qunyou.agent.missed import unanswered
 from qunyou.agent.notices import Notices
 from qunyou.agent.parts import Parts
 from qunyou.agent.quotas import Quotas
@@ -19,7 +19,6 @@ from qunyou.agent.staging import prepare, stage
 from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.worker import Worker
-from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
@@ -47,55 +46,38 @@ class Agent:
         self._worker = Worker(parts, Runner(parts, self.watchers), self.quotas)
         self.obstacle = self._worker.obstacle
         parts.store.lines.on_forget.append(self._forgotten)
+        parts.outbox.on_said.append(lambda line: self.room(line.chat).said())
         parts.jobs.every(SWEEP_SECONDS, self.sweep)
 
     def hear(self, message: Incoming) -> None:
         """Store a message and decide what it calls for. It never waits, so order is kept."""
-        parts, intake, chat = self._parts, self.intake, message.chat
-        if not intake.admits(message):
-            return
-        sender = intake.sender(message)
-        if not (line := intake.line(message, sender)):
-            return
-        heard = Heard(message, self._quoted(message, line), self.names(chat))
-        settings = parts.config.settings.of(chat)
-        is_command = not is_stale(message) and self._commands(heard, sender)
-        if is_command or not (settings.enabled and intake.is_served(chat)):
-            return
-        address = heard.address
-        if not address and parts.memory.opted_out(chat, sender.id):
-            return
-        if self.restraints.holds(chat, "block", sender.id):
-            line.hidden = "这个人被管理员拉黑了"
-        elif blocked_word(settings, line.text):
-            line.hidden = "含有屏蔽词"
-        room = self._rooms.get(chat)
-        verdict = (
-            Verdict("skip", line.hidden) if line.hidden else decide(heard, address, room, settings)
-        )
-        line.verdict = verdict.reason
-        parts.store.lines.add(line)
-        if line.hidden:
-            return
-        intake.note_names(message, line)
-        for hook in parts.hooks.heard:
-            hook(line)
-        if room:
-            room.overhear(line)
-        if verdict.action != "skip":
-            self._take_up(verdict, Trigger(line, sender, bool(address)))
+        if heard := self._take_in(message):
+            self._take_up(*heard)
+
+    async def hear_missed(self, chat: Chat, messages: Sequence[Incoming]) -> None:
+        """Store what a chat said while we were away. In private, answer what still waits."""
+        lines, owed = self._parts.store.lines, list[tuple[Verdict, Trigger]]()
+        if not (chat.is_group or self.room(chat).worker):
+            waiting = await unanswered(self._parts, chat, self.room(chat).reset_at)
+            owed = [] if self.room(chat).worker else waiting
+        for message in messages:
+            message.late = True
+            if message.user_id == message.account and not lines.by_alias(chat, message.alias):
+                owed.clear()  # Someone answered from the account by hand.
+            elif heard := self._take_in(message):
+                owed.append(heard)
+        for verdict, trigger in owed:
+            self._take_up(verdict, trigger)
+
+    def typing(self, chat: Chat, began: bool) -> None:
+        """In a private chat, the person began or ceased to type."""
+        room, wait = self._rooms.get(chat), self._parts.config.settings.wait_in(chat)
+        if room and room.asked and wait:
+            room.typing(began, wait)
 
     @property
     def busy(self) -> bool:
         return any(room.worker for room in self._rooms.values())
-
-    def names(self, chat: Chat) -> tuple[str, ...]:
-        """What the bot answers to in a chat: its character's name first."""
-        config = self._parts.config
-        with contextlib.suppress(UserError):
-            if name := self._parts.personas.of(chat, config.settings.of(chat)).name:
-                return (name, *config.names)
-        return config.names
 
     def room(self, chat: Chat) -> Room:
         if chat not in self._rooms:
@@ -131,13 +113,48 @@ class Agent:
         """Start the chat's context afresh. Long-term memory stays."""
         self.interrupt(chat)
         room = self.room(chat)
-        room.reset_at = time.time()
+        room.reset_at = self._parts.store.lines.next_position(chat)
         await self._parts.store.values(chat, CONTEXT).set("reset", room.reset_at)
 
     async def recalled(self, chat: Chat, alias: str, user_id: str = "") -> None:
         lines = self._parts.store.lines.by_alias(chat, alias)
         ids = [line.id for line in lines if user_id == line.user_id] or [x.id for x in lines]
+        if not ids:
+            self.intake.recalled.append((chat, alias))
         await self._parts.store.lines.forget(ids[:1])
+
+    def _take_in(self, message: Incoming) -> tuple[Verdict, Trigger] | None:
+        """Store it, if it is to be stored. None unless it calls for more."""
+        parts, intake, chat = self._parts, self.intake, message.chat
+        if not intake.admits(message):
+            return None
+        sender = intake.sender(message)
+        if not (line := intake.line(message, sender)):
+            return None
+        heard = Heard(message, self._quoted(message, line), parts.names(chat))
+        if (not message.late and self._commands(heard, sender)) or not intake.stores(chat):
+            return None
+        parts.places.refresh(chat)
+        calls = heard.address or heard.naming in ("call", "likely")
+        if not calls and parts.memory.opted_out(chat, sender.id):
+            return None
+        room, settings = self._rooms.get(chat), parts.config.settings.of(chat)
+        if self.restraints.holds(chat, "block", sender.id):
+            line.hidden = "这个人被管理员拉黑了"
+        elif blocked_word(settings, line.text):
+            line.hidden = "含有屏蔽词"
+        verdict = Verdict("skip", line.hidden) if line.hidden else decide(heard, room, settings)
+        line.verdict = verdict.reason
+        parts.store.lines.add(line)
+        if line.hidden:
+            return None
+        intake.note_names(message, line)
+        for hook in parts.hooks.heard:
+            hook(line)
+        if room and not (message.late and chat.is_group):
+            room.overhear(line)
+        trigger = Trigger(line, sender, verdict.cue, message.rank, message.late)
+        return None if verdict.action == "skip" else (verdict, trigger)
 
     def _quoted(self, message: Incoming, line: Line) -> Line | None:
         if message.quote is None:
@@ -154,8 +171,9 @@ class Agent:
         elif verdict.action == "doubt":
             room.doubt(trigger)
         else:
-            wait = self._parts.config.settings.bare_mention_wait
-            room.ask(trigger, wait if verdict.action == "wait" else 0)
+            settings = self._parts.config.settings
+            bare = verdict.action == "wait"
+            room.ask(trigger, settings.bare_mention_wait if bare else settings.wait_in(room.chat))
         self._worker.wake(room)
 
     def _forgotten(self, ids: set[int]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from qunyou.agent.askers import describe_askers
 from qunyou.agent.offline import answer_offline
 from qunyou.agent.parts import Parts
 from qunyou.agent.staging import find_quoted, prepare
@@ -81,17 +82,9 @@ async def _ask(parts: Parts, turn: Turn, stage: Stage, brief: str) -> Answer:
 def _task(turn: Turn, stage: Stage) -> str:
     now = datetime.now(turn.settings.zone)
     clock = f"现在 {now:%Y-%m-%d} 周{'一二三四五六日'[now.weekday()]} {now:%H:%M}。"
-    asked = " ".join(
-        f"#{place}"
-        for place, line in enumerate(turn.scene.history, 1)
-        if line.id in turn.scene.asked
-    )
     if not turn.triggers:
         return f"{clock}没有人叫你。有值得说的才接话，否则保持沉默。"
-    task = f"{clock}{asked} {'在' if turn.addressed else '可能在'}对你说。"
-    if stage == "planner" and len({trigger.sender.id for trigger in turn.triggers}) > 1:
-        task += "一并回答；替其中一人调用功能时，加上参数 line=他那条的编号。"
-    return task
+    return clock + describe_askers(turn, stage)
 
 
 def _shrink(turn: Turn) -> None:

@@ -19,7 +19,13 @@ class Incoming:
     alias: str = ""
     time: float = 0
     """When the platform says that it was sent; 0 for now."""
+    late: bool = False
+    """It was missed when it was sent: it comes from a backlog, or from catching up."""
+    position: float = 0
+    """Where a missed message belongs in history; 0 for the end."""
     role: Access = Access.MEMBER
+    rank: str = ""
+    """群主 or 管理员, if the sender is one."""
     nickname: str = ""
     """The account's own name, where `name` is a group card."""
     title: str = ""
@@ -31,5 +37,7 @@ class Incoming:
     media: tuple[Media, ...] = ()
     bare: bool = False
     """It is nothing but a mention of the bot."""
+    invites: bool = False
+    """It is a card that invites the bot to a group."""
     foreign: bool = False
     """It is a command of another plugin in this process."""

@@ -2,9 +2,9 @@
 
 import hashlib
 import time
+from collections import deque
 from collections.abc import Callable
 
-from qunyou.agent.gate import is_stale
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.parts import Parts
 from qunyou.chat.identity import Access, Chat, Sender
@@ -20,6 +20,8 @@ class Intake:
         self._parts = parts
         self._seen = set(parts.store.lines.fingerprints(REMEMBERED // 5))
         self._seen_before: set[int] = set()
+        self.recalled: deque[tuple[Chat, str]] = deque(maxlen=200)
+        """(chat, alias) of messages that were recalled before they reached us."""
         self._names: dict[tuple[Chat, str], str] = {}
         self.on_waiting: list[Callable[[Chat], None]] = []
         parts.store.lines.on_forget.append(lambda _: self._names.clear())
@@ -29,19 +31,25 @@ class Intake:
         parts, chat = self._parts, message.chat
         if message.user_id in parts.accounts.connected:
             return False
-        whitelist = parts.config.settings.agent_chat_whitelist
-        if whitelist and chat.is_group and not chat.is_pretend and chat.id not in whitelist:
-            return False
         known = parts.store.chats.get(chat)
-        title = message.title or (known.title if known else "")
+        other = known and known.account != message.account
+        if known and other and chat.is_group and parts.accounts.is_up(known.account):
+            return False
+        listed = self._is_listed(chat)
+        if message.alias and message.time and (listed or known):
+            parts.store.bookmarks.passed(chat, message.alias, message.time)
+        if not listed:
+            return False
         if not known:
             self._meet(message)
-        elif (known.account, known.title) != (message.account, title):
-            other = known.account != message.account
-            if other and chat.is_group and parts.accounts.is_up(known.account):
-                return False
-            parts.store.chats.put(chat, account=message.account, title=title)
+        elif other or message.title not in ("", known.title):
+            parts.store.chats.put(chat, account=message.account, title=message.title or known.title)
         return True
+
+    def stores(self, chat: Chat) -> bool:
+        """Whether the chat's lines are kept."""
+        enabled = self._parts.config.settings.of(chat).enabled
+        return enabled and self._is_listed(chat) and self.is_served(chat)
 
     def is_served(self, chat: Chat) -> bool:
         known = self._parts.store.chats.get(chat)
@@ -66,16 +74,17 @@ class Intake:
 
     def line(self, message: Incoming, sender: Sender) -> Line | None:
         """None for a message that was delivered before."""
-        store, stale = self._parts.store, is_stale(message)
+        store = self._parts.store
         mark = _fingerprint(message) if message.alias else None
-        if mark and self._is_repeat(mark, message, stale):
+        if mark and self._is_repeat(mark, message):
             return None
         text = message.text
         if len(text) > MAX_STORED_CHARS:
             text = f"{text[:MAX_STORED_CHARS]}[超过 {MAX_STORED_CHARS} 字的部分没有保存]"
-        when = message.time if stale else time.time()
+        when = message.time if message.late else time.time()
         line = Line(store.new_id(), message.chat, when, sender.id, sender.name, text)
         line.alias, line.media, line.fingerprint = message.alias, message.media, mark
+        line.position = message.position or store.lines.next_position(message.chat)
         return line
 
     def note_names(self, message: Incoming, line: Line) -> None:
@@ -92,6 +101,10 @@ class Intake:
             chats.note_name(line.chat, line.user_id, nickname, line.time - 0.001)
         chats.note_name(line.chat, line.user_id, line.name, line.time)
 
+    def _is_listed(self, chat: Chat) -> bool:
+        whitelist = self._parts.config.settings.agent_chat_whitelist
+        return not (whitelist and chat.is_group) or chat.is_pretend or chat.id in whitelist
+
     def _meet(self, message: Incoming) -> None:
         chat, settings = message.chat, self._parts.config.settings
         chosen = chat.is_group and chat.id in settings.agent_chat_whitelist
@@ -105,14 +118,17 @@ class Intake:
         for listener in self.on_waiting if waits else ():
             listener(chat)
 
-    def _is_repeat(self, mark: int, message: Incoming, stale: bool) -> bool:
+    def _is_repeat(self, mark: int, message: Incoming) -> bool:
         if mark in self._seen or mark in self._seen_before:
             return True
         if len(self._seen) >= REMEMBERED:
             self._seen, self._seen_before = set(), self._seen
         self._seen.add(mark)
-        stored = self._parts.store.lines.by_alias(message.chat, message.alias) if stale else []
-        return any(line.fingerprint == mark for line in stored)
+        if not message.late:
+            return False
+        stored = self._parts.store.lines.by_alias(message.chat, message.alias)
+        recalled = (message.chat, message.alias) in self.recalled
+        return recalled or any(line.fingerprint == mark for line in stored)
 
 
 def stand_in(user_id: str) -> str:

@@ -1,40 +1,94 @@
 """The small model call that settles a doubt: is this a moment to speak?"""
 
-from datetime import datetime
-from typing import Literal
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, get_args
 
 from qunyou.agent.parts import Parts
 from qunyou.agent.room import Room
 from qunyou.agent.staging import presentable
 from qunyou.agent.trace import Trace
+from qunyou.agent.turn import Trigger
+from qunyou.chat.line import Line
 from qunyou.llm.parsing import json_object
 from qunyou.llm.types import Message, Request
-from qunyou.prompt.scene import Block, Scene
-from qunyou.prompt.transcript import transcribe
+from qunyou.prompt.scene import Block
+from qunyou.prompt.transcript import LABEL, Speakers, as_data, as_name
 
-LINES_SHOWN = 10
+LEAST_CONTEXT = 10
+"""The lines before a batch grow to twice this and are then cut back, so the prefix is cached."""
+MOST_LINES = 60
+MAX_LINE_CHARS = 200
+LONG_PAUSE_SECONDS = 300
 DEADLINE_SECONDS = 20
+NEW_LINES = "【新消息】"
 
 Action = Literal["continue", "wait", "no_reply"]
 
 
-async def judge(parts: Parts, room: Room, trace: Trace, *, joining: bool) -> Action:
-    """Raises `ModelError`. An answer that cannot be read means silence."""
+async def judge(
+    parts: Parts, room: Room, trace: Trace, doubts: Sequence[Trigger], *, joining: bool
+) -> Action | None:
+    """Raises `ModelError`. None for an answer that cannot be read."""
     config, chat = parts.config, room.chat
     settings = config.settings.of(chat)
-    name = parts.personas.of(chat, settings).name or config.names[0]
-    history = presentable(settings, parts.store.lines.recent(chat, LINES_SHOWN, room.reset_at))
-    trace.run.since = history[0].time if history else trace.run.time
+    name, *others = parts.names(chat)
+    recent = presentable(settings, parts.store.lines.recent(chat, MOST_LINES, room.reset_at))
+    history = _from_anchor(room, recent, doubts[0].line)
+    trace.shows(history)
     rules = config.prompt("judge_joining" if joining else "judge_follow_up", name=name)
-    lines = transcribe(Scene(chat, datetime.now(settings.zone), name, "", history))
-    trace.request("判断", [Block("判断规则", "system", rules, fixed=True), *lines])
+    blocks = [Block("判断规则", "system", rules, fixed=True)]
+    if others:
+        also = "、".join(map(as_name, others))
+        blocks.append(Block("别名", "system", f"{name}也叫：{also}。"))
+    quoted = parts.store.lines.get(line.quote_id for line in history if line.quote_id)
+    known = {line.id: line for line in presentable(settings, quoted.values())}
+    blocks += _who_said_what(history, known, name, doubts[0].line)
+    trace.request("判断", blocks)
     messages: list[Message] = [
-        {"role": "system", "content": rules},
-        {"role": "user", "content": "\n".join(line.text for line in lines)},
+        {"role": role, "content": "\n".join(block.text for block in blocks if block.role == role)}
+        for role in ("system", "user")
     ]
     answer = await parts.models.ask(
         Request("judge", "判断", messages, chat, background=joining, deadline=DEADLINE_SECONDS)
     )
     trace.answer(answer)
-    action = str((json_object(answer.text) or {}).get("action", answer.text)).strip().lower()
-    return "continue" if action == "continue" else "wait" if action == "wait" else "no_reply"
+    said = str((json_object(answer.text) or {}).get("action", answer.text)).lower()
+    named: list[Action] = [a for a in get_args(Action) if re.search(rf"(?a)\b{a}\b", said)]
+    return named[0] if len(named) == 1 else None
+
+
+def _from_anchor(room: Room, lines: list[Line], first_new: Line) -> list[Line]:
+    before = sum(line.position < first_new.position for line in lines)
+    start = sum(line.position < room.judge_anchor for line in lines)
+    if not LEAST_CONTEXT <= before - start <= LEAST_CONTEXT * 2:
+        start = max(0, before - LEAST_CONTEXT)
+    room.judge_anchor = lines[start].position if lines[start:] else 0
+    return lines[start:]
+
+
+def _who_said_what(
+    history: Sequence[Line], quoted: dict[int, Line], name: str, first_new: Line
+) -> Iterator[Block]:
+    """Each line names its speaker and, where that is known, whom it was said to."""
+    speakers = Speakers(name)
+
+    def who(line: Line) -> str:
+        return name if line.bot else speakers[line.user_id, line.name]
+
+    askers: dict[int | None, list[str]] = {}
+    marked = False
+    for last, line in zip([*history[:1], *history], history, strict=False):
+        if (pause := line.time - last.time) > LONG_PAUSE_SECONDS:
+            yield Block("间隔", "user", f"【{pause / 60:.0f} 分钟后】")
+        if not marked and line.position >= first_new.position:
+            marked = True
+            yield Block("分界", "user", NEW_LINES, fixed=True)
+        hearers = askers.get(line.run_id, []) if line.bot and line.run_id else []
+        if line.quote_id in quoted:
+            hearers = [who(quoted[line.quote_id])]
+        if not line.bot:
+            askers.setdefault(line.run_id, []).append(who(line))
+        to = f"（对 {'、'.join(dict.fromkeys(hearers))}）" if hearers else ""
+        text = line.text[:MAX_LINE_CHARS] + "…" * (len(line.text) > MAX_LINE_CHARS)
+        yield Block(LABEL, "user", f"{who(line)}{to}: {as_data(text)}", line=line.id)

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from qunyou.agent.accounts import CANNOT_SEND, Accounts
@@ -32,6 +32,7 @@ from qunyou.store.store import Store
 log = logging.getLogger(__name__)
 
 NOTICE = "通知"
+NO_CONNECTION = "QQ 没有连接"
 MAX_QUEUED = 50
 
 
@@ -60,6 +61,8 @@ class Outbox:
         self._lanes: defaultdict[Chat, Lane] = defaultdict(Lane)
         self._account_free: dict[str, float] = {}
         self.restraints = Restraints(store)
+        self.on_said: list[Callable[[Line], None]] = []
+        """Told of each line of the bot's that enters a chat's history."""
         self.withheld: deque[tuple[float, Chat | None, str]] = deque(maxlen=50)
         """(time, chat, blocked word) of the latest messages that were held back."""
 
@@ -78,7 +81,7 @@ class Outbox:
     def obstacle(self, chat: Chat) -> str:
         """Why nothing can be sent there now, if so."""
         if not (transport := self._accounts.transport(chat)):
-            return "QQ 没有连接"
+            return NO_CONNECTION
         if self.restraints.is_banned(chat):
             return "机器人被禁言了"
         return CANNOT_SEND if self._accounts.is_paused(transport.account, chat) else ""
@@ -105,6 +108,7 @@ class Outbox:
                 name, hidden = self._config.names[0], NOTICE if notice else ""
                 line = Line(self._store.new_id(), chat, time.time(), transport.account, name, text)
                 line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
+                line.position = self._store.lines.next_position(chat)
                 delivery = self._jobs.start(self._deliver(transport, line, parts))
                 error = await asyncio.shield(delivery)
                 lane.sent.append(time.monotonic())
@@ -179,6 +183,8 @@ class Outbox:
             return error
         finally:
             sends.end(line)
+            for listener in () if line.hidden else self.on_said:
+                listener(line)
             # An owner who is not the bot's friend must not pause it with the alerts meant for them.
             if not (line.verdict and notice and not line.chat.is_group):
                 self._accounts.sent(transport.account, line.chat, delivered=not line.verdict)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from qunyou.chat.errors import UserError
+
 if TYPE_CHECKING:
     from qunyou.agent.accounts import Accounts
     from qunyou.agent.outbox import Outbox
+    from qunyou.agent.places import Places
     from qunyou.agent.turn import Turn
     from qunyou.capabilities.registry import Capabilities
     from qunyou.chat.alerts import Alerts
@@ -57,4 +61,13 @@ class Parts:
     personas: Personas
     accounts: Accounts
     outbox: Outbox
+    places: Places
     hooks: Hooks
+
+    def names(self, chat: Chat) -> tuple[str, ...]:
+        """What the bot answers to in a chat: its character's name first."""
+        character = ""
+        with contextlib.suppress(UserError):
+            character = self.personas.of(chat, self.config.settings.of(chat)).name
+        names = (character, *self.config.names, self.places.own_name(chat))
+        return tuple(dict.fromkeys(filter(None, names)))

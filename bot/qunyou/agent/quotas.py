@@ -1,5 +1,6 @@
 """How often one member may make the bot answer."""
 
+import math
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ class Use:
     day: str
     today: int
     told_today: bool
-    told_at: float = 0
+    told_at: float = -math.inf
     recent: deque[float] = field(default_factory=deque)
 
 
@@ -44,7 +45,7 @@ class Quotas:
         per_minute, per_day = limits.user_replies_per_minute, limits.user_replies_per_day * daily
         if sender.access == Access.OWNER or chat.is_pretend or not (per_minute or per_day):
             return None
-        person, now = Chat("private", sender.id, chat.platform), time.time()
+        person, now = Chat("private", sender.id, chat.platform), time.monotonic()
         use = self._use(person)
         while use.recent and use.recent[0] < now - 60:
             use.recent.popleft()
@@ -63,7 +64,7 @@ class Quotas:
         return None
 
     def sweep(self) -> None:
-        idle = time.time() - TELL_AGAIN_SECONDS
+        idle = time.monotonic() - TELL_AGAIN_SECONDS
         self._uses = {
             person: use
             for person, use in self._uses.items()

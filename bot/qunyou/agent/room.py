@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from qunyou.agent.conversation import Conversation, Ration
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.chat.identity import Chat
@@ -16,21 +17,10 @@ PAUSE_SECONDS = 1.5
 """A batch goes to the judge when the chat has paused this long…"""
 GATHER_SECONDS = 8
 """…or this long after its first line."""
+TYPING_SECONDS = 10
+LONGEST_WAIT_SECONDS = 30
+"""A question waits no longer than this, however its asker goes on."""
 MAX_WAITING = 30
-
-JUDGE_BURST = 3
-JUDGE_REFILL_SECONDS = 225
-"""With the burst, at most 19 calls an hour on whether to join in."""
-
-
-@dataclass
-class Answered:
-    """Someone whom the bot has just answered."""
-
-    time: float
-    doubts_left: int = 2
-    interrupted: bool = False
-    """Someone else has spoken since."""
 
 
 @dataclass
@@ -38,12 +28,17 @@ class Room:
     chat: Chat
     reset_at: float
     anchor: float = 0
-    """The time of the history's first line. It moves in jumps, so that the prefix stays cached."""
+    """The position of the history's first line. It moves in jumps, so the prefix stays cached."""
+    judge_anchor: float = 0
     touched: float = field(default_factory=time.time)
 
     asked: list[Trigger] = field(default_factory=list)
+    asked_first: float = 0
+    """This and the other times of waiting are on the monotonic clock."""
+    asked_last: float = 0
     asked_due: float = 0
     doubts: list[Trigger] = field(default_factory=list)
+    doubts_first: float = 0
     doubts_due: float = 0
     waited: bool = False
     wake: asyncio.Event = field(default_factory=asyncio.Event)
@@ -55,10 +50,13 @@ class Room:
     forgotten: set[int] = field(default_factory=set)
     """Lines that the task had seen when they were forgotten."""
 
-    answered: dict[str, Answered] = field(default_factory=dict)
+    conversation: Conversation = field(default_factory=Conversation)
+    doubt_ration: Ration = field(default_factory=lambda: Ration(30, 10))
+    """Past it, doubts are not dropped: they wait, and make larger batches."""
+    joining_ration: Ration = field(default_factory=lambda: Ration(3, 225))
+    """At most 19 calls an hour on whether to join in."""
     spoke_at: float = 0
     joined: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
-    judge_free_at: float = 0
     streak: tuple[str, int] = ("", 0)
     """Who has been answering the bot at once, and how many times in a row."""
     looping: dict[str, float] = field(default_factory=dict)
@@ -66,7 +64,7 @@ class Room:
 
     @property
     def due(self) -> float:
-        return self.asked_due if self.asked else self.doubts_due
+        return self.asked_due if self.asked else max(self.doubts_due, self.doubt_ration.due)
 
     @property
     def is_idle(self) -> bool:
@@ -74,23 +72,36 @@ class Room:
 
     def ask(self, trigger: Trigger, delay: float = 0) -> None:
         """A direct question outranks every doubt, even one that is before the judge."""
-        if not (self.asked and delay):
-            self.asked_due = time.time() + delay
+        now = self.asked_last = time.monotonic()
+        self.asked_first = self.asked_first if self.asked else now
+        if not (self.asked and delay and self.chat.is_group):
+            self._put_off(now + delay)
         self.asked = [*self.asked, trigger][-MAX_WAITING:]
         if self.task and self.trace and self.trace.run.kind == "judge":
             self.task.cancel()
 
+    def typing(self, began: bool, delay: float) -> None:
+        """The asker began to type, or stopped. `delay` is the wait for a line that may follow."""
+        longest = self.asked_last + TYPING_SECONDS
+        if began:
+            self._put_off(longest)
+        else:
+            self._put_off(min(self.asked_due, time.monotonic() + delay))
+        self.wake.set()
+
     def doubt(self, trigger: Trigger) -> None:
+        now = time.monotonic()
+        self.doubts_first = self.doubts_first if self.doubts else now
         self.doubts = [*self.doubts, trigger][-MAX_WAITING:]
-        now = time.time()
-        self.doubts_due = min(now + PAUSE_SECONDS, self.doubts[0].line.time + GATHER_SECONDS)
+        self.doubts_due = min(now + PAUSE_SECONDS, self.doubts_first + GATHER_SECONDS)
 
     def interrupt(self, user_id: str = "") -> None:
         def others(triggers: list[Trigger]) -> list[Trigger]:
             return [t for t in triggers if user_id and t.sender.id != user_id]
 
         self.asked, self.doubts = others(self.asked), others(self.doubts)
-        self.answered = {who: a for who, a in self.answered.items() if user_id not in ("", who)}
+        if not user_id:
+            self.conversation.close()
         if turn := self.turn:
             turn.added = others(turn.added)
         if self.task and not (user_id and (not turn or others(turn.triggers))):
@@ -108,21 +119,15 @@ class Room:
             self.forgotten |= seen
             self.task.cancel()
 
+    def said(self) -> None:
+        """The bot has spoken, in a run or not."""
+        self.touched = time.time()
+        self.conversation.open()
+
     def overhear(self, line: Line) -> None:
         if self.turn:
             self.turn.arrived.append(line)
-        for user_id, answered in self.answered.items():
-            answered.interrupted |= user_id != line.user_id
-
-    def follows_up(self, user_id: str, window: float) -> bool:
-        last = self.answered.get(user_id)
-        return bool(last and last.doubts_left > 0 and time.time() - last.time < window)
-
-    def may_judge_joining(self) -> bool:
-        return self.judge_free_at - time.time() <= (JUDGE_BURST - 1) * JUDGE_REFILL_SECONDS
-
-    def judged_joining(self) -> None:
-        self.judge_free_at = max(self.judge_free_at, time.time()) + JUDGE_REFILL_SECONDS
+        self.conversation.heard(line.user_id)
 
     def may_tell(self, what: str, every: float) -> bool:
         """True at most once in `every` seconds."""
@@ -130,6 +135,9 @@ class Room:
             return False
         self.told[what] = time.time()
         return True
+
+    def _put_off(self, until: float) -> None:
+        self.asked_due = min(until, self.asked_first + LONGEST_WAIT_SECONDS)
 
     def _seen(self, trace: Trace) -> set[int]:
         history = self.turn.scene.history if self.turn else []

@@ -22,6 +22,7 @@ from qunyou.store.runs import Run, blank
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+JUDGED = "，判断："
 VERDICTS = {"continue": "该说话", "wait": "再等等", "no_reply": "不用说话"}
 
 
@@ -56,18 +57,22 @@ class Runner:
         return turn
 
     async def judge(self, room: Room, doubts: list[Trigger], *, joining: bool) -> Action | None:
-        """None when the judge failed, or a direct question came first."""
-        reason = "也许可以插话" if joining else "刚被回答的人还在说"
-        trace = self._begin(room, "judge", reason, doubts)
-        judging = judge(self._parts, room, trace, joining=joining)
+        """None when it failed. If it was cancelled, the doubts that still stand are put back."""
+        trace = self._begin(room, "judge", doubts[-1].line.verdict.partition(JUDGED)[0], doubts)
+        judging = judge(self._parts, room, trace, doubts, joining=joining)
         action, _ = await self._supervise(room, trace, judging)
         if action:
             trace.add("note", f"判断：{VERDICTS[action]}")
             trace.run.outcome = "judged"
         for doubt in doubts:
-            doubt.line.verdict = f"{reason}，判断：{VERDICTS.get(action or '', '没有结果')}"
+            reason = doubt.line.verdict.partition(JUDGED)[0]
+            doubt.line.verdict = f"{reason}{JUDGED}{VERDICTS.get(action or '', '没有结果')}"
         self._end(room, trace, doubts)
-        return action
+        if trace.run.outcome != "cancelled":
+            return action
+        if room.forgotten or room.asked:
+            room.doubts[:0] = [d for d in doubts if d.line.id not in room.forgotten]
+        return "no_reply"
 
     async def _act(self, room: Room, trace: Trace, triggers: list[Trigger]) -> None:
         parts = self._parts
@@ -117,7 +122,8 @@ class Runner:
 
     def _end(self, room: Room, trace: Trace, triggers: Sequence[Trigger]) -> None:
         run, store, room.trace = trace.run, self._parts.store, None
-        run.seconds, run.triggers = time.time() - run.time, [t.line.id for t in triggers]
+        run.seconds = max(0, time.time() - run.time)
+        run.triggers = [trigger.line.id for trigger in triggers]
         run.outcome = "silent" if run.outcome == "running" else run.outcome
         if room.forgotten:
             blank(run.events)

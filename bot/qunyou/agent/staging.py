@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -44,7 +43,7 @@ def stage(
         wishes.append(f"每次发言不超过 {settings.reply_length} 字。")
     scene.standing = [Block("主人的叮嘱", "system", wish, fixed=True) for wish in wishes if wish]
     scope = Scope(chat, transport.onebot, persona.narrowing)
-    trace.run.since = history[0].time if history else time.time()
+    trace.shows(history)
     turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, room.reset_at)
     turn.whole = persona.roleplay
     find_quoted(parts, turn)
@@ -83,11 +82,11 @@ def _history(parts: Parts, room: Room, settings: Settings, triggers: list[Trigge
     """It grows at the end, and is cut back to `max_history` lines when it has grown too long."""
     least = settings.max_history
     lines = parts.store.lines.recent(room.chat, least * HISTORY_GROWTH + 1, room.reset_at)
-    start = next((place for place, line in enumerate(lines) if line.time >= room.anchor), 0)
+    start = next((place for place, line in enumerate(lines) if line.position >= room.anchor), 0)
     if not least <= len(lines) - start <= least * HISTORY_GROWTH:
         start = max(0, len(lines) - least)
     lines = lines[start:]
-    room.anchor = lines[0].time if lines else 0
+    room.anchor = lines[0].position if lines else 0
     shown = {line.id for line in lines}
     older = [trigger.line for trigger in triggers if trigger.line.id not in shown]
     return presentable(settings, [*older, *lines])

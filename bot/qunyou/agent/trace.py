@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Unpack
 
+from qunyou.chat.line import Line
 from qunyou.llm.types import Answer
 from qunyou.prompt.scene import Block
 from qunyou.store.runs import Details, Event, EventKind, Piece, Run
@@ -32,6 +33,12 @@ class Trace:
     def saw(self, line_ids: Iterable[int]) -> None:
         """Name lines from outside the history, so that forgetting one blanks this trace too."""
         self.run.sources.update(line_ids)
+
+    def shows(self, history: Sequence[Line]) -> None:
+        """Forgetting finds a run by its lines' times, which miss some if the clock stepped back."""
+        run = self.run
+        run.since = min([run.time, *(line.time for line in history)])
+        self.saw(line.id for line in history if line.time > time.time())
 
     def request(self, label: str, blocks: Iterable[Block]) -> None:
         pieces: list[Piece] = []

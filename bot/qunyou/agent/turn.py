@@ -1,7 +1,7 @@
 """The state of one run."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from qunyou.agent.trace import Trace
 from qunyou.capabilities.scope import Scope
@@ -15,15 +15,25 @@ from qunyou.prompt.scene import Scene
 
 MAX_REDOS = 2
 
+Cue = Literal["call", "judged", "likely", "possible", "chatter"]
+"""How sure it is that a line is for the bot: by its form, by the judge's word, or not yet."""
+
 
 class Trigger(NamedTuple):
     """A line that the run is to answer."""
 
     line: Line
     sender: Sender
-    addressed: bool = True
+    cue: Cue = "call"
+    rank: str = ""
+    """群主 or 管理员, if the sender is one."""
+    late: bool = False
     counted: bool = False
     """It has been charged to its sender's quota already."""
+
+    @property
+    def addressed(self) -> bool:
+        return self.cue in ("call", "judged")
 
 
 @dataclass
@@ -39,7 +49,7 @@ class Turn:
     triggers: list[Trigger]
     """Oldest first. A run that joins in unasked has none."""
     reset_at: float = 0
-    """When the chat's context was last reset. Nothing older belongs in it."""
+    """The position at which the chat's context was last reset. Nothing older belongs in it."""
     state: dict[str, Any] = field(default_factory=dict)
     """Room for a feature's drafts, under its own name. It ends with the run."""
     steps: list[list[Message]] = field(default_factory=list)

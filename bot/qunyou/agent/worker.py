@@ -7,7 +7,7 @@ import time
 from qunyou.agent.gate import why_not_join
 from qunyou.agent.parts import Parts
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
-from qunyou.agent.room import Answered, Room
+from qunyou.agent.room import Room
 from qunyou.agent.runner import Runner
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.chat.identity import Access, Chat
@@ -48,13 +48,15 @@ class Worker:
         try:
             while room.asked or room.doubts:
                 room.wake.clear()
-                if (delay := room.due - time.time()) > 0:
+                if (delay := room.due - time.monotonic()) > 0:
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(room.wake.wait(), delay)
                 elif room.asked:
                     asked, room.asked = room.asked, []
-                    self._pass_over(room.doubts, "随后有人直接叫了它")
-                    room.doubts = []
+                    last = asked[-1].line.position
+                    overtaken = [d for d in room.doubts if d.line.position < last]
+                    room.doubts = [d for d in room.doubts if d.line.position >= last]
+                    self._pass_over(overtaken, "随后有人直接叫了它")
                     await self._answer(room, asked)
                 else:
                     doubts, room.doubts = room.doubts, []
@@ -69,28 +71,38 @@ class Worker:
 
     async def _settle(self, room: Room, doubts: list[Trigger]) -> None:
         settings = self._parts.config.settings.of(room.chat)
-        going_on = [d for d in doubts if room.follows_up(d.sender.id, settings.follow_up_window)]
-        reason = self.obstacle(room.chat) or ("" if going_on else why_not_join(room, settings))
+        meant = [doubt for doubt in doubts if doubt.cue != "chatter"]
+        reason = self.obstacle(room.chat) or ("" if meant else why_not_join(room, settings))
         if reason or self._parts.outbox.is_full(room.chat):
             self._pass_over(doubts, reason or "这一分钟说得太多了")
             return
-        if not going_on:
-            room.judged_joining()
-        action = await self._runner.judge(room, doubts, joining=not going_on)
+        (room.doubt_ration if meant else room.joining_ration).take()
+        action = await self._runner.judge(room, doubts, joining=not meant)
         waited, room.waited = room.waited, False
         if action == "wait" and not waited:
             room.doubts, room.waited = doubts + room.doubts, True
-            room.doubts_due = time.time() + WAIT_SECONDS
-        elif action != "continue":
-            for user_id in {doubt.sender.id for doubt in going_on} & room.answered.keys():
-                room.answered[user_id].doubts_left -= 1
-        elif going_on:
-            await self._answer(room, going_on)
-        elif not self.obstacle(room.chat):
+            room.doubts_due = time.monotonic() + WAIT_SECONDS
+        elif meant and action != "no_reply":
+            await self._answer_judged(room, [d for d in meant if action or d.cue == "likely"])
+        elif action == "continue" and not self.obstacle(room.chat):
             turn = await self._runner.answer(room, [], "主动插话")
             room.spoke_at = time.time()
             if turn and turn.said:
                 room.joined.append(room.spoke_at)
+
+    async def _answer_judged(self, room: Room, doubts: list[Trigger]) -> None:
+        """What the same people said while the judge was out belongs to the same thought."""
+        speakers = {doubt.sender.id for doubt in doubts}
+        since = [doubt for doubt in room.doubts if doubt.sender.id in speakers]
+        room.doubts = [doubt for doubt in room.doubts if doubt.sender.id not in speakers]
+        # The verdict is on the whole batch, so only its likeliest speaker's quota pays.
+        payer = max(reversed(doubts), key=lambda d: d.cue == "likely", default=None)
+        if payer:
+            judged = [
+                doubt._replace(cue="judged", counted=doubt.sender.id != payer.sender.id)
+                for doubt in (*doubts, *since)
+            ]
+            await self._answer(room, judged)
 
     def _admit(self, room: Room, asked: list[Trigger]) -> list[Trigger]:
         """Those of the triggers that are within every quota."""
@@ -103,9 +115,10 @@ class Worker:
         }
         for trigger in asked:
             if reason := reasons.get(trigger.sender.id, ""):
-                room.answered.pop(trigger.sender.id, None)
                 self._pass_over([trigger], reason)
-        return [trigger for trigger in asked if not reasons.get(trigger.sender.id)]
+        admitted = [trigger for trigger in asked if not reasons.get(trigger.sender.id)]
+        only_bystanders = all(t.counted and t.cue == "judged" for t in admitted)
+        return [] if reasons and only_bystanders else admitted
 
     def _why_not(self, room: Room, trigger: Trigger) -> str:
         chat, sender = room.chat, trigger.sender
@@ -119,7 +132,7 @@ class Worker:
             return "一来一回太快太多，像是机器人在互聊"
         if not (exceeded := self._quotas.spend(chat, sender)):
             return ""
-        if exceeded.notice and trigger.addressed:
+        if exceeded.notice:
             whom = [Mention(sender.id, sender.name)] if chat.is_group else []
             self._tell(chat, *whom, Text(exceeded.notice))
         return exceeded.reason
@@ -143,12 +156,14 @@ class Worker:
         if not turn:
             return
         if turn.trace.run.outcome == "replied":
-            now = room.spoke_at = time.time()
-            window = turn.settings.follow_up_window
-            room.answered = {who: a for who, a in room.answered.items() if now - a.time < window}
-            room.answered.update((t.sender.id, Answered(now)) for t in turn.triggers)
+            room.spoke_at = time.time()
+        if turn.triggers and turn.trace.run.outcome != "cancelled":
+            room.conversation.open(trigger.sender.id for trigger in turn.triggers if turn.said)
         for trigger in turn.added:
-            (room.ask if trigger.addressed else room.doubt)(trigger)
+            if trigger.addressed:
+                room.ask(trigger, turn.settings.wait_in(room.chat))
+            else:
+                room.doubt(trigger)
 
     def _pass_over(self, triggers: list[Trigger], reason: str) -> None:
         for trigger in triggers:

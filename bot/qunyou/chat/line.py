@@ -40,3 +40,8 @@ class Line:
     """Why it is kept out of prompts and memory, if it is."""
     fingerprint: int | None = None
     """Equal for two deliveries of one message."""
+    position: float = 0
+    """Its place in the chat's history: near `time`, but it rises even when the clock steps back."""
+
+    def __post_init__(self) -> None:
+        self.position = self.position or self.time

@@ -99,5 +99,11 @@ class Transport(Protocol):
     async def forwarded(self, ref: str) -> list[tuple[str, str]]:
         """(name, text) for each message of a forward. The names prove nothing."""
 
+    async def title(self, chat: Chat) -> str:
+        """A group's name, or "". Raises `SendError`."""
+
+    async def own_name(self, chat: Chat) -> str:
+        """The name that a group sees on the bot's messages, or "". Raises `SendError`."""
+
     async def call(self, action: str, **params: Any) -> Any:
         """Call a OneBot action and return its data. Raises `SendError`."""

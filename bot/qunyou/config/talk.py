@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
+from qunyou.chat.identity import Chat
 from qunyou.config.section import GroupIds, Ids, Section, Words
 
 
@@ -98,12 +99,30 @@ class TalkSettings(Section):
     bare_mention_wait: float = Field(
         4, ge=0, le=60, title="等待下文（秒）", description="只 @ 了它却没说事时，等这么久。"
     )
+    private_wait: float = Field(
+        3,
+        ge=0,
+        le=10,
+        title="私聊等待（秒）",
+        description="等对方把话说完再一起回答；对方正在输入时最多等 10 秒。消息间隔为 0 时不等。",
+    )
     follow_up_window: float = Field(
-        90, ge=0, title="接话时间（秒）", description="这段时间里，刚被回答的人不用再 @ 它。"
+        120,
+        ge=0,
+        title="接话时间（秒）",
+        description="它说过话之后的这段时间里，谁都不用 @ 它，由判断模型看是不是在跟它说。",
+    )
+    follow_up_lines: int = Field(
+        8, ge=0, title="接话条数", description="它说过话之后，群里又聊了这么多条，就不再接话。"
     )
     run_retention: int = Field(
         20000, ge=100, title="保留运行记录（条）", description="超过这个数就删掉最旧的。"
     )
+
+    def wait_in(self, chat: Chat) -> float:
+        """How long a question waits there for the rest of its thought."""
+        paced = self.reply_inter_message_delay and not (chat.is_group or chat.is_pretend)
+        return self.private_wait if paced else 0
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,6 +1,7 @@
 """Stored lines as a model reads them. Nobody can forge a line by typing one."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from functools import lru_cache
 
@@ -35,7 +36,12 @@ def transcribe(scene: Scene, start: int = 0, *, as_turns: bool = False) -> list[
     """
     limit = MAX_STORY_CHARS if scene.roleplay else MAX_LINE_CHARS
     places: dict[int, int] = {}
-    blocks, last_day, zone, speakers = [], "", scene.now.tzinfo, _Speakers(scene)
+    blocks, last_day, zone, speakers = (
+        [],
+        "",
+        scene.now.tzinfo,
+        Speakers(scene.bot_name, scene.players),
+    )
     for place, line in enumerate(scene.history, 1):
         day, clock = _day_and_clock(line.time // 60, zone)
         if day != last_day:
@@ -61,12 +67,12 @@ def transcribe(scene: Scene, start: int = 0, *, as_turns: bool = False) -> list[
     return blocks
 
 
-class _Speakers(dict[tuple[str, str], str]):
+class Speakers(dict[tuple[str, str], str]):
     """What to call a (user id, nickname). Later holders of one name are numbered."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._players = scene.players
-        self._holders = {SELF: [""], scene.bot_name: [""]}
+    def __init__(self, bot_name: str, players: Mapping[str, str] | None = None) -> None:
+        self._players = players or {}
+        self._holders = {SELF: [""], bot_name: [""]}
 
     def __missing__(self, who: tuple[str, str]) -> str:
         name = as_name(self._players.get(*who))
@@ -77,7 +83,7 @@ class _Speakers(dict[tuple[str, str], str]):
         return self.setdefault(who, f"{name}({rank + 1})" if rank else name)
 
 
-def _quote(old: Line | None, speakers: _Speakers) -> str:
+def _quote(old: Line | None, speakers: Speakers) -> str:
     if not old:
         return "（回复一条看不到的消息）"
     words = " ".join(as_data(_cut(old.text, MAX_QUOTE_CHARS)).replace("」", "").split())

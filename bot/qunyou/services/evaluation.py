@@ -32,6 +32,7 @@ NOT_KEPT = {
     "proactive_chat",
     "quiet_hours",
     "follow_up_window",
+    "follow_up_lines",
     "max_history",
     "function_plugin_disable",
     "function_calling_disable",
@@ -151,7 +152,7 @@ class Theatre:
     async def play(self, scene: EvalScene) -> Result:
         runtime = self.runtime
         chat = Chat("private" if scene.private else "group", str(len(self._results)), "sandbox")
-        cue = scene.line.replace(BOT, runtime.agent.names(chat)[0])
+        cue = scene.line.replace(BOT, runtime.names(chat)[0])
         result = self._results[chat] = Result(scene, cue)
         runtime.store.chats.put(chat, account=self._pretend.account)
         if scene.jargon:
@@ -182,7 +183,7 @@ class Theatre:
         await self._pretend.settled(chat)
 
     def _read(self, chat: Chat, entry: str) -> tuple[str, str, str]:
-        name, _, text = entry.replace(BOT, self.runtime.agent.names(chat)[0]).partition(": ")
+        name, _, text = entry.replace(BOT, self.runtime.names(chat)[0]).partition(": ")
         if entry.startswith(BOT):
             return self._pretend.account, name, text
         return self._ids.setdefault(name, str(20001 + len(self._ids))), name, text

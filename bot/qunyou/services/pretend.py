@@ -33,7 +33,7 @@ class Pretend(Unplugged):
         """Returns at once. `addressed` is an @ of the bot, `mentions` are @s of others."""
         agent, text = self._runtime.agent, text.encode(errors="replace").decode()
         addressed &= chat.is_group
-        shown = f"@{agent.names(chat)[0]} {text}" if addressed else text
+        shown = f"@{self._runtime.names(chat)[0]} {text}" if addressed else text
         message = Incoming(chat, self.account, user_id, name, shown, text, role=access)
         message.to_me, message.mentions, message.bare = addressed, tuple(mentions), not text
         agent.hear(message)

@@ -1,12 +1,13 @@
 """Every line of every served chat."""
 
 import json
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
@@ -15,15 +16,17 @@ from qunyou.store.schema.core import activity, lines
 from qunyou.store.sqlite import Prepared, upsert
 
 CHUNK = 500
+STEP = 1e-5
+"""The least by which one position follows another."""
 
 IN_CHAT = select(lines).where(lines.c.chat == bindparam("chat"))
-NEWEST_FIRST = (lines.c.time.desc(), lines.c.id.desc())
-VISIBLE_SINCE = (
-    IN_CHAT.where(lines.c.time >= bindparam("since"), lines.c.hidden == "")
+NEWEST_FIRST = (lines.c.position.desc(), lines.c.id.desc())
+RECENT = Prepared(
+    IN_CHAT.where(lines.c.position >= bindparam("since"), lines.c.hidden == "")
     .order_by(*NEWEST_FIRST)
     .limit(bindparam("limit"))
 )
-RECENT = Prepared(VISIBLE_SINCE)
+LAST = Prepared(select(func.max(lines.c.position)).where(lines.c.chat == bindparam("chat")))
 BY_ALIAS = Prepared(IN_CHAT.where(lines.c.alias == bindparam("alias")))
 BY_IDS = select(lines).where(lines.c.id.in_(bindparam("ids", expanding=True)))
 AMEND = update(lines).where(lines.c.id == bindparam("line"))
@@ -47,11 +50,24 @@ class Lines:
         self._new = database.batch(self.insert, key=lambda line: line.chat.key)
         self._amended = database.batch(_amend)
         self._going: set[int] = set()
+        self._last: dict[Chat, float] = {}
         self.derived: list[Derived] = []
         self.on_forget: list[Callable[[set[int]], None]] = []
         """Told on the event loop, as soon as lines are to be forgotten."""
 
+    def last_position(self, chat: Chat) -> float:
+        if chat not in self._last:
+            ((last,),) = self._database.peek(lambda c: LAST.rows(c, chat=chat.key))
+            self._last[chat] = last or 0
+        return self._last[chat]
+
+    def next_position(self, chat: Chat) -> float:
+        """For what happens now: after all that the chat has had, whatever the clock says."""
+        position = self._last[chat] = max(time.time(), self.last_position(chat) + STEP)
+        return position
+
     def add(self, line: Line) -> None:
+        self._last[line.chat] = max(self.last_position(line.chat), line.position)
         self._new.add(line)
 
     def amend(self, line: Line) -> None:
@@ -74,16 +90,16 @@ class Lines:
             derived.added(connection, visible)
 
     def recent(self, chat: Chat, limit: int, since: float = 0) -> list[Line]:
-        """The newest visible lines, oldest first."""
+        """The newest visible lines from the position `since` on, oldest first."""
         found = self._find(RECENT, chat, since=since, limit=limit)
-        visible = [line for line in found if line.time >= since and not line.hidden]
-        return sorted(visible, key=lambda line: (line.time, line.id))[-limit:]
+        visible = [line for line in found if line.position >= since and not line.hidden]
+        return sorted(visible, key=lambda line: (line.position, line.id))[-limit:]
 
     def by_alias(self, chat: Chat, alias: str) -> list[Line]:
         """Platform ids can collide, so there may be several: newest first."""
         found = self._find(BY_ALIAS, chat, alias=alias)
         matching = [line for line in found if line.alias == alias]
-        return sorted(matching, key=lambda line: line.time, reverse=True)
+        return sorted(matching, key=lambda line: line.position, reverse=True)
 
     def get(self, ids: Iterable[int]) -> dict[int, Line]:
         """Those of the lines that still exist, hidden ones included."""
@@ -94,10 +110,10 @@ class Lines:
         return {line.id: line for line in (*as_lines(rows), *waiting)}
 
     async def page(self, chat: Chat, limit: int, before: float | None = None) -> list[Line]:
-        """For the owner: hidden lines too, newest first."""
+        """For the owner: hidden lines too, newest first. `before` is a position."""
         query = IN_CHAT.order_by(*NEWEST_FIRST).limit(limit)
         if before is not None:
-            query = query.where(lines.c.time < before)
+            query = query.where(lines.c.position < before)
         return await self._database.read_fresh(
             lambda c: as_lines(c.execute(query, {"chat": chat.key}))
         )
@@ -149,10 +165,10 @@ class Lines:
 def as_lines(rows: Iterable[Sequence[Any]], chat: Chat | None = None) -> list[Line]:
     """Lines from rows of `select(lines)`. Naming their `chat` saves parsing it."""
     found = []
-    for id_, key, time, user, name, text, bot, alias, quote, media, *rest in rows:
+    for id_, key, when, user, name, text, bot, alias, quote, media, *rest in rows:
         attached = tuple(Media(*item) for item in json.loads(media)) if media else ()
         where, bot = chat or Chat.parse(key), bool(bot)
-        found.append(Line(id_, where, time, user, name, text, bot, alias, quote, attached, *rest))
+        found.append(Line(id_, where, when, user, name, text, bot, alias, quote, attached, *rest))
     return found
 
 

@@ -7,9 +7,24 @@ Once released it is never changed.
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Column, Float, Text
+
 if TYPE_CHECKING:
     from alembic.operations import Operations
 
 Step = Callable[["Operations"], object]
 
-STEPS: tuple[Step, ...] = ()
+
+def _add_positions_and_bookmarks(op: "Operations") -> None:
+    op.add_column("lines", Column("position", Float, nullable=False, server_default="0"))
+    op.execute("UPDATE lines SET position = time")
+    op.create_index("lines_by_position", "lines", ["chat", "position"])
+    op.create_table(
+        "bookmarks",
+        Column("chat", Text, primary_key=True),
+        Column("alias", Text, nullable=False),
+        Column("time", Float, nullable=False),
+    )
+
+
+STEPS: tuple[Step, ...] = (_add_positions_and_bookmarks,)

@@ -3,7 +3,7 @@
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
-from qunyou.store.lines import VISIBLE_SINCE, as_lines
+from qunyou.store.lines import IN_CHAT, as_lines
 from qunyou.store.schema.core import lines
 
 
@@ -11,7 +11,11 @@ async def lines_between(
     database: Database, chat: Chat, start: float, end: float, limit: int
 ) -> list[Line]:
     """The latest visible ones, newest first."""
-    query = VISIBLE_SINCE.where(lines.c.time < end)
-    values = {"chat": chat.key, "since": start, "limit": limit}
+    query = (
+        IN_CHAT.where(lines.c.time >= start, lines.c.time < end, lines.c.hidden == "")
+        .order_by(lines.c.time.desc(), lines.c.id.desc())
+        .limit(limit)
+    )
+    values = {"chat": chat.key}
     await database.flush()
     return await database.read(lambda c: as_lines(c.execute(query, values), chat))

@@ -14,8 +14,8 @@ async def replies_before(database: Database, first: Line, since: float) -> list[
     """The visible lines that runs surely delivered between `since` and `first`, newest first."""
     earlier = (
         select(lines)
-        .where(lines.c.chat == first.chat.key, lines.c.time.between(since, first.time))
-        .where((lines.c.time < first.time) | (lines.c.id < first.id))
+        .where(lines.c.chat == first.chat.key, lines.c.position.between(since, first.position))
+        .where((lines.c.position < first.position) | (lines.c.id < first.id))
         .order_by(*NEWEST_FIRST)
         .limit(MAX_LINES_SEARCHED)
         .subquery()
@@ -24,7 +24,7 @@ async def replies_before(database: Database, first: Line, since: float) -> list[
     query = (
         select(earlier)
         .where(line.bot, line.run_id.is_not(None), line.hidden == "", line.verdict == "")
-        .order_by(line.time.desc(), line.id.desc())
+        .order_by(line.position.desc(), line.id.desc())
     )
     await database.flush()
     return await database.read(lambda c: as_lines(c.execute(query), first.chat))

@@ -40,7 +40,9 @@ class Sends:
         """What a crash left under way enters history as unconfirmed."""
         for row in self._database.peek(lambda c: c.execute(select(sends)).mappings().all()):
             known = {name: row[name] for name in KEPT}
-            self.end(Line(**known, chat=Chat.parse(row["chat"]), bot=True, verdict=UNCONFIRMED))
+            line = Line(**known, chat=Chat.parse(row["chat"]), bot=True, verdict=UNCONFIRMED)
+            line.position = self._lines.next_position(line.chat)
+            self.end(line)
 
 
 def _begin(connection: Connection, begun: Sequence[Line]) -> None:

@@ -10,6 +10,7 @@ from qunyou.chat.alerts import Alerts
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.paths import Paths
+from qunyou.store.bookmarks import Bookmarks
 from qunyou.store.chats import Chats
 from qunyou.store.database import Database, StoreError, explain
 from qunyou.store.lines import Lines
@@ -35,6 +36,7 @@ class Store:
         self.database = Database(engine, alerts)
         self.chats = Chats(self.database)
         self.lines = Lines(self.database)
+        self.bookmarks = Bookmarks(self.database)
         self.sends = Sends(self.database, self.lines)
         self.runs = Runs(self.database)
         self.lines.derived.append(self.runs)

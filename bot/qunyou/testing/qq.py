@@ -108,12 +108,13 @@ class FakeQQ:
         """Deliver a group message and return its id.
 
         `name`, `card` and `role` describe the sender from now on; other fields replace the event's.
+        With `missed=True` it only enters the history, as when the bot is not connected.
         """
-        return await self._deliver(self._message(group_id, user_id, segments(parts), fields))
+        return await self._deliver(group_id, user_id, segments(parts), fields)
 
     async def private(self, user_id: int, *parts: Part, **fields: Any) -> int:
         """Deliver a private message and return its id. Fields are as for `group`."""
-        return await self._deliver(self._message(None, user_id, segments(parts), fields))
+        return await self._deliver(None, user_id, segments(parts), fields)
 
     async def notice(self, kind: str, /, **fields: Any) -> None:
         await self.push(self._event("notice", notice_type=kind) | fields)
@@ -263,6 +264,10 @@ class FakeQQ:
             return self._record(action, params)
         if action.startswith("set_"):
             return None
+        if action == "get_group_msg_history":
+            return self._history(int(params["group_id"]), 0, params)
+        if action == "get_friend_msg_history":
+            return self._history(0, int(params["user_id"]), params)
         return self._query(action, params)
 
     def _query(self, action: str, params: Json) -> Any:
@@ -306,8 +311,30 @@ class FakeQQ:
         self.sent.append(Sent(event["message_id"], group_id, user_id, body))
         return {"message_id": event["message_id"]}
 
-    async def _deliver(self, event: Json) -> int:
-        await self.push(event)
+    def _history(self, group_id: int, user_id: int, params: Json) -> Json:
+        """From the anchor, which is included, NapCat goes to newer messages unless told not to."""
+        events = [
+            event
+            for event in self.messages.values()
+            if event.get("group_id", 0) == group_id
+            and (group_id or user_id in (event["user_id"], event.get("target_id")))
+        ]
+        count = int(params.get("count", 20))
+        if anchor := int(params.get("message_seq") or 0):
+            place = events.index(self.messages[anchor])
+            backwards = params.get("reverse_order") or params.get("reverseOrder")
+            events = events[: place + 1] if backwards else events[place : place + count]
+        if not events:
+            raise LookupError("消息不存在")
+        return {"messages": events[-count:]}
+
+    async def _deliver(
+        self, group_id: int | None, user_id: int, body: list[Json], fields: Json
+    ) -> int:
+        missed = fields.pop("missed", False)
+        event = self._message(group_id, user_id, body, fields)
+        if not missed:
+            await self.push(event)
         return int(event["message_id"])
 
     def _message(self, group_id: int | None, user_id: int, body: list[Json], fields: Json) -> Json:

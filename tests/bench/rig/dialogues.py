@@ -116,12 +116,12 @@ def honest_judge(request: Json) -> Answer:
 
 
 async def three_people_at_ease() -> Json:
-    """Ten groups of ten turns. Random speakers, two seconds apart, so that no two lines share a
-    judge's batch; after a fifth of the answers the asker follows up without a mention."""
+    """Ten groups of 25 turns. Random speakers, two seconds apart, so that each line gets a judge's
+    call of its own; after a fifth of the answers the asker follows up without a mention."""
 
     async def group(talk: Talk, number: int) -> None:
         dice = random.Random(number)
-        for turn in range(10):
+        for turn in range(25):
             for _ in range(4):
                 await talk.chatter(number, dice.choice(USERS[:3]))
                 await asyncio.sleep(2)

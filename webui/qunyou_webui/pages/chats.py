@@ -53,7 +53,7 @@ async def show_lines(page: Page, before: float | None = None) -> Response:
         chat=chat,
         obstacle=chats.obstacle(page.runtime, chat),
         lines=lines[::-1],
-        before=lines[-1].time if found[PAGE_SIZE:] else None,
+        before=lines[-1].position if found[PAGE_SIZE:] else None,
     )
 
 

@@ -37,7 +37,7 @@ async def explain_line(page: Page, line_id: Id) -> Response:
         run: Run | None = room.trace.run
     else:
         run = await store.runs.get(line.run_id) if line.run_id else None
-    earlier = await store.lines.page(line.chat, 5, line.time)
+    earlier = await store.lines.page(line.chat, 5, line.position)
     lines = lines_of(page, [run] if run else [])
     return page.render("runs/why.html", line=line, earlier=earlier, run=run, lines=lines)
 

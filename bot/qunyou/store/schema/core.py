@@ -35,8 +35,18 @@ lines = Table(
     Column("run_id", BigInteger),
     Column("hidden", Text, nullable=False),
     Column("fingerprint", BigInteger),
+    Column("position", Float, nullable=False, server_default="0"),
     Index("lines_by_time", "chat", "time"),
+    Index("lines_by_position", "chat", "position"),
     Index("lines_by_alias", "chat", "alias"),
+)
+
+bookmarks = Table(
+    "bookmarks",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("alias", Text, nullable=False),
+    Column("time", Float, nullable=False),
 )
 
 sends = Table(

@@ -1,0 +1,37 @@
+"""Private lines that were heard, but whose answer a stop or a lost connection prevented."""
+
+import time
+
+from qunyou.agent.gate import LATE, PRIVATE, Verdict
+from qunyou.agent.outbox import NO_CONNECTION
+from qunyou.agent.parts import Parts
+from qunyou.agent.room import MAX_WAITING
+from qunyou.agent.turn import Trigger
+from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.line import Line
+
+OLDEST_SECONDS = 86400
+"""What was missed longer ago than this is neither fetched nor answered."""
+
+
+async def unanswered(parts: Parts, chat: Chat, reset_at: float) -> list[tuple[Verdict, Trigger]]:
+    """The lines at the end of the chat that were to be answered, and never were."""
+    access = Access.OWNER if chat.id in parts.config.owners else Access.MEMBER
+    owed: list[tuple[Verdict, Trigger]] = []
+    for line in reversed(parts.store.lines.recent(chat, MAX_WAITING, reset_at)):
+        if line.bot or line.time < time.time() - OLDEST_SECONDS or not await _waits(parts, line):
+            break
+        line.verdict = LATE
+        trigger = Trigger(line, Sender(line.user_id, line.name, access), late=True)
+        owed.insert(0, (Verdict("run", LATE), trigger))
+    return owed
+
+
+async def _waits(parts: Parts, line: Line) -> bool:
+    if not line.run_id:
+        return line.verdict.startswith((PRIVATE, LATE, NO_CONNECTION))
+    run = await parts.store.runs.get(line.run_id)
+    if not run:
+        return False
+    cut_off = any(NO_CONNECTION in event["label"] for event in run.events)
+    return run.outcome == "cancelled" or (run.outcome == "failed" and cut_off)
