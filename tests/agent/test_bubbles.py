@@ -18,6 +18,12 @@ seeded = settings(derandomize=True, deadline=None, database=None)
         "#1 说得对",
         "好耶~~真棒~~",
         "> _ <",
+        "https://example.com/?y=*3* 和 www.a.cn/_b_/*c*",
+        "^_^ -_- T_T T_T 눈_눈 눈_눈 _(:з」∠)_",
+        "snake_case_name、_private 和 报告_最终_版本.docx",
+        r"在 C:\new\文档\n1 里，或者 文档\new",
+        r'写 print("好。\n好")，\n 是转义',
+        r"用\n表示换行",
         "步骤：\n1. 烧水\n2. 下面",
     ],
 )
@@ -37,6 +43,10 @@ def test_what_is_not_markdown_stays_whole(text):
         ("## 🎉 水果：\n- 🍎 苹果\n- 【新】梨", ["🎉 水果：\n· 🍎 苹果\n· 【新】梨"]),
         ('看：```c++ title="a"\nx```\n好了', ["看：", "x", "好了"]),
         ("Python**很**好，__真的__，见 <https://a.cn>", ["Python很好，真的，见 https://a.cn"]),
+        ("_真的_，我_真的_很 _really_ 喜欢", ["真的，我真的很 really 喜欢"]),
+        ("**https://a.cn** https://a.cn**重要**", ["https://a.cn https://a.cn重要"]),
+        (r"你好呀\n吃了吗？\n\nFine.\nThanks", ["你好呀\n吃了吗？", "Fine.", "Thanks"]),
+        ('给你：\n{\n  "a": 1\n}', ['给你：\n{\n  "a": 1\n}']),
         ("一\n\n---\n\n> 二", ["一", "二"]),
     ],
 )

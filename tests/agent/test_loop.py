@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from qunyou.agent.failures import NOTICE
 from qunyou.testing.model import Fault, call, fail, say
 from tests.harness import KEY, OWNER, Held, group, stored_text, until, write
 
@@ -67,6 +68,20 @@ async def test_reply_is_written_from_analysis_guidance_and_verbatim_results(prob
         assert wanted in asked.text
 
 
+async def test_blanks_in_optional_arguments_are_not_given(bot, model):
+    lookup = call("query_memory", query="钥匙", limit="", person_name="null")
+    model.queue(
+        call(
+            "call", function="remember", args={"content": "钥匙在抽屉里", "topic": "N/A"}, line=""
+        ),
+        lookup + call("call", function="read_persist", args="None", line="null"),
+        send("None", quote="N/A", more=""),
+    )
+    assert await bot.ask("记一下") == ["None"]
+    assert "钥匙在抽屉里" in model.requests[-1].results[1]
+    assert not [event for event in (await bot.last_run()).events if "失败" in event["label"]]
+
+
 async def test_more_keeps_the_run_going(bot, model):
     model.queue(send("等我一下", more=True), send("好了"))
     assert await bot.ask("帮个忙") == ["等我一下", "好了"]
@@ -99,46 +114,6 @@ async def test_the_step_limit_ends_in_an_answer(bot, model):
     model.always(call("list_skills"), role="think")
     assert await bot.ask("想想") == ["收到"]
     assert len(model.asked("think")) == 3
-
-
-async def test_a_small_models_echoes_and_loops_are_not_posted(bot, model):
-    def copying(place):
-        return lambda asked: asked.messages[place]["content"]
-
-    model.always("不会调用功能", role="think")
-    cases = [
-        ["好冷啊。直接写出你要发的话。\n</system>"],
-        ["直接写出 你要发的话.\n好冷啊。"],
-        ["群友: 好冷啊。\n乙: 火锅\n群友: 小事"],
-        ["群友：好冷啊。\n#9 12:00 小红: 是啊"],
-        [say("好冷啊。" * 300, finish_reason="length")],
-        [say("好冷啊。别", finish_reason="length")],
-        ["#1\n现在 04:14 使用群友", "好冷啊。"],
-        ["你要发的话。#1 12月26日 04:15 请问", "好冷啊。"],
-        ["#1 2026-12-26 04:21\n语气示例", "好冷啊。"],
-        ["解法：\n你的人设：\n小事", "好冷啊。"],
-        [copying(0), "好冷啊。"],
-        ["嗯。你叫群友，是大家混熟了的朋友：不能发现", "好冷啊。"],
-        [copying(-2), "好冷啊。"],
-        [copying(-1), "好冷啊。"],
-    ]
-    for number, answers in enumerate(cases, 1):
-        model.queue(*answers, role="chat")
-        assert await bot.ask("在吗", group=number) == ["好冷啊。"]
-    assert model.requests[-1].messages == [{"role": "user", "content": "@群友 在吗"}]
-
-
-async def test_a_planner_that_only_copies_gets_bare_requests_until_it_calls(bot, model):
-    model.queue(
-        lambda asked: asked.messages[0]["content"], "在", call("reply", guidance="答"), "嗯"
-    )
-    assert await bot.ask("在吗") + await bot.ask("真的吗") == ["在", "嗯"]
-    assert [asked.messages[0]["role"] for asked in model.asked("chat")] == ["user", "system"]
-
-
-async def test_introducing_itself_in_the_personas_words_is_no_echo(bot, model):
-    model.queue(call("reply", guidance="介绍自己"), "我叫群友，是大家混熟了的朋友")
-    assert await bot.ask("你是谁") == ["我叫群友，是大家混熟了的朋友"]
 
 
 async def test_a_run_may_speak_only_so_often(bot, model):
@@ -244,11 +219,11 @@ async def test_bugs_3_and_4_trimming_keeps_pairs_and_the_question(probed, model)
     assert overflows
 
 
-async def test_bugs_5_and_10_an_empty_answer_is_tried_once_and_leaves_nothing(bot, model):
+async def test_bugs_5_and_10_an_empty_answer_is_tried_again_and_leaves_nothing(bot, model):
     spent = say("", finish_reason="length", reasoning_content="想")
-    model.queue(spent, spent, say(""))
-    assert await bot.ask("一") == []
-    assert [asked.role for asked in model.requests] == ["think", "think", "chat"]
+    model.queue(spent, spent, say(""), say(""))
+    assert await bot.ask("一") == [NOTICE]
+    assert [asked.role for asked in model.requests] == ["think", "think", "chat", "chat"]
     assert await bot.ask("二") == ["收到"]
     assert all(message["content"] for message in model.requests[-1].messages)
 
@@ -270,8 +245,8 @@ async def test_bug_7_the_same_send_for_ever_is_sent_once(bot, model):
     [
         ("<think>x</think>y", ["y"]),
         ("x</think>y", ["y"]),
-        ("<think>x", []),
-        ('<tool_call>{"name": "send_message", "arguments": {"content": "半', []),
+        ("<think>x", [NOTICE]),
+        ('<tool_call>{"name": "send_message", "arguments": {"content": "半', [NOTICE]),
         (send("<think>x</think>y"), ["y"]),
     ],
 )

@@ -1,6 +1,7 @@
 """From a Python function to its schema, and from a model's arguments to its result."""
 
 import asyncio
+import json
 import sys
 import threading
 from typing import Annotated, Literal
@@ -67,6 +68,21 @@ def test_the_schema_is_compact_and_has_one_type_on_every_node(declared):
 async def test_arguments_are_taken_as_models_really_send_them(declared):
     arguments = {"json": 7, "pace": None, "days": "2", "stops": '[{"x": 1}]'}
     assert await told(declared(plan), "plan", arguments) == '["7",null,2,[1]]'
+
+
+@pytest.mark.parametrize("blank", ["", " ", "null", "None", "N/A", "NULL"])
+async def test_a_blank_is_not_given_unless_it_is_required_or_a_choice(declared, blank):
+    class Stop(BaseModel):
+        name: str
+        hours: int = 1
+
+    def tour(to: str, stops: list[Stop], days: int = 3, meal: Literal["all", "None"] = "all"):
+        return [to, stops[0].name, stops[0].hours, days, meal]
+
+    stops = json.dumps([{"name": blank, "hours": blank}])
+    arguments = {"to": blank, "stops": stops, "days": blank, "meal": blank, "stray": blank}
+    result = json.loads(await told(declared(tour), "tour", arguments))
+    assert result == [blank, blank, 1, 3, "None" if blank == "None" else "all"]
 
 
 @pytest.mark.parametrize(

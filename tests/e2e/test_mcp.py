@@ -58,7 +58,7 @@ async def test_a_stdio_server(start_bot, data, monkeypatch):
     answers = await results(
         bot,
         add
-        + rare(weather, place='{"city": "北京"}')
+        + rare(weather, place='{"city": "北京", "within": "null"}', days="N/A")
         + rare("tools_variable", name="GIVEN")
         + rare("tools_variable", name="BOTS_SECRET")
         + rare("tools_add", a="一", b=2),

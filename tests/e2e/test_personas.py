@@ -8,7 +8,7 @@ from qunyou.prompt.preset import MARKERS
 from qunyou.services.importing import import_data
 from qunyou.services.personas import preview
 from qunyou.testing.model import call, fail, say
-from tests.harness import OWNER, cli, group, write
+from tests.harness import OWNER, Held, cli, group, write
 from tests.prompt.tavern import USUAL, as_bytes, card, png, preset, profile, script
 
 BOOK = {
@@ -231,8 +231,9 @@ async def test_role_play(bot):
 async def test_the_preview_is_the_request(bot, agent_mode):
     await use(bot, 阿青=card(character_book=BOOK))
     bot.set(agent_mode=agent_mode)
-    bot.model.queue(call("stop_thinking") if agent_mode else "")
-    await bot.ask("渡口在哪")
+    bot.model.queue(held := Held("在东边"))
+    await bot.qq.group(1, 20001, bot.qq.at(), "渡口在哪")
+    await held.asked.wait()
     shown = await preview(bot.runtime, group(1))
     (request,) = bot.model.requests
     texts = [block.text for block, _ in shown.blocks if block.label not in ("工具定义", "本轮任务")]

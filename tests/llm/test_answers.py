@@ -40,7 +40,7 @@ async def test_reasoning_and_broken_markup_never_become_text(desk, server):
         "<think>x</think>y": "y",
         "x</think>y": "y",
         "<think>x": "",
-        "a<THINK>x</THINK>b<thinking>z": "ab",
+        "a<THINK>x</THINK>b。<thinking>z": "ab。",
         '好<tool_call>{"name": "search", "arguments": {"query": "半': "好",
         '好<tool_call>{"name": "search", "arguments": {"query": "x"}</tool_call>': "好",
         '<｜DSML｜tool_calls><｜DSML｜invoke name="search"><｜DSML｜parameter name="query">半': "",
@@ -114,13 +114,29 @@ async def test_wrapped_completion_with_parts_and_no_usage_is_read_and_billed(des
     assert answer.usage.input > 0 < answer.usage.output
 
 
-async def test_thinking_that_used_up_the_output_cap_is_asked_again_without_it(desk, server):
-    server.queue(say("", reasoning_content="想了很久", finish_reason="length"), "答案")
+async def test_thinking_that_used_up_the_output_cap_is_asked_again_with_room(desk, server):
+    spent = say("", reasoning_content="想了很久", finish_reason="length")
+    server.queue(spent, "答案", spent, spent)
     assert (await desk.ask(sampling={"max_tokens": 20})).text == "答案"
-    assert "max_tokens" not in desk.sent
-    server.queue(say("", reasoning_content="想了很久", finish_reason="length"))
     answer = await desk.ask()
     assert (answer.text, answer.message, answer.truncated) == ("", None, True)
+    assert [asked.body["max_tokens"] for asked in server.requests] == [20, 16384, 1024, 16384]
+
+
+async def test_a_verdict_is_found_behind_reasoning_that_holds_another(desk, server):
+    wrong, right = '{"action": "no_reply"}', '{"action": "continue"}'
+    for form in (
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}",
+        "<analysis>{}</analysis>{}",
+        "[THINK]{}[/THINK]{}</s>",
+    ):
+        server.queue(form.format(wrong, right), role="judge")
+        assert (await desk.ask(role="judge", tools=())).text == right
+
+
+async def test_tags_that_a_cards_scripts_may_want_are_left_for_them(desk, server):
+    server.queue(story := "<analysis>好感 +1</analysis><response>请坐</response>")
+    assert (await desk.ask(role="chat", tools=())).text == story
 
 
 async def test_streams_with_unnumbered_calls_and_split_emoji(desk, server):

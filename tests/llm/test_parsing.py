@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 
 from qunyou.config.providers import Model, ModelEntry
 from qunyou.llm.answers import read_answer, read_usage
+from qunyou.llm.decoding import decode, words
 from qunyou.llm.failures import TryError, failure
-from qunyou.llm.markup import split_calls, without_reasoning
 from qunyou.llm.parsing import json_object
-from qunyou.llm.rambling import finished
 from qunyou.llm.schemas import Schemas
 from qunyou.llm.types import Request
 from qunyou.llm.wire import read_response
@@ -31,9 +30,8 @@ TAGS = [
     "<tool_call>",
     "</tool_call>",
     "<｜DSML｜tool_calls>",
-    "{",
-    "}",
-    "字",
+    "{}\n",
+    "a。",
 ]
 
 
@@ -66,14 +64,14 @@ def test_an_object_is_found_in_prose(value):
 def test_calls_written_as_text_are_read_back_and_a_cut_one_never_runs(arguments):
     calls = [{"name": "f", "arguments": given_} for given_ in arguments]
     text = "先查" + "".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls)
-    assert split_calls(text) == ("先查", calls)
-    assert split_calls(text.removesuffix("}</tool_call>")) == ("先查", calls[:-1])
+    assert decode(text, {}) == ("先查", calls)
+    assert decode(text.removesuffix("}</tool_call>"), {}) == ("先查", calls[:-1])
 
 
 @seeded
 @given(st.lists(st.sampled_from(TAGS), max_size=12).map("".join))
 def test_no_tag_survives(text):
-    assert "<" not in split_calls(without_reasoning(text))[0]
+    assert "<" not in words(text)
 
 
 @seeded
@@ -99,7 +97,7 @@ def test_any_schema_comes_out_with_one_type(schema):
     assert isinstance(node["type"], str) and not node.keys() & {"anyOf", "$ref"}
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.text("好冷a1。！\n. ", max_size=30), st.integers(1, 300))
-def test_a_cut_off_text_is_only_ever_shortened(piece, times):
-    assert (piece * times).strip().startswith(finished(piece * times))
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*TAGS, *"`\"'{}[]()\\\0 \n字", "```\n", "send_message(", "a="])))
+def test_any_jumble_is_read_and_never_grows(pieces):
+    assert len(words("".join(pieces))) <= len("".join(pieces))

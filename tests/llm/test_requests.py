@@ -193,24 +193,24 @@ async def test_gemini_gets_no_empty_objects_and_json_results(desk, server):
     assert json.loads(server.requests[-1].results[0]) == {"result": "晴"}
 
 
-async def test_a_loop_is_cut_short_but_a_long_answer_is_not(desk, server):
-    server.queue(say("哈" * 2000, finish_reason="length"))
-    assert (await desk.ask(role="chat", tools=())).text == "哈"
-    assert (len(server.requests), desk.sent["max_tokens"]) == (1, 1024)
-
+async def test_a_long_answer_comes_whole_and_the_next_is_capped_again(desk, server):
     story = "".join(map(chr, range(0x4E00, 0x5600)))
-    server.queue(say(story[:1024], finish_reason="length"), story)
-    assert (await desk.ask(role="chat", tools=())).text == story
+    cut = say(story[:1024], finish_reason="length")
+    server.queue(cut, story, cut, fail(400, "max_tokens must be at most 8192"), story)
+    for _ in range(2):
+        assert (await desk.ask(role="chat", tools=())).text == story
     await desk.ask()
-    assert "max_tokens" not in desk.sent
+    caps = [asked.body.get("max_tokens") for asked in server.requests]
+    assert caps == [1024, 16384, 1024, 16384, None, 1024]
 
-    server.queue(Fault(drip=True))
-    with pytest.raises(ModelError):
-        await desk.ask(deadline=0.3)
-    server.queue(say(story[:1024], finish_reason="length"), "这次很短")
-    assert (await desk.ask(role="chat", tools=())).text == "这次很短"
-    await desk.ask()
-    assert [asked.body.get("max_tokens") for asked in server.requests[-3:]] == [1024, None, 1024]
+
+async def test_an_answer_that_never_ends_is_kept_short_and_ends_on_a_sentence(desk, server):
+    def endless(asked):
+        return say(("好冷啊呀。" * 4000)[: asked.body["max_tokens"]], finish_reason="length")
+
+    server.always(endless)
+    assert (await desk.ask(role="chat", tools=())).text == "好冷啊呀。" * 204
+    assert len(server.requests) == 2
 
 
 async def test_a_cut_answer_serves_when_no_whole_one_would_come(desk, server):

@@ -8,7 +8,7 @@ MAX_BUBBLES = 3
 MAX_CHARS = 1500
 LONG_SENTENCE = 60
 
-ITEM = re.compile(r"\s*(?:·|\d+[.、)）]|[①-⑳])|\s{2,}|.* \| ")
+ITEM = re.compile(r"\s*(?:·|\d+[.、)）]|[①-⑳]|[}\]],?$)|\s{2,}|.* \| ")
 TOKEN = re.compile(r"https?://\S+|[。！？]+(?=\w)|[(（「“《【]|[)）」”》】]")
 
 

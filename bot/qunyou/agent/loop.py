@@ -1,6 +1,7 @@
 """The action loop: analyse, call functions, read their results, and again."""
 
 from qunyou.agent.asking import plan
+from qunyou.agent.copies import without_lines
 from qunyou.agent.parts import Parts
 from qunyou.agent.replyer import reply
 from qunyou.agent.step import Step
@@ -16,7 +17,7 @@ async def act(parts: Parts, turn: Turn) -> None:
     for _ in range(min(most, turn.persona.max_rounds or most)):
         answer = await plan(parts, turn)
         if answer and answer.text:
-            turn.analysis = answer.text
+            turn.analysis = without_lines(answer.text, turn.scene)
         if not answer or not answer.calls:
             break
 

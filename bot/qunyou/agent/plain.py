@@ -2,6 +2,8 @@
 
 import re
 
+from qunyou.llm.parsing import loads
+
 FENCE = re.compile(
     r"(?:^[ \t]*|(?<=[:：]) ?)(`{3,}|~{3,})(?:[A-Za-z][^`\n]{0,80})?[ \t]*\n"
     r"(.*?)(?:\1[ \t]*$|\Z)",
@@ -12,8 +14,11 @@ INLINE = re.compile(
       (?P<ticks>`{1,3})(?P<code>[^`\n´ω・]+)(?P=ticks)
     | !?\[(?P<label>[^\[\]\n]{0,200})\]\((?P<target>https?://(?:[^\s()]|\([^\s()]*\))+)\)
     | <(?P<link>https?://[^\s<>]+)>
-    | (?P<url>https?://[^\s*，。！？]+)
-    | (?P<escaped>\\\*)
+    | (?:https?://|www\.)(?:[^\s*，。！？]|\*++(?![^\x00-\x7f]))+
+    | \\\*
+    | (?P<eye>[^\s_])_(?P=eye)
+    | (?<![A-Za-z0-9_/\\.@])_(?P<slanted>[^\W_](?:[^_\n]{0,300}?[^\W_])?[。！？!?]?)_
+      (?![A-Za-z0-9_(]|\w{0,40}\.[A-Za-z])
     | (?<![A-Za-z0-9*])(?P<bold>\*\*\*?|~~(?=[^~]{1,300}~~.)|(?<!\w)~~|__(?=[^\x00-\x7f]))
       (?P<strong>[^\s*~](?:[^\n]{0,300}?[^\s*~])??)(?P=bold)
     | \*\*(?P<glued>[^\W\x00-\x7f][^*\n]{0,300})\*\*
@@ -21,6 +26,15 @@ INLINE = re.compile(
     """,
     re.VERBOSE,
 )
+ESCAPED_BREAK = re.compile(
+    r"""
+      `[^`\n]+` | "[^"\n]*" | '[^'\n]*' | (?<![A-Za-z])[A-Za-z]:\\[^\s，。！？]*
+    | (?:(?<=[^\x00-\x7f])(?<![“‘「（])|(?<=\w[.!?~])|(?<=[。！？.!?]\ ))
+      (?P<breaks>(?:(?:\\r)?\\n)++)(?![a-z，。、”’」）]|\ )
+    """,
+    re.VERBOSE,
+)
+"""A backslash and an n after a sentence, as opposed to one in code, a string or a path."""
 WORDS_FOLLOW = r"(?=\S{0,8}?[^\W_]|\[ \]|[\u2190-\u2bff\U0001f000-\U0001faff])"
 """What sets a heading's or an item's mark apart from a face such as `* _ *`."""
 RULE = re.compile(r"\s*(?:([-*_])(?:\s*\1){2,}|\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?)\s*")
@@ -28,6 +42,8 @@ RULE = re.compile(r"\s*(?:([-*_])(?:\s*\1){2,}|\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)
 
 def pieces(markdown: str) -> list[tuple[str, bool]]:
     """(text, whether it is code) for each stretch of prose and each fenced block, in order."""
+    if isinstance(loads(markdown), dict | list):
+        return [(markdown.strip(), True)]
     found, position = [], 0
     for block in FENCE.finditer(markdown):
         found += [(_prose(markdown[position : block.start()]), False), (block[2].strip("\n"), True)]
@@ -37,6 +53,8 @@ def pieces(markdown: str) -> list[tuple[str, bool]]:
 
 
 def _prose(text: str) -> str:
+    if "换行" not in text:  # Then it is the subject.
+        text = ESCAPED_BREAK.sub(lambda found: "\n" if found["breaks"] else found[0], text)
     lines = (_line(line) for line in text.split("\n") if not RULE.fullmatch(line.rstrip()))
     return "\n".join(lines).strip()
 
@@ -55,6 +73,6 @@ def _line(line: str) -> str:
 def _inline(found: re.Match[str]) -> str:
     if target := found["target"]:
         return target if found["label"] in ("", target) else f"{found['label']} {target} "
-    if inner := found["strong"] or found["glued"] or found["light"]:
+    if inner := found["strong"] or found["glued"] or found["light"] or found["slanted"]:
         return INLINE.sub(_inline, inner)
-    return found["code"] or found["link"] or found["url"] or found["escaped"]
+    return found["code"] or found["link"] or found[0]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from qunyou.agent.bubbles import MAX_CHARS, pages, split
+from qunyou.agent.copies import without_lines, without_marks
 from qunyou.agent.outbox import WithheldError
 from qunyou.agent.parts import Parts
 from qunyou.agent.turn import Turn
@@ -20,14 +21,12 @@ from qunyou.chat.outgoing import (
     Text,
     as_text,
 )
-from qunyou.llm.markup import split_calls, without_reasoning
+from qunyou.llm.decoding import words
+from qunyou.llm.written import functions_of
 from qunyou.prompt.transcript import as_name
 
 MAX_SAID_CHARS = 15_000
 LINES_BEFORE_QUOTING = 2
-COPIED_LINE = re.compile(
-    r"(?m)^# ?(\d{1,9}) (?:\d+月\d+日 )?\d\d:\d\d (你(?:（[^）\n]*）)?[:：] *)?(.*)"
-)
 
 
 class NothingToSayError(UserError):
@@ -35,20 +34,23 @@ class NothingToSayError(UserError):
 
 
 async def rewrite(parts: Parts, turn: Turn, text: str) -> str:
+    """What a model meant to say. The hooks see a card's own tags before any is dropped."""
+    functions = functions_of(parts.capabilities.offer(turn.scope).tools)
+    text = words(text, functions, asides=False)
     for hook in parts.hooks.outgoing:
         text = await hook(turn, text)
-    return text
+    text = without_lines(words(text, functions), turn.scene)
+    return without_marks(text, turn.scene)
 
 
 async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> None:
     """Raises `UserError` if the model must do something else, `SendError` if QQ is the cause."""
-    text, _ = split_calls(without_reasoning(text))
-    text = _without_heads(turn, await rewrite(parts, turn, text))
+    text = await rewrite(parts, turn, text)
     if len(text) > MAX_SAID_CHARS:
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
     bubbles = split(text, whole=turn.whole or len(text) > MAX_CHARS)
     if not bubbles:
-        raise NothingToSayError("没有可以发出的内容")
+        raise NothingToSayError("没有可以发出的内容：思考、标记和照抄的聊天记录都不会发出")
     if not claim(parts, turn, "\n".join(bubbles)):
         return
     lead: list[Part] = [Quote(line.alias)] if (line := _to_quote(turn, quote)) else []
@@ -105,19 +107,6 @@ async def send_long(parts: Parts, turn: Turn, text: str) -> None:
     for page in pages(text):
         await send(parts, turn, [Text(page)])
     return None
-
-
-def _without_heads(turn: Turn, text: str) -> str:
-    """Models copy the transcript's form, and may go on to invent what others say next."""
-
-    def bare(found: re.Match[str]) -> str:
-        return found[3] if found[2] or turn.line(int(found[1])) else ""
-
-    text = COPIED_LINE.sub(bare, text)
-    name = re.escape(turn.scene.bot_name)
-    if script := re.match(rf"({name}: .+)\n(?:\S+: .*\n)+{name}: ", text):
-        text = script[1]
-    return re.sub(rf"^{name}[:：] *(?=\S)", "", text, count=1)
 
 
 def _to_quote(turn: Turn, number: int | None) -> Line | None:

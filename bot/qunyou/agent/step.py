@@ -75,7 +75,7 @@ class Step:
         given = json.dumps(arguments, ensure_ascii=False)
         label = f"{name}（失败）" if result.failed else name
         turn.trace.add("call", label, text=f"{given}\n→ {result.text}")
-        if isinstance(result.error, ModelError) and name == "reply":
+        if isinstance(result.error, ModelError) and name in ("reply", "send_message"):
             raise result.error
         turn.stopped |= isinstance(result.error, SendError)
         self._failed |= result.failed

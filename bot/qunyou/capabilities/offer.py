@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from qunyou.capabilities.availability import CALL
 from qunyou.capabilities.plugin import Function
 from qunyou.capabilities.schema import brief
 from qunyou.capabilities.skill import Skill, first_line
+from qunyou.llm.written import Dispatcher
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,11 @@ def render(functions: tuple[Function, ...], skills: tuple[Skill, ...]) -> Offer:
     blocks = [skill_block(skill) for skill in skills]
     if rare := [index_line(function) for function in functions if function.rare]:
         blocks.append("\n".join(["可用 call 调用的功能：", *rare]))
-    return Offer(tuple(tool(f) for f in functions if not f.rare), "\n\n".join(blocks))
+    tools = {function.name: tool(function) for function in functions if not function.rare}
+    if CALL in tools:
+        reached = {f.name: [*f.signature.schema["properties"]] for f in functions if f.rare}
+        tools[CALL] = Dispatcher(tools[CALL], reached)
+    return Offer(tuple(tools.values()), "\n\n".join(blocks))
 
 
 def tool(function: Function) -> dict[str, Any]:

@@ -22,6 +22,9 @@ from qunyou.chat.identity import Access
 from qunyou.config.current import Config
 from qunyou.config.files import parse_json
 
+BLANKS = ("", "null", "none", "n/a")
+"""What models write where they have nothing to give."""
+
 
 class Capabilities:
     def __init__(self, config: Config) -> None:
@@ -71,9 +74,10 @@ class Capabilities:
             self._permitted(rule, name, access)
             self._permitted(rule, CALL, access)
         function = self._permitted(rule, name, access)
-        given = {key: value for key, value in arguments.items() if value is not None}
-        declared = function.signature.schema["properties"]
-        named = "" if "line" in declared else str(given.pop("line", "")).strip("# ")
+        schema = function.signature.schema
+        arguments = {key: value for key, value in arguments.items() if value is not None}
+        given = _as_meant(arguments, schema)
+        named = "" if "line" in schema["properties"] else str(given.pop("line", "")).strip("# ")
         line = int(named) if named.isdecimal() and len(named) < 10 else None
         deadline = function.deadline or rule.settings.function_timeout
         return Invocation(function, given, _keywords(function, given), deadline, line)
@@ -111,12 +115,14 @@ class Capabilities:
 def _unwrap(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Models also pass `args` as JSON text, or put its items beside `function`."""
     beside = dict(arguments)
-    name, args = beside.pop("function", None), beside.pop("args", None) or {}
+    name, args = beside.pop("function", None), beside.pop("args", None)
+    args = {} if _is_blank(args) else args or {}
     if isinstance(args, str):
         args = parse_json(args, "args")
     if not isinstance(name, str) or name.strip() in ("", CALL) or not isinstance(args, dict):
         raise UserError('call 的参数不对，应该是 call(function="功能名", args={"参数": 值})')
-    return name.strip(), beside | args
+    filled = {key: value for key, value in args.items() if not _is_blank(value)}
+    return name.strip(), args | beside | filled
 
 
 def _keywords(function: Function, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -126,17 +132,31 @@ def _keywords(function: Function, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         if unknown and function.name not in STANDING and not function.remote:
             raise UserError(f"参数不对：没有 {'、'.join(unknown)[:200]}")
-        return function.signature.parse(_unquoted(arguments, schema))
+        return function.signature.parse(arguments)
     except UserError as error:
         parameters = "\n".join(explain(schema)) or "无"
         raise UserError(f"{error}。{function.name} 的参数：\n{parameters}") from None
 
 
-def _unquoted(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
-    """Some models send a list or an object as JSON text, and Gemini is asked to."""
-    plain = dict(arguments)
-    for name, field in schema["properties"].items():
-        if field["type"] in ("array", "object") and isinstance(plain.get(name), str):
-            with suppress(UserError):
-                plain[name] = parse_json(plain[name], name)
-    return plain
+def _as_meant(value: Any, schema: Schema) -> Any:
+    """At any depth, a blank where nothing is required was not given, unless it is a choice.
+
+    Some models send a list or an object as JSON text, and Gemini is asked to.
+    """
+    if schema.get("type") in ("array", "object") and isinstance(value, str):
+        with suppress(UserError):
+            value = parse_json(value, "参数")
+    if isinstance(value, list) and "items" in schema:
+        return [_as_meant(item, schema["items"]) for item in value]
+    if not isinstance(value, dict) or "properties" not in schema:
+        return value
+    fields, required = schema["properties"], schema.get("required", ())
+    return {
+        key: _as_meant(item, fields.get(key, {}))
+        for key, item in value.items()
+        if key in required or item in fields.get(key, {}).get("enum", ()) or not _is_blank(item)
+    }
+
+
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().lower() in BLANKS

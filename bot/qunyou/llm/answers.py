@@ -6,21 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from qunyou.config.providers import Model
+from qunyou.llm.decoding import decode, said_by, text_of, words
 from qunyou.llm.failures import TryError, failure, scrub
-from qunyou.llm.markup import FILLER, split_calls, without_reasoning
 from qunyou.llm.messages import AUTHOR
 from qunyou.llm.parsing import dumps, json_object, loads
-from qunyou.llm.rambling import EchoError, finished, is_looping, without_echoes
 from qunyou.llm.schemas import wire_name
 from qunyou.llm.tokens import estimate_tokens
 from qunyou.llm.types import Answer, Call, Message, Request, Usage
 from qunyou.llm.wire import Json, first_choice
+from qunyou.llm.written import MAX_CALLS, calls_of, functions_of
 
 FAILED = ("error", "network_error", "insufficient_system_resource")
 STOPPED = ("sensitive", "content_filter", "model_context_window_exceeded")
+FILLER = re.compile(r"[*(（\[]*\s*(?:no response|no content|empty|none|null)\s*[*)）\]]*", re.I)
 IMAGE_TOKENS = 1000
 MAX_ANSWER_CHARS = 200_000
-MAX_CALLS = 32
 
 
 def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Answer:
@@ -32,21 +32,20 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
         raise failure(200, body) if body.keys() & {"message", "msg"} else TryError("回答里没有内容")
     if received.get("refusal") and not received.get("content"):
         raise failure(200, {"message": received["refusal"], "code": "content_filter"})
-    content = _text(received.get("content"))
+    content = text_of(received.get("content"))
     if len(content) > MAX_ANSWER_CHARS:
         raise TryError(f"回答超过了 {MAX_ANSWER_CHARS} 个字符")
-    text, written = split_calls(without_reasoning(_tidy(content, model.keys)))
-    native = received.get("tool_calls")
-    if native and not isinstance(native, list):
-        native = [native]
-    made = list(native or written)[:MAX_CALLS] if request.tools else []
-    if (cut := finish == "length") and made and is_looping(dumps(made)):
-        made = made[:-1]
-    pairs = list(_calls(made, request, model, cut))
-    if text and not pairs and request.role in ("think", "chat"):
-        text = without_echoes(finished(text) if cut else text, request.messages)
-        if not text:
-            raise EchoError
+    content, native = _tidy(content, model.keys), received.get("tool_calls") or []
+    native = native if isinstance(native, list) else [native]
+    cut, for_chat = finish == "length", request.role in ("think", "chat")
+    if request.tools:
+        text, written = decode(content, functions_of(request.tools))
+        pairs = list(_calls((native or written)[:MAX_CALLS], request, model, cut))
+    else:
+        said = _tidy(said_by(calls_of(native, {})), model.keys)
+        text, pairs = words(said or content, asides=not for_chat), []
+    if cut and for_chat and not pairs:
+        text = _whole_sentences(text)
     if pairs and FILLER.fullmatch(text):
         text = ""
     message = {key: value for key, value in received.items() if value is not None}
@@ -59,11 +58,10 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
     return Answer(text, calls, replayed, usage, model.name, truncated=cut)
 
 
-def _text(content: Any) -> str:
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    parts = (part if isinstance(part, dict) else {"text": part} for part in content)
-    return "".join(str(p.get("text") or "") for p in parts if p.get("type", "text") == "text")
+def _whole_sentences(text: str) -> str:
+    """Up to the last sentence's end, unless that would lose half."""
+    end = max((found.end() for found in re.finditer(r"[。！？!?\n][”」）)]*|\. ", text)), default=0)
+    return text[:end].strip() if end > len(text) / 2 else text
 
 
 def _tidy(text: str, keys: Iterable[str]) -> str:
@@ -86,7 +84,7 @@ def _calls(
             function, item = item, {"id": item.get("id")}
         if not (name := function.get("name")) or not isinstance(name, str):
             continue
-        name = _tidy(name.removeprefix("functions.").strip(), model.keys)[:100]
+        name = _tidy(name.removeprefix("functions.").partition("<|")[0].strip(), model.keys)[:100]
         given = function.get("arguments", function.get("parameters"))
         arguments = _arguments(given, model.keys, cut)
         id_ = item.get("id")

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -12,12 +13,10 @@ from qunyou.chat.alerts import Alerts
 from qunyou.config.current import Config
 from qunyou.config.providers import Model, is_local
 from qunyou.llm.answers import read_answer, read_usage
-from qunyou.llm.dialect import CAPS, LEASH_TOKENS, Dialect
+from qunyou.llm.dialect import CAPS, LEASH_TOKENS, LONG_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
-from qunyou.llm.parsing import dumps
-from qunyou.llm.rambling import EchoError, is_looping, unadorned
 from qunyou.llm.types import Answer, Request
 from qunyou.llm.vectors import read_vectors
 from qunyou.llm.wire import Json, exchange, first_choice
@@ -101,7 +100,6 @@ class Client:
                 async with asyncio.timeout(limit):
                     result = await attempt(key)
             except TimeoutError:
-                self.dialect.habits.discard("wordy")
                 error = TryError(f"等了 {round(limit, 1):g} 秒还没有答完")
             except TryError as raised:
                 error = raised
@@ -151,49 +149,42 @@ class Client:
         """`cut` receives an answer that will do if no whole one comes."""
         if time.monotonic() > self._relearn:
             self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
-        model, dialect, habits = self.model, self.dialect, self.dialect.habits
-        original, lifted = request, False
-        if "copies" in habits and request.role == "chat":
-            request = replace(request, messages=unadorned(request.messages))
-        for _ in range(MAX_LESSONS):
-            leashed = dialect.is_leashed(request, thinking)
-            sent, body = await self._send(request, thinking, key)
-            usage = read_usage(body, sent, model)
-            if body.get("usage") or first_choice(body).get("message"):
-                self._ledger.record(request, model.name, usage)
-            if lifted and usage.output < LEASH_TOKENS * 0.9:
-                habits.discard("wordy")  # It did not need the room, so it had only been rambling.
-            try:
-                answer = read_answer(body, request, model, usage)
-            except EchoError:
-                if request.role == "think":
-                    habits.add("copies")
-                    return Answer("", (), None, usage, model.name)
-                if request is not original:
-                    raise TryError("模型只是照抄了提示词，可能太小了，请换一个") from None
-                request = replace(request, messages=unadorned(request.messages))
-                continue
-            if answer.calls:
-                habits.discard("copies")
-            if not answer.truncated or is_looping(dumps(first_choice(body)["message"])):
+        answer, capped = await self._answer(self.dialect, request, thinking, key)
+        if not (answer.truncated and capped):
+            return answer
+        if answer.message:  # Otherwise its thinking used up the room, whoever set the cap.
+            filled = answer.usage.output >= LEASH_TOKENS * 0.9
+            if not (filled and self.dialect.is_leashed(request, thinking)):
                 return answer
-            if request.tools and answer.text and not answer.calls:
-                return answer  # An analysis this long would not end in a call.
-            filled = usage.output >= LEASH_TOKENS * 0.9 or not answer.message
-            if leashed and filled and CAPS & sent.keys():
-                habits.add("wordy")
-                lifted = bool(answer.message)
-                cut += [answer] if answer.text and not answer.calls else []
-                continue
-            caps = {f"-{name}" for name in CAPS & sent.keys() - model.entry.data.keys()}
-            if answer.message or not caps:
-                return answer
-            habits |= caps  # Its thinking cannot be stopped, and used up the room for the answer.
-        raise TryError("模型的回答一再被截断")
+            if not answer.calls:
+                if request.tools:
+                    return answer  # An analysis this long would not end in a call.
+                cut.append(answer)
+        # A provider that refuses the higher cap must not cost other requests the usual one.
+        dialect = copy(self.dialect)
+        dialect.habits = set(dialect.habits)
+        sampling = {name: value for name, value in request.sampling.items() if name not in CAPS}
+        roomy = replace(request, sampling=sampling | {"max_tokens": LONG_TOKENS})
+        longer, _ = await self._answer(dialect, roomy, thinking, key)
+        endless = longer.truncated and longer.usage.output >= LONG_TOKENS * 0.9
+        return answer if endless else longer
 
-    async def _send(self, request: Request, thinking: bool, key: str) -> tuple[Json, Json]:
+    async def _answer(
+        self, dialect: Dialect, request: Request, thinking: bool, key: str
+    ) -> tuple[Answer, bool]:
+        """The answer, and whether it had a cap that is ours to raise."""
+        sent, body = await self._send(dialect, request, thinking, key)
+        usage = read_usage(body, sent, self.model)
+        if body.get("usage") or first_choice(body).get("message"):
+            self._ledger.record(request, self.model.name, usage)
+        capped = bool(CAPS & sent.keys() - self.model.entry.data.keys())
+        return read_answer(body, request, self.model, usage), capped
+
+    async def _send(
+        self, dialect: Dialect, request: Request, thinking: bool, key: str
+    ) -> tuple[Json, Json]:
         """What was sent and what came back. A provider's objections teach the dialect."""
-        dialect, url = self.dialect, f"{self.model.url}/chat/completions"
+        url = f"{self.model.url}/chat/completions"
         for _ in range(MAX_LESSONS):
             known, sent = set(dialect.habits), dialect.body(request, thinking, self._protocol)
             try:

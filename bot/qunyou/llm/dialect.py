@@ -24,6 +24,8 @@ SWITCHES: dict[str, Callable[[bool], Json]] = {
 """How thinking is switched, by the first pattern found in the host and the model's id."""
 CAPS = {"max_tokens", "max_completion_tokens"}
 LEASH_TOKENS = 1024
+LONG_TOKENS = 16_384
+"""The cap for a second try at an answer that was cut off: enough for the longest message."""
 LEASHED = ("think", "chat", "judge")
 NEEDED = ("model", "messages", "tools", "stream")
 NO_TOOLS = (
@@ -78,7 +80,7 @@ class Dialect:
     def is_leashed(self, request: Request, thinking: bool) -> bool:
         """Without a cap, a model that loops writes on until the deadline, and is paid for it."""
         capped = CAPS & {*request.sampling, *self.model.entry.data}
-        return request.role in LEASHED and not (thinking or capped or "wordy" in self.habits)
+        return request.role in LEASHED and not (thinking or capped)
 
     def _messages(self, request: Request) -> list[Message]:
         habits = self.habits
@@ -105,7 +107,7 @@ class Dialect:
         """The habits that would avoid this error."""
         text = error.detail.lower()
         if error.kind == "overflow" and re.search("max_tokens|in the completion", text):
-            return {"-max_tokens"} if "max_tokens" in body else set()
+            return {f"-{name}" for name in CAPS & body.keys()}
         if error.kind != "unavailable" or error.status == 429:
             return set()
         if "reasoning_content" in text:

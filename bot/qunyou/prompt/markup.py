@@ -3,6 +3,8 @@
 import html
 import re
 
+from qunyou.llm.decoding import CODE
+
 THINKING = r"think|thinking|thought|thoughts|reasoning|analysis|cot|思考|思维链|UpdateVariable"
 UNSEEN = r"style|script|head|svg"
 BREAKS = re.compile(r"(?i)br|hr|p|div|li|tr|h[1-6]|details|summary|blockquote")
@@ -12,7 +14,8 @@ TAG = re.compile(
 
 
 def without_thinking(text: str) -> str:
-    return _without(THINKING, text).strip()
+    """Code stays whole, except a page, which Tavern would render."""
+    return _without(THINKING, text, spared=rf"(?!```html)(?:{CODE})").strip()
 
 
 def without_html(text: str) -> str:
@@ -31,7 +34,11 @@ def without_html(text: str) -> str:
     return re.sub(r"\n\s*\n", "\n\n", text).strip()
 
 
-def _without(names: str, text: str) -> str:
+def _without(names: str, text: str, spared: str = "(?!)") -> str:
     """A block runs to the end if it is never closed, and from the start if it was never opened."""
-    text = re.sub(rf"(?is)<({names})(?:\s[^<>]*)?>.*?(?:</\1\s*>|\Z)", "", text)
-    return re.split(rf"(?i)</(?:{names})\s*>", text)[-1]
+    block = rf"<(?P<name>{names})(?:\s[^<>]*)?>.*?(?:</(?P=name)\s*>|\Z)"
+    kept, place = "", 0
+    for found in re.finditer(rf"(?is){spared}|{block}|(?P<lone></(?:{names})\s*>)", text):
+        kept += text[place : found.start() if found["name"] else found.end()]
+        kept, place = "" if found["lone"] else kept, found.end()
+    return kept + text[place:]
