@@ -21,9 +21,9 @@ class _Patterns(NamedTuple):
 def naming(words: str, names: tuple[str, ...]) -> Naming | None:
     """How the line holds one of the names, if it does.
 
-    It is a `call` when punctuation sets the name off, as in 小月，来, or the line opens with the name
-    and "you". A name that merely opens or ends a clause is `likely` one, but 小月讲个笑话 and
-    小月饼好吃吗 look the same.
+    It is a `call` when punctuation sets the name off, as in 小月，来, or the line opens with the
+    name and "you". A name that merely opens or ends a clause is `likely` one, but 小月讲个笑话
+    and 小月饼好吃吗 look the same.
     """
     patterns = _patterns(names)
     if not patterns.name.search(words):

@@ -127,6 +127,7 @@ class _Reader:
         self._prose = ""
         self._calls: list[Written] = []
         self._misreads = 0
+        self._reasoned = False
         self._closing = THOUGHT_END.search(text)
 
     def read(self) -> tuple[str, list[Written]]:
@@ -179,11 +180,12 @@ class _Reader:
         opens = self._begins_sentence() or self._text.startswith("\n", mark.end())
         if not (closing := self._closing):
             is_tag = mark[0][0] in "<◁" or mark[0] == "[THINK]"
-            return len(self._text) if opens and is_tag else None
+            return len(self._text) if is_tag and (opens or self._reasoned) else None
         hollow = HOLLOW.fullmatch(self._text, mark.end(), closing.start())
         in_markup = mark["aside"] and self._prose.rstrip().endswith(">")
         if in_markup or (not opens and (hollow or self._is_mentioned(closing.end()))):
             return self._keep(mark, closing.end())
+        self._reasoned = True
         return closing.end()
 
     def _on_channel(self, mark: re.Match[str]) -> int | None:
