@@ -34,7 +34,7 @@ async def test_the_default_persona_is_short_and_takes_the_bots_name(start_bot):
     bot = await start_bot(nicknames=["团子"])
     await bot.ask("在吗")
     persona = bot.model.requests[-1].messages[0]["content"].split("你的人设：")[1]
-    assert "\n团子: " in persona
+    assert "你叫团子" in persona
     assert len(persona) <= 350
 
 
@@ -152,6 +152,8 @@ async def test_the_analyst_speaks_through_the_replyer_and_only_where_it_is_chose
     )
     assert await bot.ask("在吗") == ["成文"]
     assert await bot.ask("在吗", group=2) == ["直说"]
+    closings = [asked.messages[-1]["content"] for asked in bot.model.requests]
+    assert ["只输出工具调用" in closing for closing in closings] == [False, False, True]
 
 
 async def test_the_notebook_is_saved_only_by_a_run_that_succeeds_and_stays_in_its_chat(bot):

@@ -13,7 +13,12 @@ def declare(parts: Parts) -> Builtins:
     async def send_message(
         ctx: RunContext, content: str, quote: int | None = None, more: bool = False
     ) -> str:
-        """原样发出 content，适合短话。"""
+        """在聊天里说话，适合短话。
+
+        content: 你的回答，会原样发出
+        quote: 要引用的消息编号
+        more: 通常是 false；说完还要调用别的工具才填 true
+        """
         if ctx.turn.persona.reply_only:
             return await write(ctx, content, quote, more)
         await ctx.say(content, quote)
