@@ -15,8 +15,8 @@ from nonebot.adapters.onebot.v11 import Adapter
 from nonebot.config import Config, Env
 from nonebot.drivers.fastapi import Driver
 
-from qunyou.adapters.doors import Doors
 from qunyou.adapters.onebot import OneBotIntake
+from qunyou.adapters.routes import Routes
 from qunyou.adapters.server import listen
 from qunyou.app import open_runtime
 from qunyou.chat.identity import Chat
@@ -181,7 +181,7 @@ async def _serving(runtime):
     Driver._bot_connection_hook.clear()
     Driver._bot_disconnection_hook.clear()
     adapter = Adapter(driver)
-    Doors(driver.server_app, publish=False, alone=True).runtime = runtime
+    Routes(driver.server_app, publish=False, alone=True).runtime = runtime
     OneBotIntake(runtime, adapter, shared=False)
     server = _Server(uvicorn.Config(driver.asgi, log_config=None, timeout_graceful_shutdown=1))
     server.stopping = asyncio.Event()

@@ -84,8 +84,8 @@ def test_it_installs_once_and_again_when_the_pins_change(project, tmp_path):
 def test_an_old_python_gets_an_explanation(project):
     ast.parse(LAUNCHER.read_text(encoding="utf-8"), feature_version=(3, 5))
     start = "runpy.run_path(sys.argv.pop(), run_name='__main__')"
-    pretend = f"import runpy, sys; sys.version_info = (3, 8); {start}"
-    refused = launch(project, "-c", pretend, project / "run.py")
+    simulated = f"import runpy, sys; sys.version_info = (3, 8); {start}"
+    refused = launch(project, "-c", simulated, project / "run.py")
     assert refused.returncode == 1
     assert "需要 Python 3.11" in refused.stderr
     assert "needs Python 3.11" in refused.stderr

@@ -12,10 +12,11 @@ from filelock import FileLock, Timeout
 from qunyou import builtin
 from qunyou.agent.accounts import Accounts
 from qunyou.agent.agent import Agent
+from qunyou.agent.core import Hooks
 from qunyou.agent.outbox import Outbox
-from qunyou.agent.parts import Hooks
 from qunyou.agent.places import Places
-from qunyou.capabilities.registry import Capabilities
+from qunyou.agent.router import Router
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.errors import UserError
 from qunyou.chat.jobs import Jobs
@@ -28,10 +29,9 @@ from qunyou.lore.lore import Lore
 from qunyou.memory.memory import Memory
 from qunyou.prompt.personas import Personas
 from qunyou.services.approvals import Approvals
-from qunyou.services.commands.router import Router
 from qunyou.services.outages import Outages
-from qunyou.services.runtime import Runtime
 from qunyou.store.store import Store
+from qunyou.tools.registry import Tools
 
 HEARTBEAT_CHECK_SECONDS = 1
 
@@ -51,7 +51,7 @@ async def open_runtime(
     config = Config(Paths(data.resolve()), env or Environment.of(read_variables()))
     async with contextlib.AsyncExitStack() as stack:
         runtime = _wire(config, stack)
-        runtime.capabilities.modules, runtime.capabilities.mcp = modules, mcp
+        runtime.tools.modules, runtime.tools.mcp = modules, mcp
         for step in runtime.hooks.reload:
             await step()
         yield runtime
@@ -87,7 +87,7 @@ def _wire(config: Config, stack: contextlib.AsyncExitStack) -> Runtime:
         store=store,
         http=http,
         models=models,
-        capabilities=Capabilities(config),
+        tools=Tools(config),
         memory=Memory(config, store, models, jobs, alerts),
         lore=Lore(config, store, models, jobs, alerts),
         personas=Personas(config, store),
@@ -97,13 +97,13 @@ def _wire(config: Config, stack: contextlib.AsyncExitStack) -> Runtime:
         hooks=hooks,
     )
     hooks.prepare.append(runtime.places.describe)
-    for part in (models, runtime.personas, runtime.lore, runtime.memory, runtime.capabilities):
+    for part in (models, runtime.personas, runtime.lore, runtime.memory, runtime.tools):
         hooks.reload.append(part.reload)
         hooks.close.append(part.close)
     for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):
         declare = getattr(importlib.import_module(module.name), "declare", None)
         if declare and (plugin := declare(runtime)):
-            runtime.capabilities.add(plugin)
+            runtime.tools.add(plugin)
     for close in hooks.close:
         stack.push_async_callback(close)
     stack.push_async_callback(jobs.close)

@@ -16,13 +16,13 @@ from nonebot.message import event_preprocessor
 from nonebot.plugin import PluginMetadata
 
 from qunyou.adapters import plain
-from qunyou.adapters.doors import Doors
 from qunyou.adapters.onebot import OneBotIntake
+from qunyou.adapters.routes import Routes
+from qunyou.agent.runtime import Runtime
 from qunyou.app import instance_lock, open_runtime
+from qunyou.cli.logfile import logging_to
+from qunyou.cli.welcome import welcome
 from qunyou.config.environment import Environment, is_on, read_variables
-from qunyou.services.logfile import logging_to
-from qunyou.services.runtime import Runtime
-from qunyou.services.welcome import welcome
 
 __plugin_meta__ = PluginMetadata(
     name="群友",
@@ -43,7 +43,9 @@ class Guest:
         self._runtime: Runtime | None = None
         app = getattr(self._driver, "server_app", None)
         publish = is_on(self._variables.get("QUNYOU_PUBLISH_WEBUI", ""))
-        self._doors = Doors(app, publish=publish, alone=False) if isinstance(app, FastAPI) else None
+        self._routes = (
+            Routes(app, publish=publish, alone=False) if isinstance(app, FastAPI) else None
+        )
         self._driver.on_startup(self._start)
         self._driver.on_shutdown(self._stack.aclose)
         self._driver.on_bot_disconnect(self._disconnected)
@@ -61,8 +63,8 @@ class Guest:
             guards.onebot_access_token = runtime.config.onebot_token
             guards.onebot_secret = guards.onebot_secret or secrets.token_hex(32)
             stack.callback(OneBotIntake(runtime, adapter, shared=True).detach)
-        if self._doors:
-            self._doors.runtime = runtime
+        if self._routes:
+            self._routes.runtime = runtime
         runtime.serve()
         print(welcome(runtime), flush=True)
 

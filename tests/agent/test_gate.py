@@ -3,7 +3,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from qunyou.agent import room, worker
+from qunyou.agent import chat_state as room
+from qunyou.agent import worker
 from qunyou.agent.addressing import naming
 from qunyou.agent.conversation import Ration
 from qunyou.testing.model import call, fail
@@ -222,7 +223,7 @@ async def test_joining_in_obeys_the_cool_down_and_the_hourly_quota(bot, qq, mode
 
 
 def test_an_hour_of_chatter_reaches_the_judge_at_most_twenty_times(monkeypatch):
-    ration, calls = room.Room(group(1), 0).joining_ration, 0
+    ration, calls = room.ChatState(group(1), 0).joining_ration, 0
     for line in range(1000):
         monkeypatch.setattr(room.time, "monotonic", lambda line=line: line * 3.6)
         if ration.due <= line * 3.6:
@@ -232,7 +233,7 @@ def test_an_hour_of_chatter_reaches_the_judge_at_most_twenty_times(monkeypatch):
 
 
 async def test_past_the_judges_ration_doubts_wait_and_are_not_dropped(bot, qq, model):
-    bot.runtime.agent.room(group(1)).doubt_ration = Ration(1, 1)
+    bot.runtime.agent.state(group(1)).doubt_ration = Ration(1, 1)
     await verdict(bot, "群友说过一")
     await qq.group(1, 20001, "群友说过二")
     assert "不用说话" in await verdict(bot, "群友说过三")
@@ -305,9 +306,9 @@ async def test_groups_off_the_whitelist_are_neither_answered_nor_stored(bot):
     assert await bot.ask("在吗", group=2) == await bot.ask("在吗", group=None) == ["收到"]
 
 
-async def test_idle_rooms_are_given_back(bot, monkeypatch):
+async def test_idle_states_are_given_back(bot, monkeypatch):
     await bot.ask("在吗")
-    before = bot.runtime.agent.room(group(1))
+    before = bot.runtime.agent.state(group(1))
     monkeypatch.setattr(room, "IDLE_SECONDS", -1)
     await bot.runtime.agent.sweep()
-    assert bot.runtime.agent.room(group(1)) is not before
+    assert bot.runtime.agent.state(group(1)) is not before

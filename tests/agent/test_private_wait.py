@@ -2,7 +2,7 @@
 
 import pytest
 
-from qunyou.agent import room
+from qunyou.agent import chat_state as room
 from tests.harness import private
 
 TYPING = {"sub_type": "input_status", "user_id": 20001, "group_id": 0}
@@ -15,7 +15,7 @@ async def bot(start_bot):
 
 def seconds_waited(bot):
     """How long after its last line the waiting question is due."""
-    waiting = bot.runtime.agent.room(private(20001))
+    waiting = bot.runtime.agent.state(private(20001))
     return waiting.asked_due - waiting.asked_last
 
 
@@ -56,7 +56,7 @@ async def test_someone_who_never_pauses_is_still_answered(bot, monkeypatch):
 
 async def test_nothing_waits_in_a_group_or_where_delays_are_off(bot, qq):
     assert await bot.ask("在吗") == ["收到"]
-    in_group = bot.runtime.agent.room(bot.runtime.store.chats.all()[0].chat)
+    in_group = bot.runtime.agent.state(bot.runtime.store.chats.all()[0].chat)
     assert in_group.asked_due == in_group.asked_last
     bot.set(reply_inter_message_delay=0)
     assert await bot.ask("在吗", group=None) == ["收到"]

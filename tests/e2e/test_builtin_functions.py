@@ -5,11 +5,11 @@ from functools import partial
 
 from aiohttp import web
 
-from qunyou.capabilities import fetch
 from qunyou.testing import call
-from tests.capabilities.support import put, site, to_loopback
-from tests.capabilities.talk import rare, result, results
+from qunyou.tools import fetch
 from tests.harness import KEY, group
+from tests.tools.support import put, site, to_loopback
+from tests.tools.talk import rare, result, results
 
 
 def repeat_result(asked):

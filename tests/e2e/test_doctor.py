@@ -1,5 +1,5 @@
+from qunyou.cli.examination import examine
 from qunyou.config.paths import Paths
-from qunyou.services.doctor import examine
 from qunyou.testing import call, fail
 from tests.harness import KEY, cli, configure, write
 

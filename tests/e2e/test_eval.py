@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from qunyou.agent import room
+from qunyou.agent import chat_state as room
 from qunyou.chat.errors import UserError
 from qunyou.services.eval_scenes import BOT, Result, read_scenes
 from qunyou.services.evaluation import Evaluation

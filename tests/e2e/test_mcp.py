@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from qunyou.capabilities.mcp_file import mcp_path, read_servers
+from qunyou.agent.reload import reload
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
-from qunyou.services import switches
-from qunyou.services.reload import reload
-from tests.capabilities.support import put
-from tests.capabilities.talk import prompt, rare, result, results
+from qunyou.tools.mcp_file import mcp_path, read_servers
+from qunyou_webui import switches
 from tests.harness import OWNER, cli, until, write
+from tests.tools.support import put
+from tests.tools.talk import prompt, rare, result, results
 
 SERVER = str(Path(__file__).parents[1] / "capabilities/mcp_server.py")
 AS_OWNER = {"group": None, "user": OWNER}
@@ -106,8 +106,8 @@ async def test_a_stdio_server(start_bot, data, monkeypatch):
 
 
 async def test_an_http_server_that_starts_late_and_dies(start_bot, data, monkeypatch):
-    monkeypatch.setattr("qunyou.capabilities.mcp_connection.RETRY_SECONDS", (0.2,))
-    monkeypatch.setattr("qunyou.capabilities.mcp_connection.CHECK_SECONDS", 0.2)
+    monkeypatch.setattr("qunyou.tools.mcp_connection.RETRY_SECONDS", (0.2,))
+    monkeypatch.setattr("qunyou.tools.mcp_connection.CHECK_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     entry = {"url": f"http://127.0.0.1:{port}/mcp?key=marker", "headers": {"X-Key": "k1"}}

@@ -5,13 +5,14 @@ import re
 
 import pytest
 
-from qunyou.capabilities.scope import Narrowing
+from qunyou.agent.reload import reload
 from qunyou.chat.errors import UserError
-from qunyou.services import skills, switches
-from qunyou.services.reload import reload
+from qunyou.services import skills
 from qunyou.testing import call
-from tests.capabilities.support import put, zipped
-from tests.capabilities.talk import prompt, result, results
+from qunyou.tools.scope import Narrowing
+from qunyou_webui import switches
+from tests.tools.support import put, zipped
+from tests.tools.talk import prompt, result, results
 
 BUILT_IN = "怎么和我聊天"
 PACKAGE = {
@@ -221,7 +222,7 @@ async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, 
 
 
 async def test_built_in_skills_name_only_real_commands_and_functions(runtime):
-    catalog = runtime.capabilities.catalog
+    catalog = runtime.tools.catalog
     text = "\n".join(skill.body for skill in catalog.skills.values())
     commands = set(re.findall(r"/agent\.(\w+)", text))
     functions = set(re.findall(r'function="(\w+)"', text))

@@ -1,8 +1,8 @@
 import pytest
 
 from qunyou.abilities import stickers as library
+from qunyou.agent.reload import reload
 from qunyou.builtin import stickers as collector
-from qunyou.services.reload import reload
 from qunyou.store.stickers import StickerRows
 from qunyou.testing import call
 from tests.abilities.files import picture

@@ -6,14 +6,14 @@ import re
 import pytest
 
 from qunyou import FunctionPlugin
-from qunyou.capabilities.plugin import Bundle
-from qunyou.capabilities.scope import Narrowing, Scope
 from qunyou.chat.errors import UserError
-from qunyou.services import switches
 from qunyou.testing import call
-from tests.capabilities.support import bare, put, told
-from tests.capabilities.talk import prompt, rare, result, results
+from qunyou.tools.plugin import Bundle
+from qunyou.tools.scope import Narrowing, Scope
+from qunyou_webui import switches
 from tests.harness import OWNER, group, write
+from tests.tools.support import bare, put, told
+from tests.tools.talk import prompt, rare, result, results
 
 PLUGIN = """
 from qunyou import Context, FunctionPlugin
@@ -196,7 +196,7 @@ async def test_rare_functions_are_listed_behind_call(bot):
 
 
 async def test_call_disappears_with_the_last_rare_function(bot):
-    known = bot.runtime.capabilities.catalog.functions.values()
+    known = bot.runtime.tools.catalog.functions.values()
     bot.set(function_calling_disable=[f.name for f in known if f.rare and f.name != "prune"])
     assert "call" in (await prompt(bot)).tools
     switches.set_function(bot.runtime, "prune", False)
@@ -238,7 +238,7 @@ async def test_a_profile_narrows_but_never_widens_or_touches_the_core(bot):
     narrowing = Narrowing(
         allowed=frozenset({"water", "prune", "reply"}), denied=frozenset({"reply", "send_message"})
     )
-    offer = bot.runtime.capabilities.offer(Scope(group(1), narrowing=narrowing))
+    offer = bot.runtime.tools.offer(Scope(group(1), narrowing=narrowing))
     assert [tool["function"]["name"] for tool in offer.tools] == [
         "send_message",
         "stop_thinking",
@@ -269,7 +269,7 @@ async def test_the_environment_decides_too_and_gives_its_reason(bot):
     tables = named(switches.functions(bot.runtime), "query_table")
     assert (tables.tokens, tables.note) == (0, "只在用得上的会话里提供")
     elsewhere = Scope(group(1), onebot=False)
-    assert "OneBot" in await told(bot.runtime.capabilities, "send_face", {}, elsewhere)
+    assert "OneBot" in await told(bot.runtime.tools, "send_face", {}, elsewhere)
 
 
 async def test_with_no_chat_model_at_all_the_reason_says_so(start_bot):

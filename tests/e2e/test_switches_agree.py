@@ -4,8 +4,8 @@ import random
 import re
 
 from qunyou.testing import call
-from tests.capabilities.support import put
-from tests.capabilities.talk import rare, results
+from tests.tools.support import put
+from tests.tools.talk import rare, results
 
 PLUGIN = """
 from qunyou import FunctionPlugin
@@ -93,8 +93,8 @@ async def check(bot, web, switches, others):
 async def test_prompt_calls_and_pages_agree(bot, web, data):
     put(data / "plugins/agent/plugins/garden.py", PLUGIN)
     put(data / "plugins/agent/skills/接龙.md", "---\ndescription: 规则\n---\n同音可以接")
-    await bot.runtime.capabilities.reload()
-    known = bot.runtime.capabilities.catalog.functions.values()
+    await bot.runtime.tools.reload()
+    known = bot.runtime.tools.catalog.functions.values()
     others = [function.name for function in known if function.rare and function.name not in TRIED]
     for switches in combinations(30):
         await check(bot, web, switches, others)

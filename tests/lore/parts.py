@@ -16,8 +16,8 @@ from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.lore.lore import Lore
 from qunyou.lore.situation import Situation, Timers
+from qunyou.prompt.macros import Macros
 from qunyou.store.store import Store
-from qunyou.templates.macros import Macros
 
 GROUP = Chat("group", "1")
 

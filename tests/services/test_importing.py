@@ -123,13 +123,13 @@ async def check_use_and_round_trip(bot, path):
     assert all(message["content"].strip() for message in messages)
     assert not any("{{" in message["content"] for message in messages), path
     for kind, name in report.choices.items():
-        shelf = bot.runtime.personas.shelves[kind]
-        exported, pictured = shelf.get(name).export(), path.suffix in (".png", ".charx")
+        folder = bot.runtime.personas.folders[kind]
+        exported, pictured = folder.get(name).export(), path.suffix in (".png", ".charx")
         data = card_picture(bot.runtime, name) if pictured else as_bytes(exported)
-        shelf.delete(name)
-        assert not shelf.picture(name).exists()
+        folder.delete(name)
+        assert not folder.picture(name).exists()
         await import_data(bot.runtime, f"{name}.bin", data)
-        assert shelf.get(name).export() == exported
+        assert folder.get(name).export() == exported
         assert not pictured or card_picture(bot.runtime, name) == data
 
 

@@ -1,6 +1,6 @@
 import logging
 
-from qunyou.services import logfile
+from qunyou.cli import logfile
 
 
 async def test_the_log_stays_within_its_bound(bot, monkeypatch):

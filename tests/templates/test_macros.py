@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.templates.macros import MAX_TEXT_CHARS, Macros
+from qunyou.prompt.macros import MAX_TEXT_CHARS, Macros
 
 TYPED = "{{setvar::x::1}}a::b,<user>"
 

@@ -129,7 +129,7 @@ async def test_the_whole_life_of_a_skill(bot, data, tab):
     await expect(tab.get_by_role("row", name=name)).to_have_count(0)
     assert not saved(data).get("skills_embed")
 
-    catalog = bot.runtime.capabilities.catalog
+    catalog = bot.runtime.tools.catalog
     shipped = next(skill for skill in catalog.skills.values() if skill.kind == "内置")
     row = tab.locator(f'[id="skill-{shipped.name}"]')
     await expect(row).not_to_contain_text("删除")

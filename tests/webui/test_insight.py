@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.async_api import expect
 
-from qunyou.services.usage import usage
 from qunyou.testing import call, fail, say
 from qunyou_webui.charts import stacked
+from qunyou_webui.usage import usage
 from tests.browser import Client
 from tests.harness import Held, group, until
 

@@ -7,8 +7,8 @@ import pytest
 
 from qunyou.config.current import Config
 from qunyou.config.paths import Paths
-from qunyou.services import password
 from qunyou.testing import call, fail
+from qunyou_webui import password
 from qunyou_webui.app import create_app
 from qunyou_webui.guard import COOKIE
 from tests.browser import Client

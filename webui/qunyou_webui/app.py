@@ -11,14 +11,14 @@ from fastapi.responses import PlainTextResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException as RoutingError
 
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
-from qunyou.services.password import Sessions
-from qunyou.services.runtime import Runtime
-from qunyou.services.welcome import command
+from qunyou.cli.welcome import command
 from qunyou_webui import pages
 from qunyou_webui.filters import filters
 from qunyou_webui.guard import PUBLIC, Guard
 from qunyou_webui.page import Console, ForgedError, Visit, url, visit
+from qunyou_webui.password import Sessions
 
 STATIC = Path(__file__).with_name("static")
 # Named here because the Windows registry often calls scripts `text/plain`.

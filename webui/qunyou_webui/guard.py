@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from qunyou.services.password import Sessions
+from qunyou_webui.password import Sessions
 
 COOKIE = "qunyou_session"
 LOGIN = "/webui/login"

@@ -14,12 +14,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
 from starlette.datastructures import FormData, UploadFile
 
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.section import InvalidSettingsError
-from qunyou.services.password import Sessions
-from qunyou.services.runtime import Runtime
 from qunyou_webui.guard import COOKIE, PUBLIC
+from qunyou_webui.password import Sessions
 
 MB = 1 << 20
 MAX_FIELDS, MAX_FIELD_BYTES, MAX_FLASHES = 10_000, 16 * MB, 20

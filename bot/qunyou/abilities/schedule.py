@@ -9,9 +9,9 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from qunyou.chat.errors import UserError
-from qunyou.retrieval.calendar import DAY, months_from
-from qunyou.retrieval.times import DAY_PARTS, ISO, STEPS, UNITS, N, read_number
-from qunyou.retrieval.tokens import fold
+from qunyou.text.calendar import DAY, months_from
+from qunyou.text.times import DAY_PARTS, ISO, STEPS, UNITS, N, read_number
+from qunyou.text.tokens import fold
 
 MAX_CHARS = 60
 MAX_DAYS = 4 * 366

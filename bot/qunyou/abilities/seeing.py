@@ -29,7 +29,7 @@ POINTING = re.compile(
 )
 
 
-class Eyes:
+class PictureDescriber:
     def __init__(
         self, config: Config, models: Models, known: Descriptions, downloader: Downloader
     ) -> None:

@@ -9,8 +9,8 @@ from nonebot.rule import TrieRule
 from qunyou.adapters.onebot_account import OneBotAccount
 from qunyou.adapters.onebot_events import Events
 from qunyou.adapters.onebot_history import MALFORMED, CatchUp
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
-from qunyou.services.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

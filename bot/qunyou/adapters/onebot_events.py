@@ -9,10 +9,10 @@ from typing import Any
 from qunyou.adapters import segments
 from qunyou.adapters.segments import clean, first_name
 from qunyou.agent.incoming import Incoming
-from qunyou.agent.restraints import Kind
+from qunyou.agent.mutes import Kind
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import SendError, Transport
-from qunyou.services.runtime import Runtime
 from qunyou.store.chats import KnownChat
 
 Event = dict[str, Any]
@@ -67,16 +67,16 @@ class Events:
                 runtime.places.note_own_name(chat, first_name(member, "card", "nickname"))
                 until = float(member["shut_up_timestamp"])
                 if asked == self._muted(chat):
-                    runtime.agent.restraints.set(chat, "ban", until * (until > time.time()))
+                    runtime.agent.mutes.set(chat, "ban", until * (until > time.time()))
                 if (
-                    runtime.agent.restraints.holds(chat, "ban_all")
+                    runtime.agent.mutes.holds(chat, "ban_all")
                     and not (await transport.call("get_group_info", **where))["group_all_shut"]
                 ):
-                    runtime.agent.restraints.set(chat, "ban_all", 0)
+                    runtime.agent.mutes.set(chat, "ban_all", 0)
             await asyncio.sleep(0.2)
 
     def _muted(self, chat: Chat) -> bool:
-        return self._runtime.agent.restraints.holds(chat, "ban")
+        return self._runtime.agent.mutes.holds(chat, "ban")
 
     def read(self, account: str, event: Event) -> Incoming | None:
         """None for a message with nothing in it."""
@@ -168,7 +168,7 @@ class Events:
         seconds = float(event.get("duration") or 0)
         until = time.time() + (seconds if seconds > 0 else OPEN_ENDED_MUTE_SECONDS)
         lifted = event.get("sub_type") == "lift_ban"
-        self._runtime.agent.restraints.set(chat, kind, 0 if lifted else until)
+        self._runtime.agent.mutes.set(chat, kind, 0 if lifted else until)
         if not lifted:
             self._runtime.agent.interrupt(chat)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.missed import OLDEST_SECONDS
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError, SendFailedError, Transport
-from qunyou.services.runtime import Runtime
 from qunyou.store.bookmarks import Bookmark
 
 log = logging.getLogger(__name__)

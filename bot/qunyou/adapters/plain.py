@@ -10,9 +10,9 @@ from qunyou.adapters.onebot import is_plugin_command
 from qunyou.adapters.segments import clean
 from qunyou.agent.accounts import Unplugged
 from qunyou.agent.incoming import Incoming
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import Part, SendFailedError, SendUnconfirmedError, as_text
-from qunyou.services.runtime import Runtime
 
 PLACE_FIELDS = ("channel_id", "group_id", "group_openid", "chat_id", "room_id")
 PLACE_OBJECTS = ("channel", "group", "chat")

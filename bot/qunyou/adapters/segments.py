@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from qunyou.abilities.faces import FACES
 from qunyou.adapters.onebot_cards import read_card
+from qunyou.chat.faces import FACES
 from qunyou.chat.line import Media
 from qunyou.chat.outgoing import Face, Image, Mention, Part, Quote, Text, as_text
 

@@ -14,10 +14,10 @@ import nonebot
 import uvicorn
 from nonebot.adapters.onebot.v11 import Adapter
 
-from qunyou.adapters.doors import Doors
 from qunyou.adapters.onebot import OneBotIntake
+from qunyou.adapters.routes import Routes
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
-from qunyou.services.runtime import Runtime
 
 MAX_FRAME_BYTES = 32 * 1024 * 1024
 
@@ -57,7 +57,7 @@ async def serve(
             onebot_ws_urls=set(dial),
         )
         nonebot.get_driver().register_adapter(Adapter)
-    Doors(nonebot.get_app(), publish=publish, alone=True).runtime = runtime
+    Routes(nonebot.get_app(), publish=publish, alone=True).runtime = runtime
     OneBotIntake(runtime, nonebot.get_adapter(Adapter), shared=False)
     settings = uvicorn.Config(
         nonebot.get_asgi(),

@@ -3,12 +3,12 @@
 import math
 import sys
 
-from qunyou.capabilities.threads import in_thread
+from qunyou.adapters.simulated import SimulatedChats
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import as_text
 from qunyou.config.files import decode
-from qunyou.services.pretend import Pretend
-from qunyou.services.runtime import Runtime
+from qunyou.tools.threads import in_thread
 
 CHAT = Chat("private", "owner", "terminal")
 
@@ -16,7 +16,7 @@ CHAT = Chat("private", "owner", "terminal")
 async def converse(runtime: Runtime) -> None:
     """Each line is answered before the next is read, so piped lines behave as typed ones."""
     name, typed = runtime.names(CHAT)[0], sys.stdin.isatty()
-    terminal = Pretend(runtime, CHAT.platform)
+    terminal = SimulatedChats(runtime, CHAT.platform)
     terminal.listeners.append(lambda _, parts: print(f"{name}> {as_text(parts)}", flush=True))
     if typed:
         print(f"正在和{name}聊天。/agent.help 查看命令，/exit 或 Ctrl+C 退出。")

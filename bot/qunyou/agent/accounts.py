@@ -64,7 +64,7 @@ class Accounts:
     def __init__(self, chats: Chats) -> None:
         self._chats = chats
         self.connected: dict[str, Link] = {}
-        self.pretend: dict[str, Transport] = {}
+        self.simulated: dict[str, Transport] = {}
         """By platform: the terminal and 试聊, which are no accounts."""
         self.listeners: list[Callable[[Link], None]] = []
         """Told when a link connects, and when its `trouble` changes."""
@@ -74,8 +74,8 @@ class Accounts:
 
     def transport(self, chat: Chat) -> Transport | None:
         """The account that serves the chat; for a QQ chat that has none, any QQ account."""
-        if chat.is_pretend:
-            return self.pretend.get(chat.platform)
+        if chat.is_simulated:
+            return self.simulated.get(chat.platform)
         known = self._chats.get(chat)
         if known and known.account in self.connected:
             return self.connected[known.account].transport

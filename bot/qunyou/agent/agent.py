@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
+from qunyou.agent.chat_state import ChatState
+from qunyou.agent.core import Core
 from qunyou.agent.gate import Heard, Verdict, decide
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.intake import Intake
 from qunyou.agent.missed import unanswered
 from qunyou.agent.notices import Notices
-from qunyou.agent.parts import Parts
 from qunyou.agent.quotas import Quotas
-from qunyou.agent.room import Room
 from qunyou.agent.runner import Runner
-from qunyou.agent.staging import prepare, stage
 from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
+from qunyou.agent.turn_setup import begin_turn, prepare
 from qunyou.agent.worker import Worker
 from qunyou.chat.identity import Chat, Sender
 from qunyou.chat.line import Line
@@ -33,21 +33,21 @@ Commands = Callable[[Heard, Sender], bool]
 
 
 class Agent:
-    def __init__(self, parts: Parts, commands: Commands) -> None:
-        self._parts = parts
+    def __init__(self, core: Core, commands: Commands) -> None:
+        self._core = core
         self._commands = commands
-        self._rooms: dict[Chat, Room] = {}
-        self._notices = Notices(parts)
+        self._states: dict[Chat, ChatState] = {}
+        self._notices = Notices(core)
         self.watchers: list[Watcher] = []
         """Told of each event of each run, as it happens."""
-        self.intake = Intake(parts)
-        self.quotas = Quotas(parts.config, parts.store)
-        self.restraints = parts.outbox.restraints
-        self._worker = Worker(parts, Runner(parts, self.watchers), self.quotas)
+        self.intake = Intake(core)
+        self.quotas = Quotas(core.config, core.store)
+        self.mutes = core.outbox.mutes
+        self._worker = Worker(core, Runner(core, self.watchers), self.quotas)
         self.obstacle = self._worker.obstacle
-        parts.store.lines.on_forget.append(self._forgotten)
-        parts.outbox.on_said.append(lambda line: self.room(line.chat).said())
-        parts.jobs.every(SWEEP_SECONDS, self.sweep)
+        core.store.lines.on_forget.append(self._forgotten)
+        core.outbox.on_said.append(lambda line: self.state(line.chat).said())
+        core.jobs.every(SWEEP_SECONDS, self.sweep)
 
     def hear(self, message: Incoming) -> None:
         """Store a message and decide what it calls for. It never waits, so order is kept."""
@@ -56,10 +56,10 @@ class Agent:
 
     async def hear_missed(self, chat: Chat, messages: Sequence[Incoming]) -> None:
         """Store what a chat said while we were away. In private, answer what still waits."""
-        lines, owed = self._parts.store.lines, list[tuple[Verdict, Trigger]]()
-        if not (chat.is_group or self.room(chat).worker):
-            waiting = await unanswered(self._parts, chat, self.room(chat).reset_at)
-            owed = [] if self.room(chat).worker else waiting
+        lines, owed = self._core.store.lines, list[tuple[Verdict, Trigger]]()
+        if not (chat.is_group or self.state(chat).worker):
+            waiting = await unanswered(self._core, chat, self.state(chat).reset_at)
+            owed = [] if self.state(chat).worker else waiting
         for message in messages:
             message.late = True
             if message.user_id == message.account and not lines.by_alias(chat, message.alias):
@@ -71,119 +71,119 @@ class Agent:
 
     def typing(self, chat: Chat, began: bool) -> None:
         """In a private chat, the person began or ceased to type."""
-        room, wait = self._rooms.get(chat), self._parts.config.settings.wait_in(chat)
-        if room and room.asked and wait:
-            room.typing(began, wait)
+        state, wait = self._states.get(chat), self._core.config.settings.wait_in(chat)
+        if state and state.asked and wait:
+            state.typing(began, wait)
 
     @property
     def busy(self) -> bool:
-        return any(room.worker for room in self._rooms.values())
+        return any(state.worker for state in self._states.values())
 
-    def room(self, chat: Chat) -> Room:
-        if chat not in self._rooms:
-            context = self._parts.store.values(chat, CONTEXT).peek()
-            self._rooms[chat] = Room(chat, context.get("reset", 0))
-        return self._rooms[chat]
+    def state(self, chat: Chat) -> ChatState:
+        if chat not in self._states:
+            context = self._core.store.values(chat, CONTEXT).peek()
+            self._states[chat] = ChatState(chat, context.get("reset", 0))
+        return self._states[chat]
 
     def interrupt(self, chat: Chat, user_id: str = "") -> None:
         """Cancel the chat's run and drop what waits for one: all of it, or one person's."""
-        if room := self._rooms.get(chat):
-            room.interrupt(user_id)
+        if state := self._states.get(chat):
+            state.interrupt(user_id)
 
     async def stop(self) -> None:
         """Cancel every run, and give each a moment to save its trace."""
-        for room in self._rooms.values():
-            room.interrupt()
-        if workers := [room.worker for room in self._rooms.values() if room.worker]:
+        for state in self._states.values():
+            state.interrupt()
+        if workers := [state.worker for state in self._states.values() if state.worker]:
             await asyncio.wait(workers, timeout=STOP_SECONDS)
 
     async def preview(self, chat: Chat) -> Turn:
         """The turn that the chat's latest line would get, prepared but never run."""
-        parts, room = self._parts, replace(self.room(chat))
-        last = [line for line in parts.store.lines.recent(chat, 10, room.reset_at) if not line.bot]
+        core, state = self._core, replace(self.state(chat))
+        last = [line for line in core.store.lines.recent(chat, 10, state.reset_at) if not line.bot]
         triggers = [Trigger(line, Sender(line.user_id, line.name)) for line in last[-1:]]
         trace = Trace(Run(0, chat, time.time(), "reply", "预览"))
-        transport = parts.accounts.transport(chat) or Unplugged(chat.platform == "qq")
-        turn = stage(parts, room, transport, trace, triggers)
+        transport = core.accounts.transport(chat) or Unplugged(chat.platform == "qq")
+        turn = begin_turn(core, state, transport, trace, triggers)
         turn.preview = True
-        await prepare(turn, parts.hooks.prepare)
+        await prepare(turn, core.hooks.prepare)
         return turn
 
     async def reset(self, chat: Chat) -> None:
         """Start the chat's context afresh. Long-term memory stays."""
         self.interrupt(chat)
-        room = self.room(chat)
-        room.reset_at = self._parts.store.lines.next_position(chat)
-        await self._parts.store.values(chat, CONTEXT).set("reset", room.reset_at)
+        state = self.state(chat)
+        state.reset_at = self._core.store.lines.next_position(chat)
+        await self._core.store.values(chat, CONTEXT).set("reset", state.reset_at)
 
     async def recalled(self, chat: Chat, alias: str, user_id: str = "") -> None:
-        lines = self._parts.store.lines.by_alias(chat, alias)
+        lines = self._core.store.lines.by_alias(chat, alias)
         ids = [line.id for line in lines if user_id == line.user_id] or [x.id for x in lines]
         if not ids:
             self.intake.recalled.append((chat, alias))
-        await self._parts.store.lines.forget(ids[:1])
+        await self._core.store.lines.forget(ids[:1])
 
     def _take_in(self, message: Incoming) -> tuple[Verdict, Trigger] | None:
         """Store it, if it is to be stored. None unless it calls for more."""
-        parts, intake, chat = self._parts, self.intake, message.chat
+        core, intake, chat = self._core, self.intake, message.chat
         if not intake.admits(message):
             return None
         sender = intake.sender(message)
         if not (line := intake.line(message, sender)):
             return None
-        heard = Heard(message, self._quoted(message, line), parts.names(chat))
+        heard = Heard(message, self._quoted(message, line), core.names(chat))
         if (not message.late and self._commands(heard, sender)) or not intake.stores(chat):
             return None
-        parts.places.refresh(chat)
+        core.places.refresh(chat)
         calls = heard.address or heard.naming in ("call", "likely")
-        if not calls and parts.memory.opted_out(chat, sender.id):
+        if not calls and core.memory.opted_out(chat, sender.id):
             return None
-        room, settings = self._rooms.get(chat), parts.config.settings.of(chat)
-        if self.restraints.holds(chat, "block", sender.id):
+        state, settings = self._states.get(chat), core.config.settings.of(chat)
+        if self.mutes.holds(chat, "block", sender.id):
             line.hidden = "这个人被管理员拉黑了"
         elif blocked_word(settings, line.text):
             line.hidden = "含有屏蔽词"
-        verdict = Verdict("skip", line.hidden) if line.hidden else decide(heard, room, settings)
+        verdict = Verdict("skip", line.hidden) if line.hidden else decide(heard, state, settings)
         line.verdict = verdict.reason
-        parts.store.lines.add(line)
+        core.store.lines.add(line)
         if line.hidden:
             return None
         intake.note_names(message, line)
-        for hook in parts.hooks.heard:
+        for hook in core.hooks.heard:
             hook(line)
-        if room and not (message.late and chat.is_group):
-            room.overhear(line)
+        if state and not (message.late and chat.is_group):
+            state.overhear(line)
         trigger = Trigger(line, sender, verdict.cue, message.rank, message.late)
         return None if verdict.action == "skip" else (verdict, trigger)
 
     def _quoted(self, message: Incoming, line: Line) -> Line | None:
         if message.quote is None:
             return None
-        quoted = next(iter(self._parts.store.lines.by_alias(message.chat, message.quote)), None)
+        quoted = next(iter(self._core.store.lines.by_alias(message.chat, message.quote)), None)
         line.quote_id = quoted.id if quoted else 0
         return quoted
 
     def _take_up(self, verdict: Verdict, trigger: Trigger) -> None:
-        room = self.room(trigger.line.chat)
-        room.touched = time.time()
-        if verdict.action == "add" and room.turn:
-            room.turn.added.append(trigger)
+        state = self.state(trigger.line.chat)
+        state.touched = time.time()
+        if verdict.action == "add" and state.turn:
+            state.turn.added.append(trigger)
         elif verdict.action == "doubt":
-            room.doubt(trigger)
+            state.doubt(trigger)
         else:
-            settings = self._parts.config.settings
+            settings = self._core.config.settings
             bare = verdict.action == "wait"
-            room.ask(trigger, settings.bare_mention_wait if bare else settings.wait_in(room.chat))
-        self._worker.wake(room)
+            state.ask(trigger, settings.bare_mention_wait if bare else settings.wait_in(state.chat))
+        self._worker.wake(state)
 
     def _forgotten(self, ids: set[int]) -> None:
-        for room in self._rooms.values():
-            if room.worker:
-                room.forget(ids)
+        for state in self._states.values():
+            if state.worker:
+                state.forget(ids)
 
     async def sweep(self) -> None:
         """Give back what idle chats hold, and drop the oldest traces."""
-        self._rooms = {chat: room for chat, room in self._rooms.items() if not room.is_idle}
+        self._states = {chat: state for chat, state in self._states.items() if not state.is_idle}
         self.quotas.sweep()
-        self._parts.outbox.sweep()
-        await self._parts.store.runs.trim(self._parts.config.settings.run_retention)
+        self._core.outbox.sweep()
+        await self._core.store.runs.trim(self._core.config.settings.run_retention)

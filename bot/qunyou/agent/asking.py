@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from qunyou.agent.askers import describe_askers
+from qunyou.agent.core import Core
 from qunyou.agent.offline import answer_offline
-from qunyou.agent.parts import Parts
-from qunyou.agent.staging import find_quoted, prepare
 from qunyou.agent.turn import Turn
+from qunyou.agent.turn_setup import find_quoted, prepare
 from qunyou.llm.types import Answer, ModelError, Request
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.scene import Block, Prompt, Stage
@@ -17,27 +17,27 @@ SHRINKS = 4
 SHORTEST_RESULT = 200
 
 
-async def ask(parts: Parts, turn: Turn, stage: Stage, brief: str = "") -> Answer:
+async def ask(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Answer:
     """A request that is too long for the model is made shorter and tried again."""
-    hooks = parts.hooks.added if turn.added else ()
+    hooks = core.hooks.added if turn.added else ()
     if turn.catch_up():
-        find_quoted(parts, turn)
+        find_quoted(core, turn)
         await prepare(turn, hooks)
     for _ in range(SHRINKS):
         try:
-            return await _ask(parts, turn, stage, brief)
+            return await _ask(core, turn, stage, brief)
         except ModelError as error:
             if error.kind != "overflow":
                 raise
             turn.trace.add("note", "超出了模型的上下文，缩短后重试")
             _shrink(turn)
-    return await _ask(parts, turn, stage, brief)
+    return await _ask(core, turn, stage, brief)
 
 
-async def plan(parts: Parts, turn: Turn) -> Answer | None:
+async def plan(core: Core, turn: Turn) -> Answer | None:
     """A model with no room for the functions plans nothing, and may still manage to reply."""
     try:
-        return await ask(parts, turn, "planner")
+        return await ask(core, turn, "planner")
     except ModelError as error:
         if error.kind != "overflow" or not turn.addressed:
             raise
@@ -45,12 +45,12 @@ async def plan(parts: Parts, turn: Turn) -> Answer | None:
         return None
 
 
-async def build(parts: Parts, turn: Turn, stage: Stage, brief: str = "") -> Prompt:
+async def build(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Prompt:
     """The request as it is before any step. The clock and the task come last."""
     scene = turn.scene
     scene.asked = {trigger.line.id for trigger in turn.triggers}
     if stage == "planner":
-        scene.abilities = parts.capabilities.offer(turn.scope).text
+        scene.abilities = core.tools.offer(turn.scope).text
     await rewrite(turn.persona, scene)
     notes = [*scene.notes]
     if stage == "replyer" and turn.results:
@@ -61,25 +61,25 @@ async def build(parts: Parts, turn: Turn, stage: Stage, brief: str = "") -> Prom
     # Unless a request ends with what to write, a model may go on with the transcript.
     # A Profile's own instructions are not to be contradicted.
     if stage == "planner" and not turn.persona.profile.instructions.agent_system_prompt.strip():
-        task += parts.config.prompt("planner_closing")
+        task += core.config.prompt("planner_closing")
     notes.append(Block("本轮任务", "system", "\n".join(filter(None, (task, brief)))))
     return assemble(turn.persona, replace(scene, notes=notes), stage)
 
 
-async def _ask(parts: Parts, turn: Turn, stage: Stage, brief: str) -> Answer:
-    prompt = await build(parts, turn, stage, brief)
+async def _ask(core: Core, turn: Turn, stage: Stage, brief: str) -> Answer:
+    prompt = await build(core, turn, stage, brief)
     if stage == "planner":
         messages = [*prompt.messages, *(message for step in turn.steps for message in step)]
-        tools = parts.capabilities.offer(turn.scope).tools
+        tools = core.tools.offer(turn.scope).tools
         request = Request("think", "思考", messages, turn.chat, tools, prompt.sampling)
     else:
         request = Request("chat", "回复", prompt.messages, turn.chat, sampling=prompt.sampling)
     earlier = f"（另附前 {len(turn.steps)} 步）" if stage == "planner" and turn.steps else ""
     turn.trace.request(request.purpose + earlier, prompt.blocks)
-    if turn.chat.is_pretend and not parts.models.has(request.role):
+    if turn.chat.is_simulated and not core.models.has(request.role):
         answer = answer_offline(turn, request)
     else:
-        answer = await parts.models.ask(request)
+        answer = await core.models.ask(request)
     turn.trace.answer(answer)
     return answer
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qunyou.agent import speech
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.chat.context import Storage
 from qunyou.chat.identity import Chat, Sender
@@ -14,7 +14,7 @@ from qunyou.chat.outgoing import Part, as_text
 
 @dataclass(frozen=True)
 class RunContext:
-    parts: Parts
+    core: Core
     turn: Turn
     trigger: Trigger | None
     plugin: str
@@ -36,20 +36,20 @@ class RunContext:
 
     @property
     def storage(self) -> Storage:
-        return self.parts.store.values(self.chat, f"plugin:{self.plugin}")
+        return self.core.store.values(self.chat, f"plugin:{self.plugin}")
 
     async def send(self, text: str) -> None:
-        if str(text).strip() and speech.claim(self.parts, self.turn, str(text)):
-            await speech.send_long(self.parts, self.turn, str(text))
+        if str(text).strip() and speech.claim(self.core, self.turn, str(text)):
+            await speech.send_long(self.core, self.turn, str(text))
 
     async def send_parts(self, parts: Sequence[Part]) -> None:
         """One message as it is. If this raises `SendError`, the same text may go another way."""
-        if speech.claim(self.parts, self.turn, f"[{as_text(parts)}]"):
-            await speech.send(self.parts, self.turn, parts)
+        if speech.claim(self.core, self.turn, f"[{as_text(parts)}]"):
+            await speech.send(self.core, self.turn, parts)
 
     async def say(self, text: str, quote: int | None = None) -> None:
         """A model's words: rewritten by the hooks, made plain, and split into bubbles."""
-        await speech.say(self.parts, self.turn, text, quote)
+        await speech.say(self.core, self.turn, text, quote)
 
     async def rewrite(self, text: str) -> str:
-        return await speech.rewrite(self.parts, self.turn, text)
+        return await speech.rewrite(self.core, self.turn, text)

@@ -2,7 +2,7 @@
 
 import re
 
-from qunyou.abilities.faces import FACES
+from qunyou.chat.faces import FACES
 from qunyou.llm.decoding import CODE
 from qunyou.prompt.scene import Scene
 from qunyou.prompt.transcript import SELF

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
-from qunyou.agent.parts import Parts
-from qunyou.agent.room import Room
+from qunyou.agent.chat_state import ChatState
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line
@@ -23,54 +23,54 @@ ALERT = "run"
 SPEAKING: tuple[Role, ...] = ("chat", "think")
 
 
-async def report(parts: Parts, room: Room, error: BaseException, *, tell_chat: bool) -> None:
+async def report(core: Core, state: ChatState, error: BaseException, *, tell_chat: bool) -> None:
     """The model client tells the owner of keys, balances and caps itself."""
     kind = error.kind if isinstance(error, ModelError) else ""
-    if kind not in ("auth", "balance", "cap") and not room.chat.is_pretend:
-        parts.alerts.report(ALERT, f"没能回答 {room.chat}：{cause_of(parts, error)}")
+    if kind not in ("auth", "balance", "cap") and not state.chat.is_simulated:
+        core.alerts.report(ALERT, f"没能回答 {state.chat}：{cause_of(core, error)}")
     if not tell_chat:
         return
-    if room.chat.is_pretend:
-        await parts.outbox.notify(room.chat, Text(f"没能回答：{cause_of(parts, error)}"))
+    if state.chat.is_simulated:
+        await core.outbox.notify(state.chat, Text(f"没能回答：{cause_of(core, error)}"))
     elif kind == "cap":
-        if room.may_tell(f"cap {datetime.now(parts.config.settings.zone):%Y-%m-%d}", 24 * 3600):
-            await parts.outbox.notify(room.chat, Text(OUT_FOR_TODAY))
-    elif room.may_tell("failure", NOTICE_SECONDS):
-        await parts.outbox.notify(room.chat, Text(NOTICE))
+        if state.may_tell(f"cap {datetime.now(core.config.settings.zone):%Y-%m-%d}", 24 * 3600):
+            await core.outbox.notify(state.chat, Text(OUT_FOR_TODAY))
+    elif state.may_tell("failure", NOTICE_SECONDS):
+        await core.outbox.notify(state.chat, Text(NOTICE))
 
 
-def cause_of(parts: Parts, error: BaseException) -> str:
+def cause_of(core: Core, error: BaseException) -> str:
     if isinstance(error, UserError):
-        return parts.models.scrub(str(error))
+        return core.models.scrub(str(error))
     if isinstance(error, TimeoutError):
         return "超过了回答时限"
     return f"程序出错（{type(error).__name__}），详见日志"
 
 
-async def hide_refused(parts: Parts, turn: Turn) -> set[int]:
+async def hide_refused(core: Core, turn: Turn) -> set[int]:
     """Find the lines that the provider objects to, hide them, and return their ids."""
     longest = MAX_STORY_CHARS if turn.scene.roleplay else MAX_LINE_CHARS
 
     async def is_refused(role: Role, lines: Sequence[Line]) -> bool:
         text = "\n".join(f"{as_name(x.name)}: {as_data(x.text[:longest])}" for x in lines)
-        messages = [{"role": "user", "content": parts.config.prompt("refusal_probe", lines=text)}]
+        messages = [{"role": "user", "content": core.config.prompt("refusal_probe", lines=text)}]
         request = Request(role, "排查拒答", messages, turn.chat, sampling={"max_tokens": 16})
         try:
-            await parts.models.ask(request)
+            await core.models.ask(request)
         except ModelError as error:
             if error.kind != "refused":
                 raise
             return True
         return False
 
-    recalled = parts.store.lines.get(turn.trace.run.sources).values()
+    recalled = core.store.lines.get(turn.trace.run.sources).values()
     suspects = {
         line.id: line for line in (*recalled, *turn.scene.quoted.values(), *turn.scene.history)
     }
-    for role in {parts.models.name(role): role for role in SPEAKING}.values():
+    for role in {core.models.name(role): role for role in SPEAKING}.values():
         # A probe that merely fails says nothing about its lines.
         with suppress(ModelError):
             if found := await find_refused([*suspects.values()], partial(is_refused, role)):
-                await parts.store.lines.forget((line.id for line in found), hide=REFUSED)
+                await core.store.lines.forget((line.id for line in found), hide=REFUSED)
                 return {line.id for line in found}
     return set()

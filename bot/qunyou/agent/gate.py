@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from qunyou.agent.addressing import Naming, is_command, is_only_name, naming, says_nothing
+from qunyou.agent.chat_state import ChatState
 from qunyou.agent.incoming import Incoming
-from qunyou.agent.room import Room
 from qunyou.agent.turn import Cue, Trigger
 from qunyou.chat.line import Line
 from qunyou.config.settings import Settings
@@ -57,7 +57,7 @@ class Heard:
         return bool(message.mentions or (quoted and quoted.user_id != message.user_id))
 
 
-def decide(heard: Heard, room: Room | None, settings: Settings) -> Verdict:
+def decide(heard: Heard, state: ChatState | None, settings: Settings) -> Verdict:
     message, address = heard.message, heard.address
     if message.late and message.chat.is_group:
         return Verdict("skip", "是积压的旧消息")
@@ -67,7 +67,7 @@ def decide(heard: Heard, room: Room | None, settings: Settings) -> Verdict:
         return Verdict("skip", "是别的机器人或插件的命令")
     if message.invites:
         return Verdict("skip", "是邀请入群的卡片")
-    asking = bool(room and room.turn and _asks(room.turn.triggers, message.user_id))
+    asking = bool(state and state.turn and _asks(state.turn.triggers, message.user_id))
     if address:
         if asking:
             return Verdict("add", f"{address}，并入正在写的回答")
@@ -77,41 +77,41 @@ def decide(heard: Heard, room: Room | None, settings: Settings) -> Verdict:
         return Verdict("run", LATE if message.late else address)
     if heard.is_for_others and not heard.naming:
         return Verdict("skip", "是对别人说的")
-    if room and _asks(room.asked, message.user_id):
+    if state and _asks(state.asked, message.user_id):
         return Verdict("run", "叫了它之后接着说", "likely")
     if asking and (message.media or not says_nothing(message.words)):
         return Verdict("add", "提问的人又补充了一句", "likely")
-    return _in_doubt(heard, room, settings)
+    return _in_doubt(heard, state, settings)
 
 
-def _in_doubt(heard: Heard, room: Room | None, settings: Settings) -> Verdict:
-    talking = bool(room and (room.turn or room.conversation.is_open(settings)))
-    awaited = bool(room and talking and heard.message.user_id in room.conversation.awaited)
+def _in_doubt(heard: Heard, state: ChatState | None, settings: Settings) -> Verdict:
+    talking = bool(state and (state.turn or state.conversation.is_open(settings)))
+    awaited = bool(state and talking and heard.message.user_id in state.conversation.awaited)
     cue: Cue = "likely" if awaited or heard.naming in ("call", "likely") else "possible"
     if heard.naming:
         return Verdict("doubt", "提到了它的名字", cue)
     if talking:
         return Verdict("doubt", "它正在参与对话", cue)
-    if reason := why_not_join(room, settings):
+    if reason := why_not_join(state, settings):
         return Verdict("skip", reason)
     if says_nothing(heard.message.words):
         return Verdict("skip", "没有需要回答的内容")
     return Verdict("doubt", "也许可以插话", "chatter")
 
 
-def why_not_join(room: Room | None, settings: Settings) -> str:
+def why_not_join(state: ChatState | None, settings: Settings) -> str:
     if not settings.proactive_chat:
         return "没有人叫它"
     if settings.is_quiet(datetime.now(settings.zone)):
         return "现在是安静时段"
-    if not room:
+    if not state:
         return ""
     now, most = time.time(), settings.proactive_max_per_hour
-    if now - room.spoke_at < settings.proactive_cooldown:
+    if now - state.spoke_at < settings.proactive_cooldown:
         return "刚说过话，插话还在冷却"
-    if most and len(room.joined) >= most and now - room.joined[-most] < 3600:
+    if most and len(state.joined) >= most and now - state.joined[-most] < 3600:
         return "这个小时插话的次数用完了"
-    return "" if room.joining_ration.due <= time.monotonic() else "刚判断过要不要插话"
+    return "" if state.joining_ration.due <= time.monotonic() else "刚判断过要不要插话"
 
 
 def _asks(triggers: Sequence[Trigger], user_id: str) -> bool:

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from qunyou.agent.core import Core
 from qunyou.agent.incoming import Incoming
-from qunyou.agent.parts import Parts
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
@@ -16,65 +16,63 @@ REMEMBERED = 10_000
 
 
 class Intake:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._seen = set(parts.store.lines.fingerprints(REMEMBERED // 5))
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._seen = set(core.store.lines.fingerprints(REMEMBERED // 5))
         self._seen_before: set[int] = set()
         self.recalled: deque[tuple[Chat, str]] = deque(maxlen=200)
         """(chat, alias) of messages that were recalled before they reached us."""
         self._names: dict[tuple[Chat, str], str] = {}
         self.on_waiting: list[Callable[[Chat], None]] = []
-        parts.store.lines.on_forget.append(lambda _: self._names.clear())
+        core.store.lines.on_forget.append(lambda _: self._names.clear())
 
     def admits(self, message: Incoming) -> bool:
         """False for echoes, groups off the whitelist, and groups that another account serves."""
-        parts, chat = self._parts, message.chat
-        if message.user_id in parts.accounts.connected:
+        core, chat = self._core, message.chat
+        if message.user_id in core.accounts.connected:
             return False
-        known = parts.store.chats.get(chat)
+        known = core.store.chats.get(chat)
         other = known and known.account != message.account
-        if known and other and chat.is_group and parts.accounts.is_up(known.account):
+        if known and other and chat.is_group and core.accounts.is_up(known.account):
             return False
         listed = self._is_listed(chat)
         if message.alias and message.time and (listed or known):
-            parts.store.bookmarks.passed(chat, message.alias, message.time)
+            core.store.bookmarks.passed(chat, message.alias, message.time)
         if not listed:
             return False
         if not known:
             self._meet(message)
         elif other or message.title not in ("", known.title):
-            parts.store.chats.put(chat, account=message.account, title=message.title or known.title)
+            core.store.chats.put(chat, account=message.account, title=message.title or known.title)
         return True
 
     def stores(self, chat: Chat) -> bool:
         """Whether the chat's lines are kept."""
-        enabled = self._parts.config.settings.of(chat).enabled
+        enabled = self._core.config.settings.of(chat).enabled
         return enabled and self._is_listed(chat) and self.is_served(chat)
 
     def is_served(self, chat: Chat) -> bool:
-        known = self._parts.store.chats.get(chat)
-        owners = (
-            not chat.is_group and chat.platform == "qq" and chat.id in self._parts.config.owners
-        )
+        known = self._core.store.chats.get(chat)
+        owners = not chat.is_group and chat.platform == "qq" and chat.id in self._core.config.owners
         return owners or bool(known and known.standing == "served")
 
     def sender(self, message: Incoming) -> Sender:
         """An owner's bare id means QQ; elsewhere it is written `platform:id`."""
         platform, name = message.chat.platform, message.name
         key = message.user_id if platform == "qq" else f"{platform}:{message.user_id}"
-        if blocked_word(self._parts.config.settings, name):
+        if blocked_word(self._core.config.settings, name):
             name = stand_in(message.user_id)
-        access = Access.OWNER if key in self._parts.config.owners else message.role
+        access = Access.OWNER if key in self._core.config.owners else message.role
         return Sender(message.user_id, name, access)
 
     def name_of(self, chat: Chat, user_id: str) -> str | None:
-        name = self._parts.store.chats.name_of(chat, user_id)
-        blocked = name and blocked_word(self._parts.config.settings, name)
+        name = self._core.store.chats.name_of(chat, user_id)
+        blocked = name and blocked_word(self._core.config.settings, name)
         return stand_in(user_id) if blocked else name
 
     def line(self, message: Incoming, sender: Sender) -> Line | None:
         """None for a message that was delivered before."""
-        store = self._parts.store
+        store = self._core.store
         mark = _fingerprint(message) if message.alias else None
         if mark and self._is_repeat(mark, message):
             return None
@@ -94,25 +92,25 @@ class Intake:
         if len(self._names) >= REMEMBERED:
             self._names.clear()
         self._names[key] = line.name
-        chats, nickname = self._parts.store.chats, message.nickname
+        chats, nickname = self._core.store.chats, message.nickname
         if nickname not in ("", line.name) and not blocked_word(
-            self._parts.config.settings, nickname
+            self._core.config.settings, nickname
         ):
             chats.note_name(line.chat, line.user_id, nickname, line.time - 0.001)
         chats.note_name(line.chat, line.user_id, line.name, line.time)
 
     def _is_listed(self, chat: Chat) -> bool:
-        whitelist = self._parts.config.settings.agent_chat_whitelist
-        return not (whitelist and chat.is_group) or chat.is_pretend or chat.id in whitelist
+        whitelist = self._core.config.settings.agent_chat_whitelist
+        return not (whitelist and chat.is_group) or chat.is_simulated or chat.id in whitelist
 
     def _meet(self, message: Incoming) -> None:
-        chat, settings = message.chat, self._parts.config.settings
+        chat, settings = message.chat, self._core.config.settings
         chosen = chat.is_group and chat.id in settings.agent_chat_whitelist
         waits = settings.new_chats == "ask" and not (
-            chosen or chat.is_pretend or self.is_served(chat)
+            chosen or chat.is_simulated or self.is_served(chat)
         )
         standing = "waiting" if waits else "served"
-        self._parts.store.chats.put(
+        self._core.store.chats.put(
             chat, title=message.title, account=message.account, standing=standing
         )
         for listener in self.on_waiting if waits else ():
@@ -126,7 +124,7 @@ class Intake:
         self._seen.add(mark)
         if not message.late:
             return False
-        stored = self._parts.store.lines.by_alias(message.chat, message.alias)
+        stored = self._core.store.lines.by_alias(message.chat, message.alias)
         recalled = (message.chat, message.alias) in self.recalled
         return recalled or any(line.fingerprint == mark for line in stored)
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
-from qunyou.agent.parts import Parts
-from qunyou.agent.room import Room
-from qunyou.agent.staging import presentable
+from qunyou.agent.chat_state import ChatState
+from qunyou.agent.core import Core
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger
+from qunyou.agent.turn_setup import presentable
 from qunyou.chat.line import Line
 from qunyou.llm.parsing import json_object
 from qunyou.llm.types import Message, Request
@@ -27,21 +27,21 @@ Action = Literal["continue", "wait", "no_reply"]
 
 
 async def judge(
-    parts: Parts, room: Room, trace: Trace, doubts: Sequence[Trigger], *, joining: bool
+    core: Core, state: ChatState, trace: Trace, doubts: Sequence[Trigger], *, joining: bool
 ) -> Action | None:
     """Raises `ModelError`. None for an answer that cannot be read."""
-    config, chat = parts.config, room.chat
+    config, chat = core.config, state.chat
     settings = config.settings.of(chat)
-    name, *others = parts.names(chat)
-    recent = presentable(settings, parts.store.lines.recent(chat, MOST_LINES, room.reset_at))
-    history = _from_anchor(room, recent, doubts[0].line)
+    name, *others = core.names(chat)
+    recent = presentable(settings, core.store.lines.recent(chat, MOST_LINES, state.reset_at))
+    history = _from_anchor(state, recent, doubts[0].line)
     trace.shows(history)
     rules = config.prompt("judge_joining" if joining else "judge_follow_up", name=name)
     blocks = [Block("判断规则", "system", rules, fixed=True)]
     if others:
         also = "、".join(map(as_name, others))
         blocks.append(Block("别名", "system", f"{name}也叫：{also}。"))
-    quoted = parts.store.lines.get(line.quote_id for line in history if line.quote_id)
+    quoted = core.store.lines.get(line.quote_id for line in history if line.quote_id)
     known = {line.id: line for line in presentable(settings, quoted.values())}
     blocks += _who_said_what(history, known, name, doubts[0].line)
     trace.request("判断", blocks)
@@ -49,7 +49,7 @@ async def judge(
         {"role": role, "content": "\n".join(block.text for block in blocks if block.role == role)}
         for role in ("system", "user")
     ]
-    answer = await parts.models.ask(
+    answer = await core.models.ask(
         Request("judge", "判断", messages, chat, background=joining, deadline=DEADLINE_SECONDS)
     )
     trace.answer(answer)
@@ -58,12 +58,12 @@ async def judge(
     return named[0] if len(named) == 1 else None
 
 
-def _from_anchor(room: Room, lines: list[Line], first_new: Line) -> list[Line]:
+def _from_anchor(state: ChatState, lines: list[Line], first_new: Line) -> list[Line]:
     before = sum(line.position < first_new.position for line in lines)
-    start = sum(line.position < room.judge_anchor for line in lines)
+    start = sum(line.position < state.judge_anchor for line in lines)
     if not LEAST_CONTEXT <= before - start <= LEAST_CONTEXT * 2:
         start = max(0, before - LEAST_CONTEXT)
-    room.judge_anchor = lines[start].position if lines[start:] else 0
+    state.judge_anchor = lines[start].position if lines[start:] else 0
     return lines[start:]
 
 

@@ -2,10 +2,10 @@
 
 import time
 
+from qunyou.agent.chat_state import MAX_WAITING
+from qunyou.agent.core import Core
 from qunyou.agent.gate import LATE, PRIVATE, Verdict
 from qunyou.agent.outbox import NO_CONNECTION
-from qunyou.agent.parts import Parts
-from qunyou.agent.room import MAX_WAITING
 from qunyou.agent.turn import Trigger
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
@@ -14,12 +14,12 @@ OLDEST_SECONDS = 86400
 """What was missed longer ago than this is neither fetched nor answered."""
 
 
-async def unanswered(parts: Parts, chat: Chat, reset_at: float) -> list[tuple[Verdict, Trigger]]:
+async def unanswered(core: Core, chat: Chat, reset_at: float) -> list[tuple[Verdict, Trigger]]:
     """The lines at the end of the chat that were to be answered, and never were."""
-    access = Access.OWNER if chat.id in parts.config.owners else Access.MEMBER
+    access = Access.OWNER if chat.id in core.config.owners else Access.MEMBER
     owed: list[tuple[Verdict, Trigger]] = []
-    for line in reversed(parts.store.lines.recent(chat, MAX_WAITING, reset_at)):
-        if line.bot or line.time < time.time() - OLDEST_SECONDS or not await _waits(parts, line):
+    for line in reversed(core.store.lines.recent(chat, MAX_WAITING, reset_at)):
+        if line.bot or line.time < time.time() - OLDEST_SECONDS or not await _waits(core, line):
             break
         line.verdict = LATE
         trigger = Trigger(line, Sender(line.user_id, line.name, access), late=True)
@@ -27,10 +27,10 @@ async def unanswered(parts: Parts, chat: Chat, reset_at: float) -> list[tuple[Ve
     return owed
 
 
-async def _waits(parts: Parts, line: Line) -> bool:
+async def _waits(core: Core, line: Line) -> bool:
     if not line.run_id:
         return line.verdict.startswith((PRIVATE, LATE, NO_CONNECTION))
-    run = await parts.store.runs.get(line.run_id)
+    run = await core.store.runs.get(line.run_id)
     if not run:
         return False
     cut_off = any(NO_CONNECTION in event["label"] for event in run.events)

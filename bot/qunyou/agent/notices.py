@@ -2,7 +2,7 @@
 
 import time
 
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.chat.alerts import Alert
 
 QUIET_SECONDS = 1800
@@ -12,12 +12,12 @@ QUIET_SECONDS = 1800
 class Notices:
     """An alert that cannot be delivered waits for a connection, for as long as it stands."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, core: Core) -> None:
+        self._core = core
         self._told: dict[str, float] = {}
-        self._untold: set[str] = {alert.key for alert in parts.alerts.active.values() if alert.tell}
-        parts.alerts.listeners.append(self._reported)
-        parts.accounts.listeners.append(lambda _: self._deliver())
+        self._untold: set[str] = {alert.key for alert in core.alerts.active.values() if alert.tell}
+        core.alerts.listeners.append(self._reported)
+        core.accounts.listeners.append(lambda _: self._deliver())
 
     def _reported(self, alert: Alert) -> None:
         if alert.tell and time.time() - self._told.get(alert.key, 0) > QUIET_SECONDS:
@@ -25,10 +25,10 @@ class Notices:
             self._deliver()
 
     def _deliver(self) -> None:
-        parts = self._parts
-        if not any(map(parts.accounts.is_up, parts.accounts.connected)):
+        core = self._core
+        if not any(map(core.accounts.is_up, core.accounts.connected)):
             return
         untold, self._untold = self._untold, set()
-        for alert in filter(None, map(parts.alerts.active.get, sorted(untold))):
+        for alert in filter(None, map(core.alerts.active.get, sorted(untold))):
             self._told[alert.key] = time.time()
-            parts.jobs.start(parts.outbox.tell_owners(parts.models.scrub(alert.text)))
+            core.jobs.start(core.outbox.tell_owners(core.models.scrub(alert.text)))

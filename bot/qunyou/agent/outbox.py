@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from qunyou.agent.accounts import CANNOT_SEND, Accounts
-from qunyou.agent.restraints import Restraints
+from qunyou.agent.mutes import Mutes
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.identity import Chat
 from qunyou.chat.jobs import Jobs
@@ -60,7 +60,7 @@ class Outbox:
         self._jobs = jobs
         self._lanes: defaultdict[Chat, Lane] = defaultdict(Lane)
         self._account_free: dict[str, float] = {}
-        self.restraints = Restraints(store)
+        self.mutes = Mutes(store)
         self.on_said: list[Callable[[Line], None]] = []
         """Told of each line of the bot's that enters a chat's history."""
         self.withheld: deque[tuple[float, Chat | None, str]] = deque(maxlen=50)
@@ -82,7 +82,7 @@ class Outbox:
         """Why nothing can be sent there now, if so."""
         if not (transport := self._accounts.transport(chat)):
             return NO_CONNECTION
-        if self.restraints.is_banned(chat):
+        if self.mutes.is_banned(chat):
             return "机器人被禁言了"
         return CANNOT_SEND if self._accounts.is_paused(transport.account, chat) else ""
 
@@ -147,12 +147,12 @@ class Outbox:
         limit, now = self._config.settings.limits.chat_sends_per_minute, time.monotonic()
         while lane.sent and lane.sent[0] < now - 60:
             lane.sent.popleft()
-        if not limit or chat.is_pretend or len(lane.sent) < limit:
+        if not limit or chat.is_simulated or len(lane.sent) < limit:
             return 0
         return lane.sent[-limit] + 60 - now
 
     async def _pace(self, chat: Chat, lane: Lane, length: int, notice: bool) -> None:
-        if chat.is_pretend:
+        if chat.is_simulated:
             return
         settings, wait = self._config.settings, self._until_room(chat, lane) * (not notice)
         if lane.sent:

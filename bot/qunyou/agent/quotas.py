@@ -43,7 +43,7 @@ class Quotas:
         """Count one answer for the sender, or say why there may be none."""
         limits = self._config.settings.limits
         per_minute, per_day = limits.user_replies_per_minute, limits.user_replies_per_day * daily
-        if sender.access == Access.OWNER or chat.is_pretend or not (per_minute or per_day):
+        if sender.access == Access.OWNER or chat.is_simulated or not (per_minute or per_day):
             return None
         person, now = Chat("private", sender.id, chat.platform), time.monotonic()
         use = self._use(person)

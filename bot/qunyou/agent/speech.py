@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from qunyou.agent.bubbles import MAX_CHARS, pages, split
 from qunyou.agent.copies import without_lines, without_marks
+from qunyou.agent.core import Core
 from qunyou.agent.outbox import WithheldError
-from qunyou.agent.parts import Parts
 from qunyou.agent.turn import Turn
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line
@@ -33,36 +33,36 @@ class NothingToSayError(UserError):
     pass
 
 
-async def rewrite(parts: Parts, turn: Turn, text: str) -> str:
+async def rewrite(core: Core, turn: Turn, text: str) -> str:
     """What a model meant to say. The hooks see a card's own tags before any is dropped."""
-    functions = functions_of(parts.capabilities.offer(turn.scope).tools)
+    functions = functions_of(core.tools.offer(turn.scope).tools)
     text = words(text, functions, asides=False)
-    for hook in parts.hooks.outgoing:
+    for hook in core.hooks.outgoing:
         text = await hook(turn, text)
     text = without_lines(words(text, functions), turn.scene)
     return without_marks(text, turn.scene)
 
 
-async def say(parts: Parts, turn: Turn, text: str, quote: int | None = None) -> None:
+async def say(core: Core, turn: Turn, text: str, quote: int | None = None) -> None:
     """Raises `UserError` if the model must do something else, `SendError` if QQ is the cause."""
-    text = await rewrite(parts, turn, text)
+    text = await rewrite(core, turn, text)
     if len(text) > MAX_SAID_CHARS:
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
     bubbles = split(text, whole=turn.whole or len(text) > MAX_CHARS)
     if not bubbles:
         raise NothingToSayError("没有可以发出的内容：思考、标记和照抄的聊天记录都不会发出")
-    if not claim(parts, turn, "\n".join(bubbles)):
+    if not claim(core, turn, "\n".join(bubbles)):
         return
     lead: list[Part] = [Quote(line.alias)] if (line := _to_quote(turn, quote)) else []
     for bubble in bubbles:
         if len(bubble) > MAX_CHARS:
-            await send_long(parts, turn, bubble)
+            await send_long(core, turn, bubble)
         else:
-            await send(parts, turn, [*lead, *_with_mentions(turn, bubble)])
+            await send(core, turn, [*lead, *_with_mentions(turn, bubble)])
         lead = []
 
 
-def claim(parts: Parts, turn: Turn, text: str) -> bool:
+def claim(core: Core, turn: Turn, text: str) -> bool:
     """Count `text` as said, unless it has been. A blocked word cannot be spread over sends."""
     if text in turn.said:
         return False
@@ -72,7 +72,7 @@ def claim(parts: Parts, turn: Turn, text: str) -> bool:
     turn.said.append(text)
     turn.owes = False
     try:
-        parts.outbox.check("\n".join(turn.said), turn.chat)
+        core.outbox.check("\n".join(turn.said), turn.chat)
     except WithheldError:
         turn.trace.add("error", "含有屏蔽词，已拦下", text=text)
         turn.trace.run.outcome, turn.stopped = "withheld", True
@@ -80,11 +80,11 @@ def claim(parts: Parts, turn: Turn, text: str) -> bool:
     return True
 
 
-async def send(parts: Parts, turn: Turn, message: Sequence[Part]) -> None:
+async def send(core: Core, turn: Turn, message: Sequence[Part]) -> None:
     """A message that may have arrived counts as sent, so that nobody is invited to try again."""
     run = turn.trace.run
     try:
-        line = await parts.outbox.send(turn.chat, message, run.id)
+        line = await core.outbox.send(turn.chat, message, run.id)
     except SendUnconfirmedError as error:
         turn.trace.add("sent", f"未确认送达：{error}", text=as_text(message))
     except SendError as error:
@@ -97,15 +97,15 @@ async def send(parts: Parts, turn: Turn, message: Sequence[Part]) -> None:
     run.outcome = "replied"
 
 
-async def send_long(parts: Parts, turn: Turn, text: str) -> None:
+async def send_long(core: Core, turn: Turn, text: str) -> None:
     """As one forwarded message where the platform takes it, else page by page."""
     if len(text) > MAX_CHARS and turn.transport.onebot:
         try:
-            return await send(parts, turn, [Forward(tuple(pages(text)))])
+            return await send(core, turn, [Forward(tuple(pages(text)))])
         except SendFailedError:
             turn.trace.add("note", "合并转发失败，改发普通消息")
     for page in pages(text):
-        await send(parts, turn, [Text(page)])
+        await send(core, turn, [Text(page)])
     return None
 
 

@@ -5,20 +5,20 @@ import itertools
 import json
 
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.capabilities.invocation import Invocation, Result
 from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError
 from qunyou.llm.types import Answer, Call, ModelError
 from qunyou.prompt.transcript import as_data
+from qunyou.tools.invocation import Invocation, Result
 
 MAX_CALLS = 8
 
 
 class Step:
-    def __init__(self, parts: Parts, turn: Turn, answer: Answer) -> None:
-        self._parts = parts
+    def __init__(self, core: Core, turn: Turn, answer: Answer) -> None:
+        self._core = core
         self._turn = turn
         self._answer = answer
         self._effects = [self._effect(call) for call in answer.calls]
@@ -59,10 +59,10 @@ class Step:
         try:
             invocation = self._resolve(call)
             name, arguments = invocation.name, invocation.arguments
-            context = RunContext(self._parts, turn, self._asker(invocation), invocation.plugin)
+            context = RunContext(self._core, turn, self._asker(invocation), invocation.plugin)
         except UserError as error:
             result = Result(str(error), failed=True)
-            name = name if name in self._parts.capabilities.catalog.functions else "未知的功能"
+            name = name if name in self._core.tools.catalog.functions else "未知的功能"
         else:
             if invocation.effect == "speak":
                 if (name, arguments) in self._spoken:
@@ -85,7 +85,7 @@ class Step:
         if call.problem:
             raise UserError(f"没有执行：{call.problem}")
         turn = self._turn
-        return self._parts.capabilities.resolve(turn.scope, call.name, call.arguments, turn.access)
+        return self._core.tools.resolve(turn.scope, call.name, call.arguments, turn.access)
 
     def _effect(self, call: Call) -> str:
         try:

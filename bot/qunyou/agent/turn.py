@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from qunyou.agent.trace import Trace
-from qunyou.capabilities.scope import Scope
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Transport
@@ -12,6 +11,7 @@ from qunyou.config.settings import Settings
 from qunyou.llm.types import Message
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
+from qunyou.tools.scope import Scope
 
 MAX_REDOS = 2
 

@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from qunyou import Context, FunctionPlugin
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.prompt.transcript import as_name
 
@@ -17,22 +17,22 @@ GUIDE = """
 """
 
 
-def declare(parts: Parts) -> FunctionPlugin:
+def declare(core: Core) -> FunctionPlugin:
     plugin = FunctionPlugin("daily_check_in", "每日签到、连签和排行榜")
     plugin.skill("每日签到", GUIDE, description="怎么签到，连签怎么算，怎么看排行榜")
 
     def today() -> date:
-        return datetime.now(parts.config.settings.zone).date()
+        return datetime.now(core.config.settings.zone).date()
 
     def name_of(ctx: Context, user_id: str) -> str:
         """Records hold no names, so that forgetting a member removes theirs here too."""
-        known = parts.store.chats.name_of(ctx.chat, user_id)
+        known = core.store.chats.name_of(ctx.chat, user_id)
         return as_name(ctx.sender.name if user_id == ctx.sender.id else known or "某位群友")
 
     @plugin.function(rare=True)
     async def check_in(ctx: Context) -> str:
         """签到"""
-        if ctx.sender.id in parts.accounts.connected:
+        if ctx.sender.id in core.accounts.connected:
             raise UserError("没有人要求签到，不能代签")
         day, name = today(), as_name(ctx.sender.name)
         record = await ctx.storage.get(ctx.sender.id, {"last": "", "streak": 0, "total": 0})

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from qunyou import FunctionPlugin
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 
 MAX_DICE = 100
@@ -23,7 +23,7 @@ GUIDE = """
 """
 
 
-def declare(parts: Parts) -> FunctionPlugin:
+def declare(core: Core) -> FunctionPlugin:
     plugin = FunctionPlugin("dice_lots", "掷骰子和抽签")
     plugin.skill("骰子与抽签", GUIDE, description="怎么掷骰子、抽签、随机选一个")
 

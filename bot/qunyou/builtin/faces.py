@@ -1,19 +1,19 @@
 """`send_face`: one of QQ's faces, or a sticker, by name."""
 
-from qunyou.abilities.faces import FACES, face_id
 from qunyou.abilities.stickers import Stickers
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
-from qunyou.capabilities.plugin import Builtins
 from qunyou.chat.errors import UserError
+from qunyou.chat.faces import FACES, face_id
 from qunyou.chat.outgoing import Face, Image
 from qunyou.prompt.scene import Block
+from qunyou.tools.plugin import Builtins
 
 
-def declare(parts: Parts) -> Builtins:
+def declare(core: Core) -> Builtins:
     builtins = Builtins()
-    stickers = Stickers(parts.config, parts.store, parts.models)
+    stickers = Stickers(core.config, core.store, core.models)
 
     @builtins.function(effect="speak", onebot=True)
     async def send_face(ctx: RunContext, name: str) -> str:
@@ -34,9 +34,9 @@ def declare(parts: Parts) -> Builtins:
 
     async def offer_stickers(turn: Turn) -> None:
         names = stickers.names(turn.chat) if turn.persona.agent_mode else []
-        if names and parts.capabilities.offers(turn.scope, "send_face"):
+        if names and core.tools.offers(turn.scope, "send_face"):
             text = f"send_face 可以发的表情包：{'、'.join(names)}"
             turn.scene.standing.append(Block("表情包", "system", text, fixed=True))
 
-    parts.hooks.prepare.append(offer_stickers)
+    core.hooks.prepare.append(offer_stickers)
     return builtins

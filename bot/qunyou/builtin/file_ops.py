@@ -1,9 +1,9 @@
 """Reading the files that the owner has put out for the bot."""
 
 from qunyou import FunctionPlugin
-from qunyou.agent.parts import Parts
-from qunyou.capabilities.paging import page
-from qunyou.capabilities.shelf import Shelf
+from qunyou.agent.core import Core
+from qunyou.tools.paging import page
+from qunyou.tools.shelf import Shelf
 
 GUIDE = """
     主人把群规、攻略、名单这类资料放在一个资料文件夹里，所有会话都能读。
@@ -16,10 +16,10 @@ GUIDE = """
 """
 
 
-def declare(parts: Parts) -> FunctionPlugin:
+def declare(core: Core) -> FunctionPlugin:
     plugin = FunctionPlugin("file_ops", "读主人放在 data/plugins/agent/files/ 里的资料")
     plugin.skill("查资料文件", GUIDE, description="怎么查主人放好的群规、攻略等资料文件")
-    shelf = Shelf(parts.config.paths)
+    shelf = Shelf(core.config.paths)
 
     @plugin.function(rare=True, effect="read")
     def get_dir_tree(path: str = "") -> str:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
-from qunyou.capabilities.plugin import Builtins, FunctionPlugin
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
@@ -26,6 +25,7 @@ from qunyou.store.story import texts_in
 from qunyou.store.table_queries import Queries
 from qunyou.templates.placeholders import shown
 from qunyou.templates.variables import STATS, Update, read_updates, split_blocks, steps, updated
+from qunyou.tools.plugin import Builtins, FunctionPlugin
 
 RESUME_SECONDS = 2
 MAX_NOTE_CHARS = 1500
@@ -48,21 +48,21 @@ class Draft:
         self.changed |= {k: v for k, v in updated(old, update).items() if old.get(k, ...) != v}
 
 
-def books_of(parts: Parts, chat: Chat, persona: Persona | None = None) -> list[Book]:
-    if not parts.lore.library.books:
+def books_of(core: Core, chat: Chat, persona: Persona | None = None) -> list[Book]:
+    if not core.lore.library.books:
         return []
-    persona = persona or parts.personas.of(chat, parts.config.settings.of(chat))
-    return parts.lore.books(chat, persona.card_name, persona.books)
+    persona = persona or core.personas.of(chat, core.config.settings.of(chat))
+    return core.lore.books(chat, persona.card_name, persona.books)
 
 
 def situate(
-    parts: Parts, persona: Persona, scene: Scene, fresh: list[Line], books: list[Book]
+    core: Core, persona: Persona, scene: Scene, fresh: list[Line], books: list[Book]
 ) -> Situation:
-    chat, lore = scene.chat, parts.lore
+    chat, lore = scene.chat, core.lore
     macros = replace(persona.macros(scene), variables=lore.variables(chat, books))
     late = persona.macros(scene, late=True)
     late_macros = replace(macros, passing=late.passing)
-    settings, history = parts.config.settings.of(chat), list(scene.history)
+    settings, history = core.config.settings.of(chat), list(scene.history)
     situation = Situation(chat, settings, books, history, fresh, macros, late_macros)
     last = KEYED_LORE in persona.preset.active
     return replace(situation, card=persona.card_name, timers=lore.timers(chat), keyed_last=last)
@@ -70,25 +70,25 @@ def situate(
 
 @dataclass
 class _Hooks:
-    parts: Parts
+    core: Core
 
     def draft(self, turn: Turn) -> Draft:
         if "lore" not in turn.state:
-            turn.state["lore"] = Draft(self.parts.lore.variables(turn.chat, ()))
+            turn.state["lore"] = Draft(self.core.lore.variables(turn.chat, ()))
         draft: Draft = turn.state["lore"]
         return draft
 
     async def prepare(self, turn: Turn) -> None:
-        lore, scene = self.parts.lore, turn.scene
+        lore, scene = self.core.lore, turn.scene
         if tables := lore.tables.outlines.get(turn.chat.key):
             outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
             scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
-        books = books_of(self.parts, turn.chat, turn.persona)
+        books = books_of(self.core, turn.chat, turn.persona)
         if tables or any(book.has_variables for book in books):
             turn.trace.saw(lore.story.sources(turn.chat))
         if not books:
             return
-        situation = situate(self.parts, turn.persona, scene, turn.fresh, books)
+        situation = situate(self.core, turn.persona, scene, turn.fresh, books)
         macros = situation.macros
         turn.state["lore"] = Draft(dict(macros.variables), macros.changed, situation)
         await self._light(turn, situation)
@@ -108,7 +108,7 @@ class _Hooks:
             )
 
     async def _light(self, turn: Turn, situation: Situation) -> None:
-        lore, draft, live = self.parts.lore, self.draft(turn), not turn.preview
+        lore, draft, live = self.core.lore, self.draft(turn), not turn.preview
         selection = await lore.selector.select(situation, ask=live, log=live)
         draft.active += selection.outcome.active
         draft.settled |= selection.outcome.settled
@@ -140,14 +140,14 @@ class _Hooks:
         if draft := turn.state.get("lore"):
             if draft.changed:
                 await self.record(turn, "", draft.variables, draft.variables | draft.changed)
-                await self.parts.lore.save_variables(turn.chat, draft.changed)
+                await self.core.lore.save_variables(turn.chat, draft.changed)
             if draft.situation and turn.said:
                 timers = draft.situation.timers.after(draft.active)
-                await self.parts.lore.save_timers(turn.chat, timers)
+                await self.core.lore.save_timers(turn.chat, timers)
 
     async def record(self, turn: Turn, holder: str, old: Any, new: Any) -> None:
         """Words that the run wrote, and no book holds, go when its lines are forgotten."""
-        books = books_of(self.parts, turn.chat, turn.persona)
+        books = books_of(self.core, turn.chat, turn.persona)
         causes = {line.id for line in [trigger.line for trigger in turn.triggers] or turn.fresh}
         sources = {
             text: [*causes, *(line.id for line in turn.scene.history if text in line.text)]
@@ -155,7 +155,7 @@ class _Hooks:
             if not any(text in entry.content for book in books for entry in book.entries)
         }
         if sources:
-            await self.parts.lore.story.record(turn.chat, holder, sources, new)
+            await self.core.lore.story.record(turn.chat, holder, sources, new)
 
 
 def _record(turn: Turn, selection: Selection) -> None:
@@ -173,17 +173,17 @@ def _record(turn: Turn, selection: Selection) -> None:
         trace.add("error", f"世界书条目 {entry.label} 出错", text=problem)
 
 
-def declare(parts: Parts) -> FunctionPlugin:
-    lore, hooks, plugin = parts.lore, _Hooks(parts), Builtins()
-    parts.hooks.prepare.append(hooks.prepare)
-    parts.hooks.added.append(hooks.added)
-    parts.hooks.outgoing.append(hooks.outgoing)
-    parts.hooks.finished.append(hooks.finished)
-    parts.hooks.reset.append(lore.reset)
-    parts.jobs.every(RESUME_SECONDS, lore.skillifier.resume)
+def declare(core: Core) -> FunctionPlugin:
+    lore, hooks, plugin = core.lore, _Hooks(core), Builtins()
+    core.hooks.prepare.append(hooks.prepare)
+    core.hooks.added.append(hooks.added)
+    core.hooks.outgoing.append(hooks.outgoing)
+    core.hooks.finished.append(hooks.finished)
+    core.hooks.reset.append(lore.reset)
+    core.jobs.every(RESUME_SECONDS, lore.skillifier.resume)
 
     def no_variables(chat: Chat) -> str | None:
-        used = any(book.has_variables for book in books_of(parts, chat))
+        used = any(book.has_variables for book in books_of(core, chat))
         return None if used else "这个会话的世界书没有用到变量"
 
     def no_tables(chat: Chat) -> str | None:

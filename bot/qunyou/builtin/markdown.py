@@ -6,22 +6,22 @@ from qunyou.abilities.markdown import MAX_CHARS, Typesetter
 from qunyou.agent import speech
 from qunyou.agent.bubbles import pages
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.plain import pieces
-from qunyou.capabilities.plugin import Builtins
 from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import Forward, Image, Part, SendFailedError, Text
+from qunyou.tools.plugin import Builtins
 
 FOLD_CHARS = 300
 ALERT = "markdown"
 
 
-def declare(parts: Parts) -> Builtins:
+def declare(core: Core) -> Builtins:
     builtins = Builtins()
-    typesetter = Typesetter(parts.config.paths.agent / "fonts")
+    typesetter = Typesetter(core.config.paths.agent / "fonts")
 
     def trouble(_: object) -> str | None:
-        alert = parts.alerts.active.get(ALERT)
+        alert = core.alerts.active.get(ALERT)
         return alert.text if alert else None
 
     @builtins.function(effect="speak", note=trouble)
@@ -32,7 +32,7 @@ def declare(parts: Parts) -> Builtins:
         if not (text := "\n\n".join(piece for piece, _ in pieces(markdown))):
             raise UserError("没有可以发出的内容")
         # The picture shows what the entities stand for, so that is what must pass the check.
-        if not speech.claim(parts, ctx.turn, html.unescape(markdown)):
+        if not speech.claim(core, ctx.turn, html.unescape(markdown)):
             return "已发送"
         if ctx.turn.transport.onebot:
             picture = await draw(ctx, markdown)
@@ -41,7 +41,7 @@ def declare(parts: Parts) -> Builtins:
             if len(text) > FOLD_CHARS and await _arrives(ctx, Forward(tuple(pages(text)))):
                 return "已发送"
         for page in pages(text):
-            await speech.send(parts, ctx.turn, [Text(page)])
+            await speech.send(core, ctx.turn, [Text(page)])
         return "已发送"
 
     async def draw(ctx: RunContext, markdown: str) -> bytes | None:
@@ -52,21 +52,21 @@ def declare(parts: Parts) -> Builtins:
         except UserError as error:
             cause = f"上一次 Markdown 没能排成图片，改发了文字：{error}"
             ctx.turn.trace.add("note", "没能排成图片，改发文字", text=str(error))
-            parts.alerts.report(ALERT, cause, tell=False)
+            core.alerts.report(ALERT, cause, tell=False)
             return None
-        parts.alerts.clear(ALERT)
+        core.alerts.clear(ALERT)
         return picture
 
     async def close() -> None:
         typesetter.stop()
 
-    parts.hooks.close.append(close)
+    core.hooks.close.append(close)
     return builtins
 
 
 async def _arrives(ctx: RunContext, part: Part) -> bool:
     try:
-        await speech.send(ctx.parts, ctx.turn, [part])
+        await speech.send(ctx.core, ctx.turn, [part])
     except SendFailedError:
         return False
     return True

@@ -8,14 +8,14 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
-from qunyou.capabilities.plugin import Builtins, FunctionPlugin
 from qunyou.chat.errors import UserError
 from qunyou.config.settings import Settings
 from qunyou.memory.query import Mode, Query
 from qunyou.memory.wording import describe_term, describe_usage, report
 from qunyou.prompt.scene import Block
+from qunyou.tools.plugin import Builtins, FunctionPlugin
 
 MAX_WORDS = 8
 MAX_GLOSSES = 5
@@ -23,12 +23,12 @@ GLOSS_CHARS = 60
 Words = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-def declare(parts: Parts) -> FunctionPlugin:
-    builtins, memory = Builtins(), parts.memory
-    parts.hooks.prepare.append(partial(_prepare, parts))
+def declare(core: Core) -> FunctionPlugin:
+    builtins, memory = Builtins(), core.memory
+    core.hooks.prepare.append(partial(_prepare, core))
 
     def without_vectors(_: Settings) -> str:
-        return "" if parts.models.has("embedding") else "没有向量模型，只按字面查找"
+        return "" if core.models.has("embedding") else "没有向量模型，只按字面查找"
 
     @builtins.function(effect="read", note=without_vectors)
     async def query_memory(
@@ -84,8 +84,8 @@ def declare(parts: Parts) -> FunctionPlugin:
     return builtins
 
 
-async def _prepare(parts: Parts, turn: Turn) -> None:
-    scene, glossary = turn.scene, parts.memory.glossary
+async def _prepare(core: Core, turn: Turn) -> None:
+    scene, glossary = turn.scene, core.memory.glossary
     said = "\n".join(line.text for line in turn.fresh)
     used = glossary.in_text(turn.chat, said)
     # In a story, words such as 修仙 mean what they say.
@@ -99,7 +99,7 @@ async def _prepare(parts: Parts, turn: Turn) -> None:
         shown = {*(line.id for line in scene.history), *scene.quoted}
         asked = turn.triggers[-1].line
         asked = replace(asked, text=asked.text.replace(f"@{scene.bot_name}", " "))
-        text, lines = parts.memory.hint(asked, shown)
+        text, lines = core.memory.hint(asked, shown)
         if text:
             turn.trace.saw(lines)
             scene.notes.append(Block("记忆", "user", text))

@@ -5,10 +5,9 @@ from datetime import datetime
 
 from qunyou.agent.bubbles import split
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
-from qunyou.agent.staging import presentable
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
-from qunyou.capabilities.plugin import Builtins
+from qunyou.agent.turn_setup import presentable
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.personas import SHIPPED
@@ -22,18 +21,19 @@ from qunyou.prompt.scene import Block, Scene
 from qunyou.prompt.scripts import rewrite_output
 from qunyou.store import notes
 from qunyou.store.replies import replies_before
+from qunyou.tools.plugin import Builtins
 
 VARIABLES = "variables"
 
 
-def declare(parts: Parts) -> Builtins:
-    hooks = _Hooks(parts)
-    parts.store.lines.derived.append(notes.Notes(parts.config))
-    parts.hooks.prepare.append(hooks.prepare)
-    parts.hooks.outgoing.append(hooks.outgoing)
-    parts.hooks.finished.append(hooks.finished)
-    parts.hooks.reset.append(hooks.reset)
-    parts.hooks.reload.append(hooks.reload)
+def declare(core: Core) -> Builtins:
+    hooks = _Hooks(core)
+    core.store.lines.derived.append(notes.Notes(core.config))
+    core.hooks.prepare.append(hooks.prepare)
+    core.hooks.outgoing.append(hooks.outgoing)
+    core.hooks.finished.append(hooks.finished)
+    core.hooks.reset.append(hooks.reset)
+    core.hooks.reload.append(hooks.reload)
     builtins = Builtins()
 
     @builtins.function(rare=True, effect="read")
@@ -51,8 +51,8 @@ def declare(parts: Parts) -> Builtins:
 
 
 class _Hooks:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._store = parts, parts.store
+    def __init__(self, core: Core) -> None:
+        self._core, self._store = core, core.store
 
     def notebook(self, turn: Turn) -> Notebook:
         if notes.SPACE not in turn.state:
@@ -67,7 +67,7 @@ class _Hooks:
         if persona.reads_variables:
             scene.variables = self._store.values(turn.chat, VARIABLES).peek() | scene.variables
         if persona.roleplay:
-            text = self._parts.config.prompt("roleplay")
+            text = self._core.config.prompt("roleplay")
             scene.standing.append(Block("角色扮演", "system", text, fixed=True))
         if not persona.agent_mode:
             return
@@ -100,12 +100,12 @@ class _Hooks:
 
     async def reset(self, chat: Chat) -> str | None:
         """In role-play a reset starts a new story: an empty notebook, and the card's greeting."""
-        config = self._parts.config
+        config = self._core.config
         settings = config.settings.of(chat)
         if not settings.roleplay:
             return None
         await self._store.values(chat, notes.SPACE).update({}, replace=True)
-        persona = self._parts.personas.of(chat, settings)
+        persona = self._core.personas.of(chat, settings)
         asker = "" if chat.is_group else self._store.chats.name_of(chat, chat.id) or "你"
         scene = Scene(chat, datetime.now(settings.zone), config.names[0], asker, [])
         greeting = persona.macros(scene).expand(persona.card.greeting(group=chat.is_group))
@@ -114,13 +114,13 @@ class _Hooks:
 
     async def reload(self) -> list[str]:
         """A card that was copied into its folder by hand gets its book, as if it were imported."""
-        cards, lore = self._parts.personas.cards, self._parts.lore
+        cards, lore = self._core.personas.cards, self._core.lore
         report: list[str] = []
         for name in cards.names():
             if lore.library.find(book_name(name)):
                 continue
             book = None
-            with suppress(UserError):  # The shelf reports a card that it cannot read.
+            with suppress(UserError):  # The folder reports a card that it cannot read.
                 book = cards.get(name).book
             try:
                 report += await lore.add_book(book_name(name), book) if book else ()
@@ -129,6 +129,6 @@ class _Hooks:
         return report
 
     def _may_read(self, turn: Turn) -> bool:
-        capabilities = self._parts.capabilities
+        capabilities = self._core.tools
         function = capabilities.catalog.functions[READ_NOTEBOOK]
         return not capabilities.availability(turn.scope).withheld(function)

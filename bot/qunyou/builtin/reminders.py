@@ -5,16 +5,16 @@ import time
 from qunyou.abilities.reminders import Reminders
 from qunyou.agent.accounts import LOGGED_OUT
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.silence import silenced
-from qunyou.capabilities.plugin import Builtins
-from qunyou.capabilities.scope import Scope
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.database import StoreError
 from qunyou.store.reminders import Reminder
+from qunyou.tools.plugin import Builtins
+from qunyou.tools.scope import Scope
 
 PLUGIN = "reminders"
 CHECK_SECONDS = 1
@@ -29,10 +29,10 @@ SKILL = """
 """
 
 
-def declare(parts: Parts) -> Builtins:
+def declare(core: Core) -> Builtins:
     plugin = Builtins(PLUGIN, "提醒：到点在群里或私聊里叫人，可以每天、每周重复")
     plugin.skill("reminders", SKILL, description="怎么设置、查看和取消提醒")
-    reminders = Reminders(parts.config, parts.store)
+    reminders = Reminders(core.config, core.store)
     sending: set[Chat] = set()
 
     @plugin.function(rare=True)
@@ -61,38 +61,38 @@ def declare(parts: Parts) -> Builtins:
 
     async def check() -> None:
         for reminder in reminders.rows.due(time.time()):
-            if reminder.chat not in sending and not obstacle(parts, reminder.chat):
+            if reminder.chat not in sending and not obstacle(core, reminder.chat):
                 sending.add(reminder.chat)
-                parts.jobs.start(fire(reminder))
+                core.jobs.start(fire(reminder))
 
     async def fire(reminder: Reminder) -> None:
         try:
             if message := await reminders.claim(reminder):
-                await parts.outbox.send(reminder.chat, message)
+                await core.outbox.send(reminder.chat, message)
         except SendError as error:
             text = (
                 f"{reminder.chat} 的一条提醒（编号 {reminder.id}）可能没有送到，不会重发：{error}"
             )
-            parts.alerts.clear(PLUGIN)
-            parts.alerts.report(PLUGIN, text, tell=False)
+            core.alerts.clear(PLUGIN)
+            core.alerts.report(PLUGIN, text, tell=False)
         except StoreError:
             pass  # It is still due, and the owner has been told about the disk.
         finally:
             sending.discard(reminder.chat)
 
-    parts.store.lines.derived.append(reminders)
-    parts.jobs.every(CHECK_SECONDS, check)
+    core.store.lines.derived.append(reminders)
+    core.jobs.every(CHECK_SECONDS, check)
     return plugin
 
 
-def obstacle(parts: Parts, chat: Chat) -> str:
+def obstacle(core: Core, chat: Chat) -> str:
     """Why the chat's reminders must wait, if they must."""
-    if reason := parts.outbox.obstacle(chat) or silenced(parts, chat):
+    if reason := core.outbox.obstacle(chat) or silenced(core, chat):
         return reason
-    transport = parts.accounts.transport(chat)
-    link = parts.accounts.connected.get(transport.account) if transport else None
+    transport = core.accounts.transport(chat)
+    link = core.accounts.connected.get(transport.account) if transport else None
     if link and link.trouble == LOGGED_OUT:
         return link.trouble
-    if not parts.capabilities.availability(Scope(chat)).plugin_on_here(PLUGIN):
+    if not core.tools.availability(Scope(chat)).plugin_on_here(PLUGIN):
         return "提醒插件已关闭"
-    return "这一分钟说得太多了" if parts.outbox.is_full(chat) else ""
+    return "这一分钟说得太多了" if core.outbox.is_full(chat) else ""

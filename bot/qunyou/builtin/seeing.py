@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Sequence
 
 from qunyou.abilities.download import Downloader
-from qunyou.abilities.seeing import Eyes, asked_about
+from qunyou.abilities.seeing import PictureDescriber, asked_about
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
-from qunyou.capabilities.plugin import Builtins
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line, Media
 from qunyou.chat.outgoing import SendError
@@ -16,6 +15,7 @@ from qunyou.config.blocked import blocked_word
 from qunyou.prompt.scene import Block
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.pictures import Descriptions
+from qunyou.tools.plugin import Builtins
 
 MAX_ATTACHMENTS = 4
 REMEMBERED_LINES = 8
@@ -28,11 +28,11 @@ KINDS = {"image": "图片", "sticker": "表情包", "forward": "合并转发"}
 Attachment = tuple[Line, Media]
 
 
-def declare(parts: Parts) -> Builtins:
-    builtins, reader = Builtins(), Reader(parts)
+def declare(core: Core) -> Builtins:
+    builtins, reader = Builtins(), Reader(core)
 
     def needs_model(_: object) -> str | None:
-        return None if parts.models.has("image") else "未配置 IMAGE 类型模型"
+        return None if core.models.has("image") else "未配置 IMAGE 类型模型"
 
     @builtins.function(rare=True, effect="read", needs=needs_model, onebot=True, deadline=60)
     async def view_image(ctx: RunContext, number: int) -> str:
@@ -44,17 +44,19 @@ def declare(parts: Parts) -> Builtins:
         """读 #number 的合并转发"""
         return await reader.read_line(ctx.turn, number, ("forward",))
 
-    parts.store.lines.derived.append(reader.known)
-    parts.hooks.prepare.append(reader.prepare)
-    parts.hooks.added.append(reader.prepare)
+    core.store.lines.derived.append(reader.known)
+    core.hooks.prepare.append(reader.prepare)
+    core.hooks.added.append(reader.prepare)
     return builtins
 
 
 class Reader:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self.known = Descriptions(parts.store.database)
-        self._eyes = Eyes(parts.config, parts.models, self.known, Downloader(parts.http))
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self.known = Descriptions(core.store.database)
+        self._describer = PictureDescriber(
+            core.config, core.models, self.known, Downloader(core.http)
+        )
 
     async def prepare(self, turn: Turn) -> None:
         """Pictures described a moment ago come along free, for the follow-up question."""
@@ -97,16 +99,14 @@ class Reader:
 
     async def _read(self, turn: Turn, line: Line, media: Media, chars: int) -> str:
         is_forward = media.kind == "forward"
-        if not self._parts.capabilities.offers(
-            turn.scope, "read_forward" if is_forward else "view_image"
-        ):
+        if not self._core.tools.offers(turn.scope, "read_forward" if is_forward else "view_image"):
             return "你看不到，这个功能没有开启"
         if turn.preview:
             return self.known.of_line(line, media.ref) or "（真正回答时才会读取）"
         try:
             if is_forward:
                 return await self._forward(turn, media, chars)
-            text = await self._eyes.describe(turn.transport, line, media, turn.trace.answer)
+            text = await self._describer.describe(turn.transport, line, media, turn.trace.answer)
         except UserError as error:
             cause = error.__cause__ if isinstance(error.__cause__, UserError) else error
             turn.trace.add("error", f"没能读取{KINDS[media.kind]}", text=str(cause))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qunyou.agent.parts import Parts
-from qunyou.capabilities.paging import PAGE_CHARS, page
-from qunyou.capabilities.plugin import Builtins
-from qunyou.capabilities.skill import Skill
-from qunyou.capabilities.skill_package import MAIN, open_package
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode
+from qunyou.tools.paging import PAGE_CHARS, page
+from qunyou.tools.plugin import Builtins
+from qunyou.tools.skill import Skill
+from qunyou.tools.skill_package import MAIN, open_package
 
 if TYPE_CHECKING:
     from qunyou.agent.context import RunContext
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 LISTED_REFERENCES = 50
 
 
-def declare(parts: Parts) -> Builtins:
+def declare(core: Core) -> Builtins:
     builtins = Builtins()
 
     def readable(ctx: RunContext) -> tuple[Skill, ...]:
-        return parts.capabilities.availability(ctx.turn.scope).readable_skills
+        return core.tools.availability(ctx.turn.scope).readable_skills
 
     @builtins.function(effect="read")
     async def list_skills(ctx: RunContext) -> str:

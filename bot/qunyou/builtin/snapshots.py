@@ -2,13 +2,13 @@
 
 import asyncio
 
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.store.snapshots import prune_snapshots
 
 
-def declare(parts: Parts) -> None:
+def declare(core: Core) -> None:
     async def prune() -> None:
-        limit = parts.config.settings.backup_limit_mb << 20
-        await asyncio.to_thread(prune_snapshots, parts.config.paths.backups, limit)
+        limit = core.config.settings.backup_limit_mb << 20
+        await asyncio.to_thread(prune_snapshots, core.config.paths.backups, limit)
 
-    parts.jobs.every(3600, prune)
+    core.jobs.every(3600, prune)

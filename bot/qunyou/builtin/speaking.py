@@ -2,11 +2,11 @@
 
 from qunyou.agent import replyer
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
-from qunyou.capabilities.plugin import Builtins
+from qunyou.agent.core import Core
+from qunyou.tools.plugin import Builtins
 
 
-def declare(parts: Parts) -> Builtins:
+def declare(core: Core) -> Builtins:
     functions = Builtins()
 
     @functions.function(effect="speak")
@@ -26,7 +26,7 @@ def declare(parts: Parts) -> Builtins:
         return "已发出，不要重复"
 
     @functions.function(
-        effect="speak", needs=lambda _: None if parts.models.has("chat") else "未配置 TOOL 类型模型"
+        effect="speak", needs=lambda _: None if core.models.has("chat") else "未配置 TOOL 类型模型"
     )
     async def reply(
         ctx: RunContext, guidance: str, quote: int | None = None, more: bool = False
@@ -42,7 +42,7 @@ def declare(parts: Parts) -> Builtins:
 
     async def write(ctx: RunContext, guidance: str, quote: int | None, more: bool) -> str:
         ctx.turn.more |= more
-        wrote = await replyer.reply(parts, ctx.turn, guidance, quote)
+        wrote = await replyer.reply(core, ctx.turn, guidance, quote)
         return f"已发出：{ctx.turn.said[-1]}" if wrote else "没有写出内容"
 
     return functions

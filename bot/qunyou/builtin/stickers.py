@@ -4,11 +4,11 @@ import logging
 
 from qunyou.abilities.download import Downloader
 from qunyou.abilities.stickers import MAX_BYTES, Stickers
-from qunyou.agent.parts import Parts
-from qunyou.capabilities.scope import Scope
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
+from qunyou.tools.scope import Scope
 
 log = logging.getLogger(__name__)
 
@@ -16,9 +16,9 @@ COLLECT_SECONDS = 2
 MAX_NOTICED = 1000
 
 
-def declare(parts: Parts) -> None:
-    stickers = Stickers(parts.config, parts.store, parts.models)
-    downloader = Downloader(parts.http)
+def declare(core: Core) -> None:
+    stickers = Stickers(core.config, core.store, core.models)
+    downloader = Downloader(core.http)
     noticed: dict[tuple[Chat, str], Media] = {}
 
     def notice(line: Line) -> None:
@@ -31,19 +31,19 @@ def declare(parts: Parts) -> None:
             return
         batch = list(noticed.items())
         noticed.clear()
-        await parts.store.database.flush()
+        await core.store.database.flush()
         for (chat, ref), media in batch:
-            repeats = parts.config.settings.of(chat).sticker_repeats
+            repeats = core.config.settings.of(chat).sticker_repeats
             if not 0 < repeats <= stickers.rows.sightings(chat, ref):
                 continue
-            transport = parts.accounts.transport(chat)
-            if transport and parts.capabilities.offers(Scope(chat), "send_face"):
+            transport = core.accounts.transport(chat)
+            if transport and core.tools.offers(Scope(chat), "send_face"):
                 try:
                     data = await downloader.get(transport, media, MAX_BYTES)
                     await stickers.collect(chat, ref, data)
                 except UserError as error:
                     log.debug("没能收集 %s 的表情包：%s", chat, error)
 
-    parts.store.lines.derived.append(stickers.rows)
-    parts.hooks.heard.append(notice)
-    parts.jobs.every(COLLECT_SECONDS, collect)
+    core.store.lines.derived.append(stickers.rows)
+    core.hooks.heard.append(notice)
+    core.jobs.every(COLLECT_SECONDS, collect)

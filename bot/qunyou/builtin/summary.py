@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from qunyou.agent.context import RunContext
-from qunyou.agent.parts import Parts
-from qunyou.capabilities.plugin import Builtins
+from qunyou.agent.core import Core
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.llm.types import ModelError, Request
 from qunyou.prompt.transcript import as_data, as_name
-from qunyou.retrieval.times import parse_period
 from qunyou.store.periods import lines_between
+from qunyou.text.times import parse_period
+from qunyou.tools.plugin import Builtins
 
 MAX_LINES = 3000
 MAX_LINE_CHARS = 300
@@ -23,7 +23,7 @@ MAX_SUMMARY_CHARS = 1000
 AT_ONCE = 4
 
 
-def declare(parts: Parts) -> Builtins:
+def declare(core: Core) -> Builtins:
     builtins = Builtins()
 
     @builtins.function(rare=True, effect="read", deadline=120)
@@ -32,18 +32,18 @@ def declare(parts: Parts) -> Builtins:
         settings = ctx.turn.settings
         start, end = map(datetime.timestamp, parse_period(period, datetime.now(settings.zone)))
         span = f"{_clock(start, settings.zone)} 到 {_clock(end, settings.zone)}"
-        found = await lines_between(parts.store.database, ctx.chat, start, end, MAX_LINES)
+        found = await lines_between(core.store.database, ctx.chat, start, end, MAX_LINES)
         asking = {trigger.line.id for trigger in ctx.turn.triggers}
         lines = [
             line
             for line in reversed(found)
             if line.id not in asking
-            and not parts.memory.opted_out(ctx.chat, line.user_id)
+            and not core.memory.opted_out(ctx.chat, line.user_id)
             and not blocked_word(settings, line.text)
         ]
         if not lines:
             return f"{span} 没有聊天记录。"
-        size = min(CHUNK_CHARS, parts.models.context_size("memory") // 2)
+        size = min(CHUNK_CHARS, core.models.context_size("memory") // 2)
         chunks = _chunked(lines, size)[-MAX_CHUNKS:]
         read = [line for chunk in chunks for line in chunk]
         ctx.turn.trace.saw(line.id for line in read)
@@ -59,13 +59,13 @@ def declare(parts: Parts) -> Builtins:
     async def summarize(ctx: RunContext, lines: Sequence[Line], slots: asyncio.Semaphore) -> str:
         settings = ctx.turn.settings
         messages = [
-            {"role": "system", "content": parts.config.prompt("summarize_chat")},
+            {"role": "system", "content": core.config.prompt("summarize_chat")},
             {"role": "user", "content": _transcript(lines, settings.zone)},
         ]
         try:
             async with slots:
                 request = Request("memory", "聊天总结", messages, ctx.chat, deadline=35)
-                answer = await parts.models.ask(request)
+                answer = await core.models.ask(request)
         except ModelError:
             text = ""
         else:

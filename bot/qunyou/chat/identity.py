@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from qunyou.chat.errors import UserError
 
-PRETEND_PLATFORMS = ("terminal", "sandbox")
+SIMULATED_PLATFORMS = ("terminal", "sandbox")
 
 
 class Chat(NamedTuple):
@@ -36,9 +36,9 @@ class Chat(NamedTuple):
         return self.kind == "group"
 
     @property
-    def is_pretend(self) -> bool:
+    def is_simulated(self) -> bool:
         """Whether this is the terminal or 试聊, where no real member listens."""
-        return self.platform in PRETEND_PLATFORMS
+        return self.platform in SIMULATED_PLATFORMS
 
     def __str__(self) -> str:
         return self.key

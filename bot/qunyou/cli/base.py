@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 if TYPE_CHECKING:
-    from qunyou.services.runtime import Runtime
+    from qunyou.agent.runtime import Runtime
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from qunyou.chat.errors import UserError
 from qunyou.cli.base import DATA, Data, with_runtime
 
 if TYPE_CHECKING:
-    from qunyou.services.runtime import Runtime
+    from qunyou.agent.runtime import Runtime
 
 
 def register(app: typer.Typer) -> None:
@@ -24,7 +24,7 @@ def doctor(
 ) -> None:
     """检查配置、数据库、模型和 QQ 的连接。每个在用的模型会花几百个 token。"""
     from qunyou.app import instance_lock
-    from qunyou.services.doctor import examine
+    from qunyou.cli.examination import examine
 
     if not data.is_dir():
         raise UserError(f"没有数据目录 {data}：还没有启动过，或者要用 --data 指出它在哪里")

@@ -10,9 +10,9 @@ import typer
 from qunyou.cli.base import DATA, Data, with_runtime
 
 if TYPE_CHECKING:
+    from qunyou.agent.runtime import Runtime
     from qunyou.services.eval_scenes import Result
     from qunyou.services.evaluation import Evaluation
-    from qunyou.services.runtime import Runtime
 
 
 def register(app: typer.Typer) -> None:

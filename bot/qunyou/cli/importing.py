@@ -11,7 +11,7 @@ from qunyou.chat.errors import UserError
 from qunyou.cli.base import DATA, Data, with_runtime
 
 if TYPE_CHECKING:
-    from qunyou.services.runtime import Runtime
+    from qunyou.agent.runtime import Runtime
 
 
 def register(app: typer.Typer) -> None:

@@ -11,7 +11,7 @@ from qunyou.chat.errors import UserError
 from qunyou.cli.base import DATA, Data, with_runtime
 
 if TYPE_CHECKING:
-    from qunyou.services.runtime import Runtime
+    from qunyou.agent.runtime import Runtime
 
 Names = Annotated[list[str] | None, typer.Argument(help="世界书的名字；不写就是全部")]
 Name = Annotated[str, typer.Argument(help="世界书的名字")]

@@ -14,8 +14,8 @@ from qunyou.chat.identity import Chat
 from qunyou.cli.base import DATA, Data, with_runtime
 
 if TYPE_CHECKING:
+    from qunyou.agent.runtime import Runtime
     from qunyou.memory.query import Hit
-    from qunyou.services.runtime import Runtime
 
 MAX_PROBLEMS = 20
 

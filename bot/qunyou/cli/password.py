@@ -16,7 +16,7 @@ def register(app: typer.Typer) -> None:
         from qunyou.config.current import Config
         from qunyou.config.environment import Environment, read_variables
         from qunyou.config.paths import Paths
-        from qunyou.services.password import random_password, set_password
+        from qunyou_webui.password import random_password, set_password
 
         config = Config(Paths(data), Environment.of(read_variables()))
         if not (config.env.password or config.paths.database.exists()):

@@ -11,7 +11,7 @@ import typer
 from qunyou.cli.base import DATA, Data, with_runtime
 
 if TYPE_CHECKING:
-    from qunyou.services.runtime import Runtime
+    from qunyou.agent.runtime import Runtime
 
 
 def register(app: typer.Typer) -> None:
@@ -30,9 +30,9 @@ def run(
     """启动机器人和 WebUI。"""
     from qunyou.adapters.server import listen, serve
     from qunyou.app import instance_lock
+    from qunyou.cli.logfile import logging_to
+    from qunyou.cli.welcome import welcome
     from qunyou.config.environment import is_on, read_variables, split_list
-    from qunyou.services.logfile import logging_to
-    from qunyou.services.welcome import welcome
 
     _check_providers(data)
     variables = read_variables()

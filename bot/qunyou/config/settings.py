@@ -8,17 +8,17 @@ from pydantic import Field, field_validator
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.abilities import AbilityRules, AbilitySettings
-from qunyou.config.capabilities import CapabilityRules, CapabilitySettings
 from qunyou.config.lore import LoreRules, LoreSettings
 from qunyou.config.memory import MemoryRules, MemorySettings
 from qunyou.config.models import ModelRules, ModelSettings
 from qunyou.config.personas import PersonaRules
 from qunyou.config.safety import SafetySettings
 from qunyou.config.talk import TalkRules, TalkSettings
+from qunyou.config.tools import ToolRules, ToolSettings
 
 
 class ChatRules(
-    TalkRules, PersonaRules, LoreRules, MemoryRules, CapabilityRules, AbilityRules, ModelRules
+    TalkRules, PersonaRules, LoreRules, MemoryRules, ToolRules, AbilityRules, ModelRules
 ):
     """The settings that one chat may override."""
 
@@ -28,7 +28,7 @@ class Settings(
     ChatRules,
     SafetySettings,
     ModelSettings,
-    CapabilitySettings,
+    ToolSettings,
     MemorySettings,
     LoreSettings,
     AbilitySettings,

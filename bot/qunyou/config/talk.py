@@ -121,7 +121,7 @@ class TalkSettings(Section):
 
     def wait_in(self, chat: Chat) -> float:
         """How long a question waits there for the rest of its thought."""
-        paced = self.reply_inter_message_delay and not (chat.is_group or chat.is_pretend)
+        paced = self.reply_inter_message_delay and not (chat.is_group or chat.is_simulated)
         return self.private_wait if paced else 0
 
     @property

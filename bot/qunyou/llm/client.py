@@ -13,7 +13,7 @@ from qunyou.chat.alerts import Alerts
 from qunyou.config.current import Config
 from qunyou.config.providers import Model, is_local
 from qunyou.llm.answers import read_answer, read_usage
-from qunyou.llm.dialect import CAPS, LEASH_TOKENS, LONG_TOKENS, Dialect
+from qunyou.llm.dialect import CAP_TOKENS, CAPS, LONG_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
@@ -153,8 +153,8 @@ class Client:
         if not (answer.truncated and capped):
             return answer
         if answer.message:  # Otherwise its thinking used up the room, whoever set the cap.
-            filled = answer.usage.output >= LEASH_TOKENS * 0.9
-            if not (filled and self.dialect.is_leashed(request, thinking)):
+            filled = answer.usage.output >= CAP_TOKENS * 0.9
+            if not (filled and self.dialect.is_capped(request, thinking)):
                 return answer
             if not answer.calls:
                 if request.tools:
@@ -162,7 +162,7 @@ class Client:
                 cut.append(answer)
         # A provider that refuses the higher cap must not cost other requests the usual one.
         dialect = copy(self.dialect)
-        dialect.habits = set(dialect.habits)
+        dialect.adjustments = set(dialect.adjustments)
         sampling = {name: value for name, value in request.sampling.items() if name not in CAPS}
         roomy = replace(request, sampling=sampling | {"max_tokens": LONG_TOKENS})
         longer, _ = await self._answer(dialect, roomy, thinking, key)
@@ -186,13 +186,13 @@ class Client:
         """What was sent and what came back. A provider's objections teach the dialect."""
         url = f"{self.model.url}/chat/completions"
         for _ in range(MAX_LESSONS):
-            known, sent = set(dialect.habits), dialect.body(request, thinking, self._protocol)
+            known, sent = set(dialect.adjustments), dialect.body(request, thinking, self._protocol)
             try:
                 return sent, await exchange(self._http, url, key, sent, request.role)
             except TryError as error:
                 if not (lesson := dialect.lesson(error, sent) - known):
                     raise
-                dialect.habits |= lesson
+                dialect.adjustments |= lesson
         raise TryError("服务商一再拒绝请求里的参数", status=400)
 
     def _protocol(self, tools: str) -> str:

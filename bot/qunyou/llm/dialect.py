@@ -23,10 +23,10 @@ SWITCHES: dict[str, Callable[[bool], Json]] = {
 }
 """How thinking is switched, by the first pattern found in the host and the model's id."""
 CAPS = {"max_tokens", "max_completion_tokens"}
-LEASH_TOKENS = 1024
+CAP_TOKENS = 1024
 LONG_TOKENS = 16_384
 """The cap for a second try at an answer that was cut off: enough for the longest message."""
-LEASHED = ("think", "chat", "judge")
+CAPPED_ROLES = ("think", "chat", "judge")
 NEEDED = ("model", "messages", "tools", "stream")
 NO_TOOLS = (
     r"(?:not support|unsupported|不支持).{0,30}(?:tool|function|工具|函数)"
@@ -45,49 +45,49 @@ class Dialect:
         self._switch = next((s for known, s in SWITCHES.items() if re.search(known, sign)), None)
         self._gemini = "gemini" in sign
         self._schemas = Schemas()
-        self.habits: set[str] = set()
+        self.adjustments: set[str] = set()
         """What it needs, such as `stream`; `-name` is a parameter that it refuses."""
         if re.search("kimi|moonshot", sign):
-            self.habits |= {"-temperature", "-top_p", "reasoned_calls"}
+            self.adjustments |= {"-temperature", "-top_p", "reasoned_calls"}
         if "deepseek" in sign:
-            self.habits.add("reasoned_turns")
+            self.adjustments.add("reasoned_turns")
         if model.entry.stream:
-            self.habits.add("stream")
+            self.adjustments.add("stream")
         if model.entry.tool_calls == "text":
-            self.habits.add("text_tools")
+            self.adjustments.add("text_tools")
 
     def body(self, request: Request, thinking: bool, protocol: Callable[[str], str]) -> Json:
-        entry, habits = self.model.entry, self.habits
+        entry, adjustments = self.model.entry, self.adjustments
         body: Json = {"model": entry.model.strip(), "messages": self._messages(request)}
         if tools := [self._schemas.portable(tool, self._gemini) for tool in request.tools]:
-            if "text_tools" in habits:
+            if "text_tools" in adjustments:
                 listed = "\n".join(dumps(tool["function"]) for tool in tools)
                 body["messages"] = shapes.instructed(body["messages"], protocol(listed))
             else:
                 body["tools"] = tools
         options = {"temperature": entry.temperature, **request.sampling}
-        if self.is_leashed(request, thinking):
-            options["max_tokens"] = LEASH_TOKENS
+        if self.is_capped(request, thinking):
+            options["max_tokens"] = CAP_TOKENS
         if self._switch:
             options |= self._switch(thinking)
-        if "max_completion_tokens" in habits:
+        if "max_completion_tokens" in adjustments:
             options["max_completion_tokens"] = options.pop("max_tokens", None)
-        if "stream" in habits:
+        if "stream" in adjustments:
             options |= {"stream": True, "stream_options": {"include_usage": True}}
-        body |= {k: v for k, v in options.items() if v is not None and f"-{k}" not in habits}
+        body |= {k: v for k, v in options.items() if v is not None and f"-{k}" not in adjustments}
         return body | entry.data
 
-    def is_leashed(self, request: Request, thinking: bool) -> bool:
+    def is_capped(self, request: Request, thinking: bool) -> bool:
         """Without a cap, a model that loops writes on until the deadline, and is paid for it."""
         capped = CAPS & {*request.sampling, *self.model.entry.data}
-        return request.role in LEASHED and not (thinking or capped)
+        return request.role in CAPPED_ROLES and not (thinking or capped)
 
     def _messages(self, request: Request) -> list[Message]:
-        habits = self.habits
+        adjustments = self.adjustments
         messages = shapes.well_formed(request.messages)
-        if "blind" in habits and request.role != "image":
+        if "blind" in adjustments and request.role != "image":
             messages = [*map(shapes.without_images, messages)]
-        native = request.tools and "text_tools" not in habits
+        native = request.tools and "text_tools" not in adjustments
         if not native or shapes.foreign(request.messages, self.model.name):
             messages = shapes.flattened(messages)
         for message in messages:
@@ -95,16 +95,16 @@ class Dialect:
                 message["content"] = dumps({"result": message["content"]})
             elif message["role"] != "assistant":
                 continue
-            elif "-reasoning_content" in habits:
+            elif "-reasoning_content" in adjustments:
                 message.pop("reasoning_content", None)
-            elif "reasoned_calls" in habits and message.get("tool_calls"):
+            elif "reasoned_calls" in adjustments and message.get("tool_calls"):
                 message["reasoning_content"] = message.get("reasoning_content") or " "
-            elif "reasoned_turns" in habits and native:
+            elif "reasoned_turns" in adjustments and native:
                 message.setdefault("reasoning_content", "")
         return messages
 
     def lesson(self, error: TryError, body: Json) -> set[str]:
-        """The habits that would avoid this error."""
+        """The adjustments that would avoid this error."""
         text = error.detail.lower()
         if error.kind == "overflow" and re.search("max_tokens|in the completion", text):
             return {f"-{name}" for name in CAPS & body.keys()}

@@ -8,8 +8,8 @@ from qunyou.lore import sounds
 from qunyou.lore.entry import Entry
 from qunyou.lore.keys import Finder, as_pattern, occurs, spellings
 from qunyou.lore.skills import Skill
-from qunyou.retrieval.ranking import rarity
-from qunyou.retrieval.tokens import fold, query_terms, tokenize
+from qunyou.text.ranking import rarity
+from qunyou.text.tokens import fold, query_terms, tokenize
 
 CONTENT_CHARS = 400
 NAMED, NAME, METADATA, CONTENT = 100, 2, 1.5, 1

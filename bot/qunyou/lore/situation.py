@@ -11,7 +11,7 @@ from qunyou.chat.line import Line
 from qunyou.config.settings import Settings
 from qunyou.lore.book import Book
 from qunyou.lore.entry import Entry
-from qunyou.templates.macros import Macros
+from qunyou.prompt.macros import Macros
 
 MAX_LINE_CHARS = 4000
 MAX_RECENT = 20

@@ -10,8 +10,8 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line
 from qunyou.memory.people import People
 from qunyou.memory.wording import flat, label
-from qunyou.retrieval.tokens import fold, holds
 from qunyou.store.memory.notes import Note
+from qunyou.text.tokens import fold, holds
 
 LINE_CHARS, BOT_CHARS = 300, 40
 NOTE_CHARS, TOPIC_CHARS = 300, 30

@@ -18,11 +18,11 @@ from qunyou.memory.findings import Slang
 from qunyou.memory.hits import people_of, showable
 from qunyou.memory.query import Hit, Recalled, reach
 from qunyou.memory.sheets import MAX_MEANING_CHARS, MAX_WORD_CHARS, read_sheet
-from qunyou.retrieval.tokens import fold, holds, tokenize
 from qunyou.store.memory import index, jargon, notes
 from qunyou.store.memory.index import Entry
 from qunyou.store.memory.jargon import GLOBAL, Status, Term
 from qunyou.store.store import Store
+from qunyou.text.tokens import fold, holds, tokenize
 
 FEWEST_USES = 3
 USES_READ, USES_SHOWN = 100, 5

@@ -19,10 +19,10 @@ from qunyou.memory.people import People
 from qunyou.memory.query import Hit, Recalled, reach
 from qunyou.memory.question import RECALLING, Question
 from qunyou.memory.wording import CAUTION, describe, describe_fact, label
-from qunyou.retrieval.ranking import rarity
 from qunyou.store.memory import index, notes
 from qunyou.store.memory.index import Entry
 from qunyou.store.memory.notes import Note
+from qunyou.text.ranking import rarity
 
 PROFILE_FACTS, FACT_CHARS = 5, 40
 HITS, HIT_CHARS = 3, 80

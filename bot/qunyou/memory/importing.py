@@ -19,9 +19,9 @@ from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.config.files import json_fault, read_text
 from qunyou.memory.query import Query, read_mode
-from qunyou.retrieval.tokens import fold
 from qunyou.store.memory import index, members
 from qunyou.store.store import Store
+from qunyou.text.tokens import fold
 
 IMPORTED = "导入"
 MAX_FILE_BYTES = 300 << 20

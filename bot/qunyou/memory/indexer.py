@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
-from qunyou.retrieval.tokens import tokenize
 from qunyou.store.memory import index, jargon, notes
 from qunyou.store.memory.index import Document
 from qunyou.store.memory.notes import Note
+from qunyou.text.tokens import tokenize
 
 MAX_INDEXED_CHARS = 4000
 
@@ -26,7 +26,7 @@ class Indexer:
 
     def digests(self, chat: Chat) -> bool:
         settings = self._config.settings.of(chat)
-        return settings.memory_digest and not settings.roleplay and not chat.is_pretend
+        return settings.memory_digest and not settings.roleplay and not chat.is_simulated
 
     def added(self, connection: Connection, added: Sequence[Line]) -> None:
         digested = {chat: self.digests(chat) for chat in {line.chat for line in added}}

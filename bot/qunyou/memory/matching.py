@@ -8,9 +8,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from qunyou.memory.indexer import terms_of
-from qunyou.retrieval.ranking import density, rarity
 from qunyou.store.memory import index
 from qunyou.store.memory.index import Entry, Shelf, Span
+from qunyou.text.ranking import density, rarity
 
 CONJUNCTIONS = 4
 

@@ -24,11 +24,11 @@ from qunyou.memory.people import People
 from qunyou.memory.query import Query, Recalled
 from qunyou.memory.recall import Asking, Recall
 from qunyou.memory.vectors import Vectors
-from qunyou.retrieval.tokens import fold
 from qunyou.store.memory import index, members, notes
 from qunyou.store.memory.members import Census
 from qunyou.store.memory.notes import Note, NoteKind
 from qunyou.store.store import Store
+from qunyou.text.tokens import fold
 
 WORK_SECONDS = 3
 FORGET_SECONDS = 60

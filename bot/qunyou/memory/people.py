@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from qunyou.chat.errors import UserError
-from qunyou.retrieval.tokens import fold, holds
+from qunyou.text.tokens import fold, holds
 
 MAX_SUGGESTIONS = 5
 

@@ -9,10 +9,10 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.settings import Settings
 from qunyou.memory.people import People
-from qunyou.retrieval.times import parse_period
-from qunyou.retrieval.tokens import fold
 from qunyou.store.memory.index import Span
 from qunyou.store.memory.notes import Note
+from qunyou.text.times import parse_period
+from qunyou.text.tokens import fold
 
 Mode = Literal["search", "time", "episode", "aggregate", "hybrid"]
 MODES: dict[Mode, str] = {
@@ -89,7 +89,7 @@ def read_mode(text: str) -> Mode:
 
 def reach(settings: Settings, chat: Chat) -> list[str]:
     """The chats whose memory may be read from `chat`: itself, then the groups linked to it."""
-    if not chat.is_group or chat.is_pretend:
+    if not chat.is_group or chat.is_simulated:
         return [chat.key]
     groups = (link.lower().removeprefix("group:") for link in settings.of(chat).memory_links)
     return list(dict.fromkeys([chat.key, *(chat._replace(id=id_).key for id_ in groups)]))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from qunyou.memory.people import People
-from qunyou.retrieval.calendar import HOLIDAYS
-from qunyou.retrieval.times import VAGUE, find_period
-from qunyou.retrieval.tokens import FUNCTION_CHARS, fold, is_character, query_terms
 from qunyou.store.memory.index import Span
+from qunyou.text.calendar import HOLIDAYS
+from qunyou.text.times import VAGUE, find_period
+from qunyou.text.tokens import FUNCTION_CHARS, fold, is_character, query_terms
 
 MAX_QUERY_CHARS = 600
 MAX_TERMS = 300

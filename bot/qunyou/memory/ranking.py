@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from qunyou.memory.matching import Matcher, Within
 from qunyou.memory.question import Question
-from qunyou.retrieval.tokens import is_character, query_terms
 from qunyou.store.memory import index
 from qunyou.store.memory.index import Entry
+from qunyou.text.tokens import is_character, query_terms
 
 POOL = 50
 SPREADING = 30

@@ -20,10 +20,10 @@ from qunyou.memory.query import ALWAYS, Hit, Query, Recalled, reach
 from qunyou.memory.question import Question
 from qunyou.memory.vectors import Meaning
 from qunyou.memory.wording import describe_span
-from qunyou.retrieval.tokens import fold, holds
 from qunyou.store.memory import index, notes
 from qunyou.store.memory.index import Entry, Span
 from qunyou.store.memory.notes import Note
+from qunyou.text.tokens import fold, holds
 
 DAY = 86400
 RECENT_DAYS = 30

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode
-from qunyou.retrieval.tokens import fold
+from qunyou.text.tokens import fold
 
 MAX_WORD_CHARS, MAX_MEANING_CHARS = 40, 500
 MAX_ROWS = 20_000

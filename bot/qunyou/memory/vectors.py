@@ -72,7 +72,7 @@ class Vectors:
 
     async def meaning(self, chat: Chat, text: str) -> Meaning | None:
         """None when there is no model or it is down: the search then goes by words alone."""
-        if not self._usable() or not text.strip() or chat.is_pretend:
+        if not self._usable() or not text.strip() or chat.is_simulated:
             return None
         name = self._models.name("embedding")
         try:
@@ -111,7 +111,7 @@ class Vectors:
             return 0
         chat, settings = Chat.parse(shelf.chat), self._config.settings
         wanted = [entry for entry in batch if not blocked_word(settings, entry.text)]
-        made = {} if chat.is_pretend else await self._embed(chat, wanted)
+        made = {} if chat.is_simulated else await self._embed(chat, wanted)
         width = len(next(iter(made.values()))) if made else shelf.width
         reached = batch[-1].id - shelf.entry(0) if len(batch) == BATCH else shelf.last
         if made:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from qunyou.capabilities.scope import Narrowing
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
@@ -12,14 +11,15 @@ from qunyou.config.current import Config
 from qunyou.config.personas import SHIPPED, PersonaRules
 from qunyou.lore import library
 from qunyou.prompt.card import Card
+from qunyou.prompt.document_folder import D, DocumentFolder
 from qunyou.prompt.extensions import Script
+from qunyou.prompt.macros import Macros
 from qunyou.prompt.preset import AGENT, HISTORY, Preset
 from qunyou.prompt.profile import Profile
 from qunyou.prompt.scene import Block, Scene, Stage
-from qunyou.prompt.shelf import D, Shelf
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.store import Store
-from qunyou.templates.macros import Macros
+from qunyou.tools.scope import Narrowing
 
 PLAYERS = "players"
 NO_AGENT_POSITION = (
@@ -144,10 +144,10 @@ class Personas:
         self._config, self._store = config, store
         self._made: dict[tuple[str | bool, ...], Persona] = {}
         folder, changed = config.paths.agent, self._made.clear
-        self.cards = Shelf("角色卡", folder / "cards", Card.read, changed)
-        self.presets = Shelf("预设", folder / "presets", Preset.read, changed)
-        self.profiles = Shelf("Profile", folder / "profiles", Profile.read, changed)
-        self.shelves: dict[str, Shelf[Any]] = {
+        self.cards = DocumentFolder("角色卡", folder / "cards", Card.read, changed)
+        self.presets = DocumentFolder("预设", folder / "presets", Preset.read, changed)
+        self.profiles = DocumentFolder("Profile", folder / "profiles", Profile.read, changed)
+        self.folders: dict[str, DocumentFolder[Any]] = {
             "card": self.cards,
             "preset": self.presets,
             "profile": self.profiles,
@@ -169,9 +169,9 @@ class Personas:
     def _make(self, settings: PersonaRules) -> Persona:
         problems: list[str] = []
 
-        def take(shelf: Shelf[D], name: str, blank: type[D]) -> D:
+        def take(folder: DocumentFolder[D], name: str, blank: type[D]) -> D:
             try:
-                return shelf.get(name.strip() or SHIPPED)
+                return folder.get(name.strip() or SHIPPED)
             except UserError as error:
                 problems.append(str(error))
                 return blank()
@@ -194,15 +194,15 @@ class Personas:
 
     def users(self, kind: str, name: str) -> list[str]:
         """Who has chosen this card, preset or Profile: 全局, and chats by their keys."""
-        settings, shelf = self._config.settings, self.shelves[kind]
+        settings, folder = self._config.settings, self.folders[kind]
         own = {
             key: rules for key, rules in settings.chats.items() if kind in rules.model_fields_set
         }
         choosers: dict[str, PersonaRules] = {"全局": settings, **own}
-        return [who for who, rules in choosers.items() if shelf.find(getattr(rules, kind)) == name]
+        return [who for who, rules in choosers.items() if folder.find(getattr(rules, kind)) == name]
 
     async def reload(self) -> list[str]:
-        report = [line for shelf in self.shelves.values() for line in shelf.reload()]
+        report = [line for folder in self.folders.values() for line in folder.reload()]
         settings = self._config.settings
         for rules in (settings, *(settings.of(Chat.parse(key)) for key in settings.chats)):
             persona = self._make(rules)

@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from qunyou.capabilities.scope import Narrowing
 from qunyou.config.section import Words, validate
 from qunyou.prompt.document import Document
+from qunyou.tools.scope import Narrowing
 
 KIND = "tauritavern.agentProfile"
 READ_NOTEBOOK, WRITE_NOTEBOOK = "read_persist", "write_persist"

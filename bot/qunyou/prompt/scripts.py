@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from qunyou.chat.errors import UserError
 from qunyou.prompt.extensions import INPUT, LORE, OUTPUT, Script
+from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
 from qunyou.prompt.transcript import as_data
-from qunyou.templates.macros import Macros
 
 if TYPE_CHECKING:
     import regex

@@ -5,7 +5,7 @@ import unicodedata
 from collections import deque
 from typing import Any, Literal, NamedTuple
 
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
@@ -29,15 +29,15 @@ class Pending(NamedTuple):
 class Approvals:
     """Each answer returns what to tell the owner, or raises `UserError`."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._chats = parts.store.chats
-        self._requests = JoinRequests(parts.store.database)
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._chats = core.store.chats
+        self._requests = JoinRequests(core.store.database)
         self._told: deque[float] = deque(maxlen=MAX_NOTICES_PER_HOUR)
 
     def waiting(self, chat: Chat) -> None:
         """An unknown chat has begun to wait."""
-        self._parts.jobs.start(self._tell(self._unknown(chat)))
+        self._core.jobs.start(self._tell(self._unknown(chat)))
 
     async def request(
         self,
@@ -81,14 +81,14 @@ class Approvals:
     async def accept(self, chat: Chat) -> str:
         for request in self._requests_of(chat):
             await self._answer(request, approve=True)
-        listed = self._parts.config.settings.agent_chat_whitelist
+        listed = self._core.config.settings.agent_chat_whitelist
         if chat.is_group and listed and chat.id not in listed:
-            self._parts.config.update({"agent_chat_whitelist": [*listed, chat.id]})
+            self._core.config.update({"agent_chat_whitelist": [*listed, chat.id]})
         await self._stand(chat, "served")
         return f"已同意，现在起为{_name(chat)} 服务。"
 
     async def refuse(self, chat: Chat) -> str:
-        if not chat.is_group and chat.id in self._parts.config.owners:
+        if not chat.is_group and chat.id in self._core.config.owners:
             raise UserError("不能拒绝主人自己。")
         requests = self._requests_of(chat)
         for request in requests:
@@ -103,7 +103,7 @@ class Approvals:
         known = self._chats.get(chat)
         if not known or not chat.is_group or chat.platform != "qq":
             raise UserError(f"{_name(chat)} 不是机器人所在的 QQ 群。")
-        transport = self._parts.accounts.transport(chat)
+        transport = self._core.accounts.transport(chat)
         if not transport:
             raise UserError("QQ 没有连上，现在不能退群。")
         try:
@@ -114,7 +114,7 @@ class Approvals:
         return f"已退出{_name(chat)}。它的聊天记录和记忆还在。"
 
     async def _answer(self, request: JoinRequest, *, approve: bool) -> None:
-        link = self._parts.accounts.connected.get(request.account)
+        link = self._core.accounts.connected.get(request.account)
         if not link:
             raise UserError(f"账号 {request.account} 没有连上，连上之后再试。")
         action, params = "set_friend_add_request", dict[str, Any]()
@@ -130,7 +130,7 @@ class Approvals:
 
     async def _stand(self, chat: Chat, standing: Standing) -> None:
         self._chats.put(chat, standing=standing)
-        await self._parts.store.database.flush()
+        await self._core.store.database.flush()
 
     async def _tell(self, entry: Pending) -> None:
         """Strangers cannot make the account send more than a few messages an hour."""
@@ -140,12 +140,12 @@ class Approvals:
         self._told.append(now)
         number = entry.chat.id
         how = f"同意：/agent.approve {number}\n拒绝：/agent.refuse {number}"
-        await self._parts.outbox.tell_owners(f"{self.describe(entry)}\n{how}")
+        await self._core.outbox.tell_owners(f"{self.describe(entry)}\n{how}")
 
     def describe(self, entry: Pending) -> str:
         """For a chat message, which a blocked word in the stranger's note must not hold back."""
         note = entry.note
-        if blocked_word(self._parts.config.settings, note):
+        if blocked_word(self._core.config.settings, note):
             note = "含有屏蔽词，请到网页上看"
         return f"{entry.kind}：{entry.chat.id}" + (f"（{note}）" if note else "")
 

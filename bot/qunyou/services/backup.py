@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from qunyou.capabilities.mcp_file import mcp_path
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
 from qunyou.services.keyless import keyless_files
 from qunyou.store.snapshots import is_database
 from qunyou.store.sqlite import copy_database
+from qunyou.tools.mcp_file import mcp_path
 
 MANIFEST = "qunyou-backup.json"
 FORMAT = 1

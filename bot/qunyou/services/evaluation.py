@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from qunyou.adapters.simulated import SimulatedChats
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
@@ -16,8 +18,6 @@ from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
 from qunyou.llm.types import Request, Usage
 from qunyou.services.eval_scenes import BOT, EvalScene, Result, read_scenes
-from qunyou.services.pretend import Pretend
-from qunyou.services.runtime import Runtime
 from qunyou.store.runs import Event, Run
 from qunyou.store.spending import Spent
 
@@ -139,14 +139,14 @@ class Evaluation:
 
 
 class Theatre:
-    """Each scene gets a pretend chat of its own."""
+    """Each scene gets a simulated chat of its own."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self._pretend = Pretend(runtime)
+        self._simulated = SimulatedChats(runtime)
         self._results: dict[Chat, Result] = {}
         self._ids: dict[str, str] = {}
-        self._pretend.listeners.append(self._sent)
+        self._simulated.listeners.append(self._sent)
         runtime.agent.watchers.append(self._happened)
 
     async def play(self, scene: EvalScene) -> Result:
@@ -154,7 +154,7 @@ class Theatre:
         chat = Chat("private" if scene.private else "group", str(len(self._results)), "sandbox")
         cue = scene.line.replace(BOT, runtime.names(chat)[0])
         result = self._results[chat] = Result(scene, cue)
-        runtime.store.chats.put(chat, account=self._pretend.account)
+        runtime.store.chats.put(chat, account=self._simulated.account)
         if scene.jargon:
             await runtime.memory.glossary.put(chat, list(scene.jargon.items()))
         self._recount(chat, scene.long_ago, time.time() - LONG_AGO_SECONDS)
@@ -179,13 +179,13 @@ class Theatre:
 
     async def _say(self, chat: Chat, entry: str) -> None:
         user_id, name, text = self._read(chat, entry.replace(f"@{BOT} ", ""))
-        self._pretend.say(chat, user_id, name, text, addressed=f"@{BOT}" in entry)
-        await self._pretend.settled(chat)
+        self._simulated.say(chat, user_id, name, text, addressed=f"@{BOT}" in entry)
+        await self._simulated.settled(chat)
 
     def _read(self, chat: Chat, entry: str) -> tuple[str, str, str]:
         name, _, text = entry.replace(BOT, self.runtime.names(chat)[0]).partition(": ")
         if entry.startswith(BOT):
-            return self._pretend.account, name, text
+            return self._simulated.account, name, text
         return self._ids.setdefault(name, str(20001 + len(self._ids))), name, text
 
     def _sent(self, chat: Chat, parts: Sequence[Part]) -> None:
@@ -194,10 +194,10 @@ class Theatre:
         result.addressees |= {part.name for part in parts if isinstance(part, Mention)}
 
     def _happened(self, run: Run, event: Event) -> None:
-        result, turn = self._results[run.chat], self.runtime.agent.room(run.chat).turn
+        result, turn = self._results[run.chat], self.runtime.agent.state(run.chat).turn
         if event["kind"] == "call":
             result.called.append(event["label"])
-            # A pretend chat sends no quotes, so the model's choice is read from its call.
+            # A simulated chat sends no quotes, so the model's choice is read from its call.
             quote = re.search(r'"quote": "?#?(\d+)', event.get("text", ""))
             if quote and turn and (line := turn.line(int(quote[1]))):
                 result.addressees.add(line.name)

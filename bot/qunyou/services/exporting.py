@@ -4,21 +4,21 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.config.files import read_bytes
 from qunyou.prompt.containers import pack
 from qunyou.services import skills
 
 
-def card_picture(parts: Parts, name: str) -> bytes:
-    cards = parts.personas.cards
+def card_picture(core: Core, name: str) -> bytes:
+    cards = core.personas.cards
     return pack(cards.get(name).export(), read_bytes(cards.picture(name)), f"{name} 的图片")
 
 
-def bundle(parts: Parts, preset: str, profile: str, skill_names: Iterable[str]) -> dict[str, Any]:
-    data = parts.personas.presets.get(preset).export()
-    profiles = [{"profile": parts.personas.profiles.get(profile).export()}]
-    items = [_inline(skills.files_of(parts, name)) for name in skill_names]
+def bundle(core: Core, preset: str, profile: str, skill_names: Iterable[str]) -> dict[str, Any]:
+    data = core.personas.presets.get(preset).export()
+    profiles = [{"profile": core.personas.profiles.get(profile).export()}]
+    items = [_inline(skills.files_of(core, name)) for name in skill_names]
     data["extensions"].setdefault("tauritavern", {}).update(
         agentProfiles={"version": 1, "items": profiles}, skills={"version": 1, "items": items}
     )

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode, parse_json, read_bytes, write_file
 from qunyou.prompt import findings
 from qunyou.prompt.card import Card
 from qunyou.prompt.containers import MAX_FILE_BYTES, check_size, picture_in, unpack
 from qunyou.prompt.document import Document, fold
+from qunyou.prompt.document_folder import safe_name
 from qunyou.prompt.extensions import Extensions
 from qunyou.prompt.personas import book_name
 from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import KIND, Profile
-from qunyou.prompt.shelf import safe_name
 from qunyou.services import skills
 
 MAX_NESTING = 60
@@ -39,38 +39,38 @@ class Report:
     """The settings that would put it to use."""
 
 
-async def import_path(parts: Parts, path: Path, *, use: bool = False) -> Report:
+async def import_path(core: Core, path: Path, *, use: bool = False) -> Report:
     if path.is_dir() or path.name.lower() == "skill.md":
-        return Report([f"技能 {skills.import_path(parts, path)}：已导入"])
+        return Report([f"技能 {skills.import_path(core, path)}：已导入"])
     if path.is_file():
         check_size(path.stat().st_size, MAX_FILE_BYTES, f"{path.name} ")
-    return await import_data(parts, path.name, read_bytes(path), use=use)
+    return await import_data(core, path.name, read_bytes(path), use=use)
 
 
-async def import_data(parts: Parts, filename: str, data: bytes, *, use: bool = False) -> Report:
+async def import_data(core: Core, filename: str, data: bytes, *, use: bool = False) -> Report:
     """With `use` it becomes the default for all chats. On `UserError` nothing has changed."""
     file = PureWindowsPath(filename)
     check_size(len(data), MAX_FILE_BYTES, f"{file.name} ")
     if skills.recognise(file.name, data):
-        return Report([f"技能 {skills.import_data(parts, file.name, data)}：已导入"])
+        return Report([f"技能 {skills.import_data(core, file.name, data)}：已导入"])
     raw = await asyncio.to_thread(_parse, file.name, data)
     name = safe_name(file.stem)
-    match document := await asyncio.to_thread(_recognise, parts, raw, file.name):
+    match document := await asyncio.to_thread(_recognise, core, raw, file.name):
         case Card():
             picture = await asyncio.to_thread(picture_in, data, file.name)
-            report = await _add_card(parts, name, document, picture)
+            report = await _add_card(core, name, document, picture)
         case Preset():
-            report = _add_preset(parts, name, document)
+            report = _add_preset(core, name, document)
         case Profile():
             report = Report()
-            _put(parts, report, "profile", document.id or name, document)
+            _put(core, report, "profile", document.id or name, document)
             report.lines += findings.of_profile(document)
         case _:
-            report = Report(await parts.lore.add_book(file.stem, raw))
+            report = Report(await core.lore.add_book(file.stem, raw))
             if use:
-                parts.lore.bind(file.stem)
+                core.lore.bind(file.stem)
     if use:
-        parts.config.update(dict(report.choices))
+        core.config.update(dict(report.choices))
         report.lines.append("已设为所有会话的默认")
     return report
 
@@ -91,7 +91,7 @@ def _parse(name: str, data: bytes) -> Any:
     return raw
 
 
-def _recognise(parts: Parts, raw: Any, name: str) -> Document | None:
+def _recognise(core: Core, raw: Any, name: str) -> Document | None:
     """None means a book."""
     top = {fold(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
     if fold(top.get("spec")).startswith("characard"):
@@ -103,7 +103,7 @@ def _recognise(parts: Parts, raw: Any, name: str) -> Document | None:
         return Profile.read(raw, name)
     if "prompts" in top and ("promptorder" in top or _has_identifiers(top["prompts"])):
         return Preset.read(raw, name)
-    if parts.lore.recognise(raw):
+    if core.lore.recognise(raw):
         return None
     if "charname" in top or ("name" in top and top.keys() & {"firstmes", "personality"}):
         return Card.read(raw, name)
@@ -119,43 +119,43 @@ def _has_identifiers(prompts: Any) -> bool:
     )
 
 
-async def _add_card(parts: Parts, name: str, card: Card, picture: bytes | None) -> Report:
+async def _add_card(core: Core, name: str, card: Card, picture: bytes | None) -> Report:
     if book := card.book:
-        parts.lore.check_book(f"{name} 里的世界书", book)
+        core.lore.check_book(f"{name} 里的世界书", book)
     profiles, report = _profiles_in(card.extensions, name), Report()
-    name = _put(parts, report, "card", name, card)
+    name = _put(core, report, "card", name, card)
     if picture:
-        write_file(parts.personas.cards.picture(name), picture)
+        write_file(core.personas.cards.picture(name), picture)
     report.lines += findings.of_card(card)
     if book:
-        report.lines += await parts.lore.add_book(book_name(name), book)
-    elif (world := card.extensions.world) and not parts.lore.library.find(world):
+        report.lines += await core.lore.add_book(book_name(name), book)
+    elif (world := card.extensions.world) and not core.lore.library.find(world):
         report.lines.append(f"它关联了世界书“{world}”，但文件里没有，请另行导入")
-    _add_embedded(parts, report, card.extensions, profiles, name)
+    _add_embedded(core, report, card.extensions, profiles, name)
     return report
 
 
-def _add_preset(parts: Parts, name: str, preset: Preset) -> Report:
+def _add_preset(core: Core, name: str, preset: Preset) -> Report:
     preset, added = preset.completed()
     profiles, report = _profiles_in(preset.extensions, name), Report()
-    name = _put(parts, report, "preset", name, preset)
+    name = _put(core, report, "preset", name, preset)
     if added:
         report.lines.append(f"补上了缺少的位置：{'、'.join(added)}")
     report.lines += findings.of_preset(preset)
-    _add_embedded(parts, report, preset.extensions, profiles, name)
+    _add_embedded(core, report, preset.extensions, profiles, name)
     return report
 
 
-def _put(parts: Parts, report: Report, kind: str, name: str, document: Document) -> str:
-    shelf = parts.personas.shelves[kind]
-    known = shelf.find(name)
-    if known and shelf.holds(known, document):
+def _put(core: Core, report: Report, kind: str, name: str, document: Document) -> str:
+    folder = core.personas.folders[kind]
+    known = folder.find(name)
+    if known and folder.holds(known, document):
         name, outcome = known, "已经有了，内容相同"
     else:
-        kept = "，旧文件存为 .bak" if known and shelf.is_owned(known) else ""
-        name = shelf.put(name, document, backup=True)
+        kept = "，旧文件存为 .bak" if known and folder.is_owned(known) else ""
+        name = folder.put(name, document, backup=True)
         outcome = f"已替换同名的{kept}" if known else "已导入"
-    report.lines.append(f"{shelf.title} {name}：{outcome}")
+    report.lines.append(f"{folder.title} {name}：{outcome}")
     report.choices.setdefault(kind, name)
     return name
 
@@ -167,28 +167,28 @@ def _profiles_in(extensions: Extensions, name: str) -> list[Profile]:
 
 
 def _add_embedded(
-    parts: Parts, report: Report, extensions: Extensions, profiles: list[Profile], carrier: str
+    core: Core, report: Report, extensions: Extensions, profiles: list[Profile], carrier: str
 ) -> None:
     """What a file merely carries never replaces something different of the same name."""
-    shelf = parts.personas.profiles
+    folder = core.personas.profiles
     for profile in profiles:
         name = profile.id or carrier
-        if shelf.find(name) and not shelf.holds(name, profile):
+        if folder.find(name) and not folder.holds(name, profile):
             name = f"{name[:28]}-{carrier}"
-        _put(parts, report, "profile", name, profile)
+        _put(core, report, "profile", name, profile)
         report.lines += findings.of_profile(profile)
-    report.lines += _add_skills(parts, extensions)
+    report.lines += _add_skills(core, extensions)
 
 
-def _add_skills(parts: Parts, extensions: Extensions) -> Iterator[str]:
+def _add_skills(core: Core, extensions: Extensions) -> Iterator[str]:
     listed = extensions.tauritavern and extensions.tauritavern.skills
     for item in listed.items if listed else ():
         try:
             content = _skill_content(item)
             if isinstance(content, bytes):
-                yield f"技能 {skills.import_data(parts, 'skill.zip', content)}：已导入"
+                yield f"技能 {skills.import_data(core, 'skill.zip', content)}：已导入"
             else:
-                yield f"技能 {skills.import_files(parts, content)}：已导入"
+                yield f"技能 {skills.import_files(core, content)}：已导入"
         except UserError as error:
             yield f"有一个内嵌的技能没有导入：{error}"
 

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.builtin.lore import books_of, situate
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -32,31 +32,31 @@ class Trial:
     """The entries that are not active, and why: first those that came close."""
 
 
-def users(parts: Parts, book: Book) -> list[str]:
+def users(core: Core, book: Book) -> list[str]:
     """Where the book is bound: 全局, cards, and chats by their keys."""
-    settings, personas = parts.config.settings, parts.personas
+    settings, personas = core.config.settings, core.personas
     bound = {"全局": settings.lore_books}
     for card in personas.cards.names():
         persona = personas.of(NOWHERE, settings.model_copy(update={"card": card}))
         bound[f"角色卡 {card}"] = (*persona.books, *settings.lore_card_books.get(card, ()))
     bound |= {key: rules.lore_books for key, rules in settings.chats.items()}
-    return [who for who, names in bound.items() if book in map(parts.lore.library.find, names)]
+    return [who for who, names in bound.items() if book in map(core.lore.library.find, names)]
 
 
-async def try_line(parts: Parts, text: str, chat: Chat | None, only: str = "") -> Trial:
+async def try_line(core: Core, text: str, chat: Chat | None, only: str = "") -> Trial:
     """What a line would light up. A judge is really asked, but nothing is recorded or changed."""
     if not text.strip():
         raise UserError("请先输入一句话")
-    chat, lore = chat or NOWHERE, parts.lore
-    settings = parts.config.settings.of(chat)
-    persona = parts.personas.of(chat, settings)
-    books = [lore.library.get(only)] if only else books_of(parts, chat, persona)
+    chat, lore = chat or NOWHERE, core.lore
+    settings = core.config.settings.of(chat)
+    persona = core.personas.of(chat, settings)
+    books = [lore.library.get(only)] if only else books_of(core, chat, persona)
     if not books:
         raise UserError("这里没有绑定世界书，请选一本来试")
     line = Line(0, chat, time.time(), "0", "群友", text)
-    name = persona.name or parts.config.names[0]
+    name = persona.name or core.config.names[0]
     scene = Scene(chat, datetime.now(settings.zone), name, line.name, [line])
-    situation = situate(parts, persona, scene, [line], books)
+    situation = situate(core, persona, scene, [line], books)
     selector, observed = lore.selector, None
     selection = await selector.select(situation, ask=True, log=False)
     if watched := selector.judged(situation, "observe"):

@@ -6,7 +6,7 @@ import time
 from datetime import datetime
 
 from qunyou.agent.accounts import Link
-from qunyou.agent.parts import Parts
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.services.webhook import Notice, UnreachableError, deliver
 
@@ -15,25 +15,25 @@ FIRST_CONNECTION_SECONDS = 180
 
 
 class Outages:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, core: Core) -> None:
+        self._core = core
         self._ends: dict[str, asyncio.Event] = {}
         self._seen: set[str] = set()
         self._in_order = asyncio.Lock()
-        parts.accounts.listeners.append(self._changed)
-        parts.jobs.every(FIRST_CONNECTION_SECONDS, self.check_connected)
+        core.accounts.listeners.append(self._changed)
+        core.jobs.every(FIRST_CONNECTION_SECONDS, self.check_connected)
 
     async def test(self) -> None:
         """Send a trial notice. Raises `UserError`."""
         notice = Notice("test", "", "群友：测试通知", "收到这一条，掉线通知就设置好了。")
-        await deliver(self._parts.http, self._parts.config.settings, notice)
-        self._parts.alerts.clear("webhook")
+        await deliver(self._core.http, self._core.config.settings, notice)
+        self._core.alerts.clear("webhook")
 
     async def check_connected(self) -> None:
         """An account that never comes back after a restart is an outage too."""
         if not self._seen:
-            chats = self._parts.store.chats.all()
-            for account in {known.account for known in chats if not known.chat.is_pretend} - {""}:
+            chats = self._core.store.chats.all()
+            for account in {known.account for known in chats if not known.chat.is_simulated} - {""}:
                 self._begin(account, "机器人启动后一直没有等到它连上")
 
     def _changed(self, link: Link) -> None:
@@ -42,41 +42,41 @@ class Outages:
         if link.trouble:
             self._begin(account, link.trouble)
         elif end := self._ends.pop(account, None):
-            self._parts.alerts.clear(f"offline {account}")
+            self._core.alerts.clear(f"offline {account}")
             end.set()
 
     def _begin(self, account: str, cause: str) -> None:
         if account not in self._ends:
             end = self._ends[account] = asyncio.Event()
-            self._parts.jobs.start(self._follow(account, cause, end))
+            self._core.jobs.start(self._follow(account, cause, end))
 
     async def _follow(self, account: str, cause: str, end: asyncio.Event) -> None:
-        began, settings = time.time(), self._parts.config.settings
+        began, settings = time.time(), self._core.config.settings
         if settings.outage_grace:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(end.wait(), settings.outage_grace)
                 return
         clock = f"{datetime.fromtimestamp(began, settings.zone):%m-%d %H:%M}"
         if not end.is_set():
-            self._parts.alerts.report(f"offline {account}", f"账号 {account} 掉线了：{cause}")
+            self._core.alerts.report(f"offline {account}", f"账号 {account} 掉线了：{cause}")
         await self._send(Notice("offline", account, f"群友：{account} 掉线了", f"{clock} {cause}"))
         await end.wait()
         text = f"从 {clock} 起，掉线约 {max(1, round((time.time() - began) / 60))} 分钟。"
         await self._send(Notice("online", account, f"群友：{account} 恢复了", text))
 
     async def _send(self, notice: Notice) -> None:
-        parts = self._parts
-        if not parts.config.settings.webhook_url:
+        core = self._core
+        if not core.config.settings.webhook_url:
             return
         async with self._in_order:
             for pause in (0, *RETRY_SECONDS):
                 await asyncio.sleep(pause)
                 try:
-                    await deliver(parts.http, parts.config.settings, notice)
+                    await deliver(core.http, core.config.settings, notice)
                 except UserError as error:
-                    parts.alerts.report("webhook", f"掉线通知没能发出：{error}", tell=False)
+                    core.alerts.report("webhook", f"掉线通知没能发出：{error}", tell=False)
                     if not isinstance(error, UnreachableError):
                         return
                 else:
-                    parts.alerts.clear("webhook")
+                    core.alerts.clear("webhook")
                     return

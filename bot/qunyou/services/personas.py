@@ -4,35 +4,35 @@ import json
 from dataclasses import dataclass
 
 from qunyou.agent.asking import build
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.llm.tokens import estimate_tokens
 from qunyou.prompt.checklist import Check, run_checklist
 from qunyou.prompt.document import Document
+from qunyou.prompt.document_folder import safe_name
 from qunyou.prompt.layout import cacheable
 from qunyou.prompt.scene import Block, Stage
-from qunyou.prompt.shelf import safe_name
-from qunyou.services.runtime import Runtime
 
 
 def create(runtime: Runtime, kind: str, name: str, document: Document) -> str:
-    shelf = runtime.personas.shelves[kind]
-    if shelf.find(name := safe_name(name)):
-        raise UserError(f"已经有叫“{name}”的{shelf.title}了，请换个名称")
-    return shelf.put(name, document.edited({"id": name}) if kind == "profile" else document)
+    folder = runtime.personas.folders[kind]
+    if folder.find(name := safe_name(name)):
+        raise UserError(f"已经有叫“{name}”的{folder.title}了，请换个名称")
+    return folder.put(name, document.edited({"id": name}) if kind == "profile" else document)
 
 
 def delete(runtime: Runtime, kind: str, name: str) -> None:
     """A card's book stays, as the owner may have worked on it."""
-    shelf = runtime.personas.shelves[kind]
-    if not shelf.is_shipped(name) and (users := runtime.personas.users(kind, name)):
-        raise UserError(f"{'、'.join(users)} 还在用这个{shelf.title}，请先换一个")
-    shelf.delete(name)
+    folder = runtime.personas.folders[kind]
+    if not folder.is_shipped(name) and (users := runtime.personas.users(kind, name)):
+        raise UserError(f"{'、'.join(users)} 还在用这个{folder.title}，请先换一个")
+    folder.delete(name)
 
 
 def checklist(runtime: Runtime, preset: str, profile: str) -> list[Check]:
-    personas, catalog = runtime.personas, runtime.capabilities.catalog
-    rule = runtime.capabilities.availability()
+    personas, catalog = runtime.personas, runtime.tools.catalog
+    rule = runtime.tools.availability()
     functions = {name: not rule.withheld(function) for name, function in catalog.functions.items()}
     return run_checklist(
         personas.presets.get(preset), personas.profiles.get(profile), functions, catalog.skills
@@ -56,7 +56,7 @@ async def preview(runtime: Runtime, chat: Chat, *, replyer: bool = False) -> Pre
     prompt = await build(runtime, turn, stage)
     body, blocks = {"messages": prompt.messages, **prompt.sampling}, list(prompt.blocks)
     if stage == "planner":
-        body["tools"] = tools = runtime.capabilities.offer(turn.scope).tools
+        body["tools"] = tools = runtime.tools.offer(turn.scope).tools
         blocks.insert(0, Block("工具定义", "system", json.dumps(tools, ensure_ascii=False), True))
     counted = [(block, estimate_tokens(block.text)) for block in blocks]
     return Preview(

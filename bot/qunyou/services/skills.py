@@ -7,20 +7,20 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path, PurePath
 
-from qunyou.agent.parts import Parts
-from qunyou.capabilities.library import read_document
-from qunyou.capabilities.lists import amend
-from qunyou.capabilities.skill import Skill
-from qunyou.capabilities.skill_package import MAIN, Package, holds_skill, open_package
-from qunyou.capabilities.skill_text import MAX_NAME, check_name, parse, render
+from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.config.files import read_bytes
+from qunyou.tools.library import read_document
+from qunyou.tools.lists import amend
+from qunyou.tools.skill import Skill
+from qunyou.tools.skill_package import MAIN, Package, holds_skill, open_package
+from qunyou.tools.skill_text import MAX_NAME, check_name, parse, render
 
 MAX_PACKAGE_NAME = 128
 
 
-def get(parts: Parts, name: str) -> Skill:
-    if not (skill := parts.capabilities.catalog.skills.get(name)):
+def get(core: Core, name: str) -> Skill:
+    if not (skill := core.tools.catalog.skills.get(name)):
         raise UserError(f"没有技能 {name}")
     return skill
 
@@ -30,9 +30,9 @@ def references(skill: Skill) -> list[str]:
     return list(open_package(skill.file))[1:] if skill.file and skill.packaged else []
 
 
-def files_of(parts: Parts, name: str) -> dict[str, bytes]:
+def files_of(core: Core, name: str) -> dict[str, bytes]:
     """For export: `import_files` makes the same skill of them."""
-    skill, file = _own(parts, name)
+    skill, file = _own(core, name)
     files = {path: read() for path, read in _package_of(skill, file).items()}
     document = parse(files[MAIN], name)
     if document.field("name") != name:
@@ -41,92 +41,92 @@ def files_of(parts: Parts, name: str) -> dict[str, bytes]:
     return files
 
 
-def create(parts: Parts, name: str, description: str, body: str) -> None:
+def create(core: Core, name: str, description: str, body: str) -> None:
     check_name(name)
-    if taken := _namesake(parts, name):
+    if taken := _namesake(core, name):
         raise UserError(f"已经有同名的技能 {taken.name}（名称不区分大小写）")
-    parts.capabilities.library.write(name, render({}, description, body))
+    core.tools.library.write(name, render({}, description, body))
 
 
-def edit(parts: Parts, name: str, description: str, body: str) -> None:
+def edit(core: Core, name: str, description: str, body: str) -> None:
     """Editing a built-in skill overrides it. Other front-matter keys and files are kept."""
-    skill, file = _own(parts, name)
+    skill, file = _own(core, name)
     text = render(read_document(file, packaged=skill.packaged).meta, description, body)
-    parts.capabilities.library.rewrite(skill, text)
+    core.tools.library.rewrite(skill, text)
 
 
-def override(parts: Parts, name: str) -> None:
+def override(core: Core, name: str) -> None:
     """Copy a built-in skill into the owner's folder, which makes it 内置（已修改）."""
-    skill, file = _own(parts, name)
+    skill, file = _own(core, name)
     if skill.kind == "内置":
-        parts.capabilities.library.write(name, read_bytes(file))
+        core.tools.library.write(name, read_bytes(file))
 
 
-def restore(parts: Parts, name: str) -> None:
+def restore(core: Core, name: str) -> None:
     """The built-in text returns; the switches stay as they are."""
-    skill, _ = _own(parts, name)
+    skill, _ = _own(core, name)
     if skill.kind != "内置（已修改）":
         raise UserError(f"技能 {name} 不是改过的内置技能，没有可以恢复的内容")
-    parts.capabilities.library.remove(skill)
+    core.tools.library.remove(skill)
 
 
-def delete(parts: Parts, name: str) -> None:
-    skill, _ = _own(parts, name)
+def delete(core: Core, name: str) -> None:
+    skill, _ = _own(core, name)
     if skill.kind != "用户":
         raise UserError("内置技能不能删除，不想用可以关掉它的「启用」")
     lists = ("skills_disable", "skills_embed", "skills_embed_seen")
-    amend(parts.config, remove={key: [name] for key in lists})
-    parts.capabilities.library.remove(skill)
+    amend(core.config, remove={key: [name] for key in lists})
+    core.tools.library.remove(skill)
 
 
 def recognise(filename: str, data: bytes) -> bool:
     return filename.lower().endswith(".md") or holds_skill(data)
 
 
-def import_path(parts: Parts, path: Path, *, replace: bool = False) -> str:
+def import_path(core: Core, path: Path, *, replace: bool = False) -> str:
     """Import a Markdown file, a zip or a folder, and return the skill's name."""
     if path.name.lower() == MAIN.lower():
         named = _name_in(read_bytes(path), path.resolve().parent.name)
         # A SKILL.md lying among unrelated downloads must not bring them along.
         if named != path.resolve().parent.name:
-            return import_files(parts, {MAIN: read_bytes(path)}, replace=replace)
+            return import_files(core, {MAIN: read_bytes(path)}, replace=replace)
         path = path.resolve().parent
     if path.is_dir():
-        return _import_package(parts, open_package(path), path.resolve().name, replace)
-    return import_data(parts, path.name, read_bytes(path), replace=replace)
+        return _import_package(core, open_package(path), path.resolve().name, replace)
+    return import_data(core, path.name, read_bytes(path), replace=replace)
 
 
-def import_data(parts: Parts, filename: str, data: bytes, *, replace: bool = False) -> str:
+def import_data(core: Core, filename: str, data: bytes, *, replace: bool = False) -> str:
     file = PurePath(filename.replace("\\", "/"))
     if file.name.lower() == MAIN.lower():
-        return import_files(parts, {MAIN: data}, replace=replace)
+        return import_files(core, {MAIN: data}, replace=replace)
     if file.suffix.lower() != ".md":
-        return _import_package(parts, open_package(data), file.stem, replace)
+        return _import_package(core, open_package(data), file.stem, replace)
     check_name(file.stem, "技能的名称", MAX_NAME)
-    return _import(parts, file.stem, data, replace)
+    return _import(core, file.stem, data, replace)
 
 
-def import_files(parts: Parts, files: Mapping[str, bytes], *, replace: bool = False) -> str:
-    return _import_package(parts, open_package(files), "", replace)
+def import_files(core: Core, files: Mapping[str, bytes], *, replace: bool = False) -> str:
+    return _import_package(core, open_package(files), "", replace)
 
 
-def _import_package(parts: Parts, package: Package, fallback: str, replace: bool) -> str:
+def _import_package(core: Core, package: Package, fallback: str, replace: bool) -> str:
     name = _name_in(package[MAIN](), fallback)
     check_name(name, f"{MAIN} 里的 name ", MAX_PACKAGE_NAME)
-    return _import(parts, name, package, replace)
+    return _import(core, name, package, replace)
 
 
-def _import(parts: Parts, name: str, content: bytes | Package, replace: bool) -> str:
+def _import(core: Core, name: str, content: bytes | Package, replace: bool) -> str:
     package: Package = {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
     if not parse(package[MAIN](), name).body:
         raise UserError(f"技能 {name} 的正文是空的")
-    if old := _namesake(parts, name):
+    if old := _namesake(core, name):
         name = old.name
-        if _essence(_package_of(*_own(parts, name))) == _essence(package):
+        if _essence(_package_of(*_own(core, name))) == _essence(package):
             return name
         if old.kind != "内置" and not replace:
             raise UserError(f"已经有同名的技能 {name}，而且内容不同；要换掉它请先删除")
-    parts.capabilities.library.write(name, content, old)
+    core.tools.library.write(name, content, old)
     return name
 
 
@@ -145,16 +145,16 @@ def _essence(package: Package) -> object:
     return main.body, main.field("description"), others
 
 
-def _namesake(parts: Parts, name: str) -> Skill | None:
+def _namesake(core: Core, name: str) -> Skill | None:
     """Looks at the disk again, so that a file put there by hand is never overwritten unseen."""
-    parts.capabilities.library.reload()
-    skills = parts.capabilities.catalog.skills.values()
+    core.tools.library.reload()
+    skills = core.tools.catalog.skills.values()
     return next((skill for skill in skills if skill.name.lower() == name.lower()), None)
 
 
-def _own(parts: Parts, name: str) -> tuple[Skill, Path]:
-    parts.capabilities.library.reload()
-    skill = get(parts, name)
+def _own(core: Core, name: str) -> tuple[Skill, Path]:
+    core.tools.library.reload()
+    skill = get(core, name)
     if not skill.file:
         raise UserError(f"技能 {name} 由插件 {skill.plugin} 提供：插件内的技能只能开关")
     return skill, skill.file

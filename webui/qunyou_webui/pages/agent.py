@@ -5,10 +5,11 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from qunyou.capabilities.skill_text import MAX_BYTES
+from qunyou.agent.reload import reload
 from qunyou.chat.errors import UserError
-from qunyou.services import skills, switches
-from qunyou.services.reload import reload
+from qunyou.services import skills
+from qunyou.tools.skill_text import MAX_BYTES
+from qunyou_webui import switches
 from qunyou_webui.filters import markdown
 from qunyou_webui.page import Nav, Page, Visit, url
 

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from qunyou.chat.errors import UserError
 from qunyou.services.backup import default_name, write_backup
-from qunyou.services.disk import disk_use
+from qunyou_webui.disk import disk_use
 from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import MB, Nav, Page
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.settings import ChatRules
-from qunyou.services import chats
+from qunyou_webui import chat_list as chats
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit, url
 

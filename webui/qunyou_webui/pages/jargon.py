@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from qunyou.chat.errors import UserError
 from qunyou.memory.glossary import IN_FORCE
 from qunyou.memory.sheets import read_sheet, write_sheet
-from qunyou.retrieval.tokens import fold
+from qunyou.text.tokens import fold
 from qunyou_webui.page import MB, Nav, Page
 
 router = APIRouter(prefix="/jargon")

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
-from qunyou.services.password import SESSION_SECONDS, ThrottledError
-from qunyou.services.providers import is_fresh
 from qunyou_webui.guard import COOKIE, LOGIN
 from qunyou_webui.page import Page, Visit, local
+from qunyou_webui.password import SESSION_SECONDS, ThrottledError
+from qunyou_webui.provider_editing import is_fresh
 
 router = APIRouter()
 

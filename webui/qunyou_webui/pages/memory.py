@@ -97,7 +97,7 @@ async def _render(page: Visit, name: str, **values: Any) -> Response:
 
 def _chat(page: Visit) -> Chat | None:
     served = (known.chat for known in page.runtime.store.chats.all() if known.standing == "served")
-    return page.chat() or min(served, key=lambda chat: chat.is_pretend, default=None)
+    return page.chat() or min(served, key=lambda chat: chat.is_simulated, default=None)
 
 
 def _id(page: Visit) -> int:

@@ -12,9 +12,9 @@ from qunyou.config.providers import CHAT_TYPES, ModelEntry, ProviderEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings
 from qunyou.llm.routing import ROLES, automatic
-from qunyou.services.providers import VENDORS, Providers, read_access, wrong
-from qunyou.services.trials import list_models, try_model
+from qunyou_webui.connection_test import list_models, try_model
 from qunyou_webui.page import Nav, Page, Visit, url
+from qunyou_webui.provider_editing import VENDORS, Providers, read_access, wrong
 
 router = APIRouter(prefix="/models")
 NAV = Nav("模型", "/webui/models", "chip", 40)

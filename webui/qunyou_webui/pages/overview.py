@@ -4,10 +4,10 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from qunyou.services.disk import disk_use
-from qunyou.services.usage import usage
 from qunyou_webui.charts import stacked
+from qunyou_webui.disk import disk_use
 from qunyou_webui.page import Nav, Page
+from qunyou_webui.usage import usage
 
 router = APIRouter()
 NAV = Nav("概览", "/webui/", "home", 10, lambda runtime: len(runtime.alerts.active))

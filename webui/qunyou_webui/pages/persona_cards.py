@@ -46,7 +46,7 @@ async def save_card(page: Page, name: str = "") -> Response:
 @router.get("/profile")
 async def show_profile(page: Page, name: str = "") -> Response:
     profile = page.runtime.personas.profiles.get(name)
-    functions = [key for key in page.runtime.capabilities.catalog.functions if key not in CORE]
+    functions = [key for key in page.runtime.tools.catalog.functions if key not in CORE]
     values = {
         "profile": profile,
         "functions": functions,

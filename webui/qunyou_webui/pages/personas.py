@@ -20,9 +20,9 @@ Kind = Literal["card", "preset", "profile"]
 
 
 def choices(page: Visit) -> list[Setting]:
-    shelves = page.runtime.personas.shelves
-    options = {kind: shelf.labels() for kind, shelf in shelves.items()}
-    return settings_form(page, [*shelves, "agent_mode", "roleplay"], page.chat(), options)
+    folders = page.runtime.personas.folders
+    options = {kind: folder.labels() for kind, folder in folders.items()}
+    return settings_form(page, [*folders, "agent_mode", "roleplay"], page.chat(), options)
 
 
 def overview(page: Visit, reports: list[importing.Report]) -> Response:
@@ -60,10 +60,10 @@ async def upload(page: Page) -> Response:
 
 @router.post("/use")
 async def use(page: Page) -> Response:
-    shelves = page.runtime.personas.shelves
-    chosen = {kind: name for kind in shelves if (name := page.text(kind))}
+    folders = page.runtime.personas.folders
+    chosen = {kind: name for kind in folders if (name := page.text(kind))}
     for kind, name in chosen.items():
-        shelves[kind].get(name)
+        folders[kind].get(name)
     page.runtime.config.update(chosen, page.chat())
     return page.redirect(url(NAV.href, chat=page.chat()), "已启用，下一条回复就生效")
 
@@ -83,7 +83,7 @@ async def new_card(page: Page) -> Response:
 
 @router.post("/copy/{kind}")
 async def copy(page: Page, kind: Kind) -> Response:
-    source = page.runtime.personas.shelves[kind].get(page.text("name"))
+    source = page.runtime.personas.folders[kind].get(page.text("name"))
     name = personas.create(page.runtime, kind, page.text("copy"), source)
     return page.redirect(url(f"{NAV.href}/{kind}", name=name), f"已另存为 {name}")
 
@@ -92,13 +92,13 @@ async def copy(page: Page, kind: Kind) -> Response:
 async def delete(page: Page, kind: Kind) -> Response:
     name = page.text("name")
     personas.delete(page.runtime, kind, name)
-    restored = page.runtime.personas.shelves[kind].is_shipped(name)
+    restored = page.runtime.personas.folders[kind].is_shipped(name)
     return page.redirect(NAV.href, "已恢复内置的内容" if restored else "已删除")
 
 
 @router.get("/export/{kind}")
 async def export(page: Page, kind: Kind, name: str = "") -> Response:
-    return download(page, name, page.runtime.personas.shelves[kind].get(name).export())
+    return download(page, name, page.runtime.personas.folders[kind].get(name).export())
 
 
 @router.get("/picture")

@@ -32,9 +32,9 @@ async def explain_line(page: Page, line_id: Id) -> Response:
     store = page.runtime.store
     if not (line := store.lines.get([line_id]).get(line_id)):
         raise HTTPException(404)
-    room = page.runtime.agent.room(line.chat)
-    if room.trace and line.id in room.trace.run.triggers:
-        run: Run | None = room.trace.run
+    state = page.runtime.agent.state(line.chat)
+    if state.trace and line.id in state.trace.run.triggers:
+        run: Run | None = state.trace.run
     else:
         run = await store.runs.get(line.run_id) if line.run_id else None
     earlier = await store.lines.page(line.chat, 5, line.position)

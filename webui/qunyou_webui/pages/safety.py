@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from qunyou.agent.restraints import FOR_EVER
+from qunyou.agent.mutes import FOR_EVER
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.blocked import blocked_word
@@ -27,7 +27,7 @@ MAX_ROWS = 200
 async def show(page: Page) -> Response:
     runtime = page.runtime
     pending = runtime.approvals.pending()
-    chats = [known for known in runtime.store.chats.all() if not known.chat.is_pretend]
+    chats = [known for known in runtime.store.chats.all() if not known.chat.is_simulated]
     return page.render(
         "safety/chats.html",
         pending=pending[:MAX_ROWS],
@@ -88,7 +88,7 @@ async def save_limits(page: Page) -> Response:
 async def show_commands(page: Page) -> Response:
     return page.render(
         "safety/commands.html",
-        restraints=page.runtime.outbox.restraints.active(),
+        mutes=page.runtime.outbox.mutes.active(),
         for_ever=FOR_EVER,
         commands=sorted(page.runtime.router.commands.values(), key=lambda command: command.access),
     )
@@ -110,7 +110,7 @@ async def save_aliases(page: Page) -> Response:
 @router.post("/lift")
 async def lift(page: Page) -> Response:
     member = page.text("user")
-    page.runtime.outbox.restraints.set(_chat(page), "block" if member else "mute", 0, member)
+    page.runtime.outbox.mutes.set(_chat(page), "block" if member else "mute", 0, member)
     return page.redirect(f"{NAV.href}/commands", "已解除")
 
 

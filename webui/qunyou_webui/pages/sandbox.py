@@ -1,9 +1,9 @@
-"""试聊: the real agent in a pretend group or private chat, with its steps as they happen."""
+"""试聊: the real agent in a simulated group or private chat, with its steps as they happen."""
 
 from fastapi import APIRouter, Response
 
+from qunyou.adapters.simulated import SimulatedChats
 from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.services.pretend import Pretend
 from qunyou_webui.page import Nav, Page, Visit
 from qunyou_webui.pages.runs import lines_of
 
@@ -20,17 +20,19 @@ MEMBERS = {
 GROUP, PRIVATE = Chat("group", "1", PLATFORM), Chat("private", "4", PLATFORM)
 
 
-def place(page: Visit) -> tuple[Pretend, Chat]:
-    known = page.runtime.accounts.pretend.get(PLATFORM)
-    pretend = known if isinstance(known, Pretend) else Pretend(page.runtime, PLATFORM)
-    return pretend, PRIVATE if page.flag("private") else GROUP
+def place(page: Visit) -> tuple[SimulatedChats, Chat]:
+    known = page.runtime.accounts.simulated.get(PLATFORM)
+    simulated = (
+        known if isinstance(known, SimulatedChats) else SimulatedChats(page.runtime, PLATFORM)
+    )
+    return simulated, PRIVATE if page.flag("private") else GROUP
 
 
 @router.get("")
 async def show(page: Page) -> Response:
-    (pretend, chat), store = place(page), page.runtime.store
+    (simulated, chat), store = place(page), page.runtime.store
     # Read first: if the work ends during the queries below, the page must still look again.
-    busy, trace = pretend.busy(chat), page.runtime.agent.room(chat).trace
+    busy, trace = simulated.busy(chat), page.runtime.agent.state(chat).trace
     said = await store.lines.page(chat, LINES_SHOWN)
     run = trace.run if trace else None
     if not run and said and (latest := await store.runs.page(1, chat)):
@@ -48,18 +50,20 @@ async def show(page: Page) -> Response:
 
 @router.post("")
 async def say(page: Page) -> Response:
-    (pretend, chat), text = place(page), page.text("text").strip()
+    (simulated, chat), text = place(page), page.text("text").strip()
     sender = MEMBERS.get(page.text("member") if chat.is_group else chat.id, MEMBERS["1"])
     if not text:
         return await show(page.reject("先写点什么", "text"))
     title = "试聊群" if chat.is_group else "试聊私聊"
     page.runtime.store.chats.put(chat, title=title)
-    pretend.say(chat, sender.id, sender.name, text, access=sender.access, addressed=page.flag("at"))
+    simulated.say(
+        chat, sender.id, sender.name, text, access=sender.access, addressed=page.flag("at")
+    )
     return page.redirect(page.url())
 
 
 @router.post("/wipe")
 async def wipe(page: Page) -> Response:
-    pretend, chat = place(page)
-    await pretend.wipe(chat)
+    simulated, chat = place(page)
+    await simulated.wipe(chat)
     return page.back("已清空")

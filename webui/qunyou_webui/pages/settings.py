@@ -6,11 +6,11 @@ from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
 from qunyou.config.settings import Settings
-from qunyou.services.logs import recent_logs
-from qunyou.services.password import set_password
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form
+from qunyou_webui.log_reading import recent_logs
 from qunyou_webui.page import Nav, Page, Visit
 from qunyou_webui.pages.login import check_password, with_session
+from qunyou_webui.password import set_password
 
 router = APIRouter(prefix="/settings")
 NAV = Nav("设置", "/webui/settings", "settings", 49)

@@ -7,17 +7,17 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
 from qunyou.config.providers import Model, ModelEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings
-from qunyou.services.providers import VENDORS, Providers, wrong
-from qunyou.services.runtime import Runtime
-from qunyou.services.trials import try_model
+from qunyou_webui.connection_test import try_model
 from qunyou_webui.page import Nav, Page, Visit, url
 from qunyou_webui.pages.models import add_provider, on_offer, typed_model
+from qunyou_webui.provider_editing import VENDORS, Providers, wrong
 
 router = APIRouter(prefix="/setup")
 NAV = Nav("设置向导", "/webui/setup", "sparkle", 14)
@@ -49,7 +49,7 @@ def progress(runtime: Runtime) -> dict[str, bool]:
 
 
 def _is_real_group(chat: Chat) -> bool:
-    return chat.is_group and not chat.is_pretend
+    return chat.is_group and not chat.is_simulated
 
 
 def ask_about_new_chats(runtime: Runtime) -> None:

@@ -5,8 +5,8 @@ import asyncio
 from fastapi import APIRouter, HTTPException, Response
 
 from qunyou.abilities.stickers import MAX_BYTES, Stickers
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
-from qunyou.services.runtime import Runtime
 from qunyou.store.stickers import State
 from qunyou_webui.page import Nav, Page, Visit
 

@@ -1,8 +1,8 @@
 """The owner's say in whom the bot serves."""
 
+from qunyou.agent.commands import Command, Order
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
-from qunyou.services.commands.base import Command, Order
 
 MAX_LISTED = 10
 

@@ -4,11 +4,11 @@ import re
 import time
 import unicodedata
 
-from qunyou.agent.restraints import FOR_EVER
+from qunyou.agent.commands import Command, Order
+from qunyou.agent.mutes import FOR_EVER
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import SendError
-from qunyou.services.commands.base import Command, Order
 
 DEFAULT_MUTE = "30分钟"
 UNITS = {
@@ -59,7 +59,7 @@ def _span(seconds: float) -> str:
 
 async def mute(order: Order) -> str:
     seconds, agent = parse_duration(order.argument or DEFAULT_MUTE), order.runtime.agent
-    agent.restraints.set(order.chat, "mute", seconds and time.time() + seconds)
+    agent.mutes.set(order.chat, "mute", seconds and time.time() + seconds)
     if not seconds:
         return "我又可以说话了"
     agent.interrupt(order.chat)
@@ -73,9 +73,7 @@ async def block(order: Order) -> str:
     if seconds and {*people} & {*runtime.config.owners}:
         raise UserError("不能拉黑主人")
     for user_id in people:
-        runtime.agent.restraints.set(
-            order.chat, "block", seconds and time.time() + seconds, user_id
-        )
+        runtime.agent.mutes.set(order.chat, "block", seconds and time.time() + seconds, user_id)
         runtime.agent.interrupt(order.chat, user_id)
     whom = "、".join(people)
     if not seconds:

@@ -1,10 +1,10 @@
 """A player's character name, in role-play."""
 
+from qunyou.agent.commands import Command, Order
 from qunyou.chat.errors import UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.prompt.personas import PLAYERS
 from qunyou.prompt.transcript import MAX_NAME_CHARS, SELF, as_name
-from qunyou.services.commands.base import Command, Order
 
 
 async def set_name(order: Order) -> str:

@@ -1,12 +1,12 @@
 """What any member may ask about their own data: what is kept, what is known, and to be left out."""
 
+from qunyou.agent.commands import Command, Order
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import Text
 from qunyou.config.blocked import blocked_word
 from qunyou.memory.query import reach
 from qunyou.memory.wording import describe_fact
-from qunyou.services.commands.base import Command, Order
 
 MAX_FACTS = 12
 FACT_CHARS = 80

@@ -1,0 +1,92 @@
+"""Help, status, reload, and switching a chat on, off or back to its start."""
+
+import time
+from contextlib import suppress
+
+from qunyou.agent.bubbles import pages
+from qunyou.agent.commands import Command, Order
+from qunyou.agent.reload import reload
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access
+from qunyou.chat.outgoing import Forward, SendFailedError, Text
+
+
+async def show_help(order: Order) -> str:
+    aliases = order.runtime.config.settings.command_aliases
+
+    def describe(command: Command) -> str:
+        others = "、".join(f"/{alias}" for alias, name in aliases.items() if name == command.name)
+        form = f"/agent.{command.name} {command.usage}".strip()
+        return f"{form}：{command.help}" + (f"（也可以 {others}）" if others else "")
+
+    commands = sorted(order.runtime.router.commands.values(), key=lambda command: command.access)
+    usable = [describe(c) for c in commands if c.allows(order.chat, order.sender)]
+    return "\n".join(["@我或叫我的名字就能聊天。你能用的命令：", *usable])
+
+
+async def show_status(order: Order) -> str:
+    """Models, spending across chats and alerts are for the owner's private chat alone."""
+    runtime, chat = order.runtime, order.chat
+    settings, spent = runtime.config.settings.of(chat), runtime.models.ledger.today(chat)
+    hours, minutes = divmod(int(time.time() - runtime.started) // 60, 60)
+    lines = [
+        f"状态：{runtime.agent.obstacle(chat) or '正常'}，已运行 {hours} 小时 {minutes} 分",
+        f"主动插话：{'开' if settings.proactive_chat else '关'}",
+        f"这里今天：调用模型 {spent.calls} 次，{spent.tokens} token",
+    ]
+    if order.sender.access == Access.OWNER and not chat.is_group:
+        total = runtime.models.ledger.today()
+        lines += [
+            f"全部今天：{total.calls} 次，{total.tokens} token，{total.yuan:.2f} 元",
+            f"模型：{runtime.models.name('think') or '未配置'}",
+            *(f"注意：{alert.text}" for alert in runtime.alerts.active.values()),
+        ]
+    return "\n".join(lines)
+
+
+async def reload_all(order: Order) -> str:
+    try:
+        changes = await reload(order.runtime)
+    except UserError as error:
+        return f"重载失败，出错的部分仍用原来的配置：\n{error}"
+    return "\n".join(["已重载：", *changes]) if changes else "已重载，没有变化"
+
+
+async def switch_on(order: Order) -> str:
+    runtime = order.runtime
+    if not runtime.config.settings.of(order.chat).enabled:
+        runtime.config.update({"enabled": True}, order.chat)
+    for kind in ("mute", "ban", "ban_all"):
+        runtime.agent.mutes.set(order.chat, kind, 0)
+    return "已开启"
+
+
+async def switch_off(order: Order) -> str:
+    order.runtime.config.update({"enabled": False}, order.chat)
+    order.runtime.agent.interrupt(order.chat)
+    return "已关闭：不再回答，也不再保存这里的消息。发 /agent.on 重新开启"
+
+
+async def reset(order: Order) -> str:
+    runtime = order.runtime
+    await runtime.agent.reset(order.chat)
+    greetings = [await hook(order.chat) for hook in runtime.hooks.reset]
+    opening = pages("\n".join(filter(None, greetings)))
+    transport = runtime.accounts.transport(order.chat)
+    if len(opening) > 1 and transport and transport.onebot:
+        with suppress(SendFailedError):
+            await runtime.outbox.send(order.chat, [Forward(tuple(opening))])
+            return ""
+    for page in opening:
+        await runtime.outbox.send(order.chat, [Text(page)])
+    return "" if opening else "上下文已重置，长期记忆还在"
+
+
+COMMANDS = [
+    Command("help", "列出命令", show_help),
+    Command("status", "查看状态", show_status),
+    Command("on", "在这里开启", switch_on, Access.ADMIN),
+    Command("off", "在这里关闭", switch_off, Access.ADMIN),
+    Command("reset", "清空上下文", reset, Access.ADMIN, own_chat=True),
+    Command("reload", "重新读取配置、技能和插件", reload_all, Access.OWNER),
+]

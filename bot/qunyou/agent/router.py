@@ -1,0 +1,125 @@
+"""The one router of all commands. They bypass the chat's worker, and call no model."""
+
+import asyncio
+import importlib
+import logging
+import pkgutil
+import re
+import unicodedata
+
+from qunyou.agent.commands import Command, Order
+from qunyou.agent.gate import Heard
+from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS
+from qunyou.agent.runtime import Runtime
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.outgoing import SendError, Text
+from qunyou.config.blocked import blocked_word
+from qunyou.services import commands
+
+log = logging.getLogger(__name__)
+
+TYPED = re.compile(r"[/／](\S+)\s*(.*)", re.DOTALL)
+MAX_ANSWER_CHARS = 1500
+MAX_RUNNING = 10
+WHO = {Access.ADMIN: "群管理员和主人", Access.OWNER: "主人"}
+
+
+class Router:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._running: dict[asyncio.Task[None], Chat] = {}
+        modules = pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")
+        self.commands: dict[str, Command] = {
+            command.name: command
+            for module in modules
+            for command in getattr(importlib.import_module(module.name), "COMMANDS", ())
+        }
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    def running(self, chat: Chat) -> list[asyncio.Task[None]]:
+        return [task for task, where in self._running.items() if where == chat]
+
+    def take(self, heard: Heard, sender: Sender) -> bool:
+        """Start the command that the message is, if it is one of ours."""
+        message = heard.message
+        if not (typed := TYPED.match(message.words)):
+            return False
+        name, argument = self._name(typed[1], typed[2], aliases=not message.foreign)
+        if name is None:
+            return False
+        about = (message.mentions, heard.quoted, message.quote is not None)
+        order = Order(self._runtime, message.chat, sender, argument, *about)
+        command = self.commands.get(name)
+        if self._is_heard(order, command):
+            task = self._runtime.jobs.start(self._obey(order, command))
+            self._running[task] = message.chat
+            task.add_done_callback(self._running.pop)
+        return True
+
+    def _name(self, word: str, rest: str, *, aliases: bool) -> tuple[str | None, str]:
+        """An alias gives way to another plugin's command of the same name."""
+        word = unicodedata.normalize("NFKC", word).lower()
+        if word == "agent":
+            name, *argument = rest.split(maxsplit=1) or ["help"]
+            return name.lower(), "".join(argument)
+        if word.startswith(("agent.", "agent。")):
+            return word[len("agent.") :], rest
+        for alias, name in self._runtime.config.settings.command_aliases.items() if aliases else ():
+            if joined := re.fullmatch(
+                rf"{re.escape(alias)}([\d一二两三四五六七八九十半永]\S*)?", word
+            ):
+                return name, f"{joined[1] or ''} {rest}".strip()
+        return None, ""
+
+    def _is_heard(self, order: Order, command: Command | None) -> bool:
+        """Nobody but the owner can make a quiet bot talk, or any bot flood, by typing commands."""
+        runtime, chat, sender = self._runtime, order.chat, order.sender
+        if sender.access == Access.OWNER:
+            return True
+        mutes, settings = runtime.agent.mutes, runtime.config.settings.of(chat)
+        if not runtime.agent.intake.is_served(chat) or sender.id in settings.ignored_users:
+            return False
+        if command and command.access == Access.ADMIN and sender.access == Access.ADMIN:
+            return True
+        own = command and command.own_chat and not chat.is_group
+        quiet = not settings.enabled or (mutes.holds(chat, "mute") and not own)
+        if (quiet or mutes.holds(chat, "block", sender.id)) and not (command and command.always):
+            return False
+        if self._is_crowded(chat):
+            if not quiet and runtime.agent.state(chat).may_tell("full", TELL_AGAIN_SECONDS):
+                runtime.jobs.start(runtime.outbox.notify(chat, Text(CROWDED)))
+            return False
+        exceeded = runtime.agent.quotas.spend(chat, sender, daily=False)
+        if exceeded and exceeded.notice and not quiet:
+            runtime.jobs.start(runtime.outbox.notify(chat, Text(exceeded.notice)))
+        return not exceeded
+
+    def _is_crowded(self, chat: Chat) -> bool:
+        """Answers are notices, which the outbox does not hold to the minute's limit."""
+        return self._runtime.outbox.is_full(chat) or len(self.running(chat)) >= MAX_RUNNING
+
+    async def _obey(self, order: Order, command: Command | None) -> None:
+        runtime = self._runtime
+        try:
+            if not command:
+                raise UserError("没有这个命令，发 /agent.help 看看有哪些")
+            if not command.allows(order.chat, order.sender):
+                raise UserError(f"只有{WHO[command.access]}能用 /agent.{command.name}")
+            answer = await command.run(order)
+        except (UserError, SendError) as error:
+            answer = str(error)
+        answer = runtime.models.scrub(answer)
+        if blocked_word(runtime.config.settings, answer):
+            answer = "命令已执行，但结果含有屏蔽词，不能发在这里"
+        if len(answer) > MAX_ANSWER_CHARS:
+            answer = f"{answer[:MAX_ANSWER_CHARS]}…（太长，后面的略去）"
+        # An admin is obeyed even in a crowd, but answered only within their own quota.
+        crowding = order.sender.access == Access.ADMIN and self._is_crowded(order.chat)
+        if answer and not (
+            crowding and runtime.agent.quotas.spend(order.chat, order.sender, daily=False)
+        ):
+            await runtime.outbox.notify(order.chat, Text(answer))

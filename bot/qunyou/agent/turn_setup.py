@@ -1,0 +1,94 @@
+"""Setting the scene for a run."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from qunyou.agent.chat_state import ChatState
+from qunyou.agent.core import Core
+from qunyou.agent.intake import stand_in
+from qunyou.agent.trace import Trace
+from qunyou.agent.turn import Trigger, Turn
+from qunyou.chat.line import Line
+from qunyou.chat.outgoing import Transport
+from qunyou.config.blocked import blocked_word
+from qunyou.config.settings import Settings
+from qunyou.prompt.scene import Block, Scene
+from qunyou.tools.scope import Scope
+
+log = logging.getLogger(__name__)
+HISTORY_GROWTH = 2
+
+
+def begin_turn(
+    core: Core, state: ChatState, transport: Transport, trace: Trace, triggers: list[Trigger]
+) -> Turn:
+    config, chat = core.config, state.chat
+    settings = config.settings.of(chat)
+    persona = core.personas.of(chat, settings)
+    name = persona.name or config.names[0]
+    history = _history(core, state, settings, triggers)
+    asker = triggers[-1].sender.name if triggers else "大家"
+    scene = Scene(chat, datetime.now(settings.zone), name, asker, history)
+    rules = config.prompt("attention_group" if chat.is_group else "attention_private", name=name)
+    scene.instructions = {
+        "planner": config.prompt("planner", name=name, attention=rules),
+        "replyer": config.prompt("replyer", name=name),
+        "plain": config.prompt("replyer", name=name),
+    }
+    wishes = [settings.planner_note.strip()]
+    if settings.reply_length:
+        wishes.append(f"每次发言不超过 {settings.reply_length} 字。")
+    scene.standing = [Block("主人的叮嘱", "system", wish, fixed=True) for wish in wishes if wish]
+    scope = Scope(chat, transport.onebot, persona.narrowing)
+    trace.shows(history)
+    turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, state.reset_at)
+    turn.whole = persona.roleplay
+    find_quoted(core, turn)
+    return turn
+
+
+async def prepare(turn: Turn, hooks: Sequence[Callable[[Turn], Awaitable[None]]]) -> None:
+    """Let each feature add to the scene. One that fails costs its own material, not the answer."""
+    preparing = [hook(turn) for hook in hooks]
+    for error in filter(None, await asyncio.gather(*preparing, return_exceptions=True)):
+        log.error("准备提示词时出错", exc_info=error)
+        turn.trace.add("error", f"有一部分材料没能准备好：{type(error).__name__}")
+
+
+def find_quoted(core: Core, turn: Turn) -> None:
+    scene = turn.scene
+    known = {line.id for line in scene.history} | scene.quoted.keys()
+    wanted = {line.quote_id for line in scene.history if line.quote_id} - known
+    found = presentable(turn.settings, core.store.lines.get(wanted).values())
+    scene.quoted.update((line.id, line) for line in found)
+    turn.trace.saw(scene.quoted)
+
+
+def presentable(settings: Settings, lines: Iterable[Line]) -> list[Line]:
+    """Words may have been blocked since the lines were stored."""
+    if not settings.blocked_words:
+        return [line for line in lines if not line.hidden]
+    return [
+        replace(line, name=stand_in(line.user_id)) if blocked_word(settings, line.name) else line
+        for line in lines
+        if not line.hidden and not blocked_word(settings, line.text)
+    ]
+
+
+def _history(
+    core: Core, state: ChatState, settings: Settings, triggers: list[Trigger]
+) -> list[Line]:
+    """It grows at the end, and is cut back to `max_history` lines when it has grown too long."""
+    least = settings.max_history
+    lines = core.store.lines.recent(state.chat, least * HISTORY_GROWTH + 1, state.reset_at)
+    start = next((place for place, line in enumerate(lines) if line.position >= state.anchor), 0)
+    if not least <= len(lines) - start <= least * HISTORY_GROWTH:
+        start = max(0, len(lines) - least)
+    lines = lines[start:]
+    state.anchor = lines[0].position if lines else 0
+    shown = {line.id for line in lines}
+    older = [trigger.line for trigger in triggers if trigger.line.id not in shown]
+    return presentable(settings, [*older, *lines])

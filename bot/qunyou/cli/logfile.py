@@ -1,0 +1,52 @@
+"""The log: bounded in size, and free of keys."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from logging.handlers import RotatingFileHandler
+
+from qunyou.agent.runtime import Runtime
+
+FILE_BYTES = 2 * 1024 * 1024
+OLD_FILES = 3
+
+
+class Scrubbing(logging.Formatter):
+    def __init__(self, runtime: Runtime, pattern: str) -> None:
+        super().__init__(pattern, "%Y-%m-%d %H:%M:%S")
+        self._runtime = runtime
+        self._token = runtime.config.onebot_token
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = self._runtime.models.scrub(super().format(record))
+        for secret in (self._token, self._runtime.config.settings.search.api_key):
+            text = text.replace(secret, "***") if len(secret) > 5 else text
+        return text
+
+
+class LogFile(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported once by the store, not by a traceback for every entry."""
+
+
+@contextlib.contextmanager
+def logging_to(runtime: Runtime, console: logging.Handler, logger: str = "") -> Iterator[None]:
+    """Send the named logger's entries to `console` and to the data folder."""
+    folder = runtime.config.paths.logs
+    with contextlib.suppress(OSError):
+        folder.mkdir(exist_ok=True)
+    file = LogFile(folder / "qunyou.log", "a", FILE_BYTES, OLD_FILES, "utf-8", delay=True)
+    dated = "%(asctime)s %(levelname)s %(message)s"
+    file.setFormatter(Scrubbing(runtime, dated))
+    console.setFormatter(Scrubbing(runtime, "%(message)s" if logger else dated))
+    logging.getLogger("qunyou").setLevel(logging.INFO)
+    target = logging.getLogger(logger)
+    target.addHandler(file)
+    target.addHandler(console)
+    try:
+        yield
+    finally:
+        target.removeHandler(file)
+        target.removeHandler(console)
+        with contextlib.suppress(OSError):
+            file.close()

@@ -1,0 +1,90 @@
+"""Everything that is declared, whether or not it is switched on."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from qunyou.chat.errors import UserError
+from qunyou.tools.plugin import Bundle, Function
+from qunyou.tools.skill import Skill
+
+STANDING = (
+    "send_message",
+    "stop_thinking",
+    "reply",
+    "query_memory",
+    "query_jargon",
+    "list_skills",
+    "get_skill_content",
+    "send_face",
+    "send_md_message",
+    "search",
+    "call",
+)
+"""The order in which the bot's own standing functions are offered. Others follow by name."""
+Origin = Literal["内置", "文件", "安装包", "NoneBot 插件", "MCP", "MCP 配置"]
+
+
+class Source(NamedTuple):
+    origin: Origin
+    name: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    bundles: tuple[Bundle, ...] = ()
+    error: str = ""
+    """Why the last load failed. The bundles are then those of the load before."""
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.entries: dict[Source, Entry] = {}
+        self.functions: dict[str, Function] = {}
+        self.skills: dict[str, Skill] = {}
+        self._skill_files: dict[str, Skill] = {}
+
+    def put(self, source: Source, bundles: Iterable[Bundle]) -> None:
+        """Replace what `source` declares. Raises `UserError`, changing nothing, on a clash."""
+        bundles = tuple(bundles)
+        others = [b for key, entry in self.entries.items() if key != source for b in entry.bundles]
+        counts = Counter((kind, name.lower()) for kind, name in _names([*others, *bundles]))
+        for kind, name in _names(bundles):
+            if counts[kind, name.lower()] > 1:
+                raise UserError(f"{kind}名 {name} 重复：已经有同名的{kind}，请改一个名字")
+        self.entries[source] = Entry(bundles)
+        self._index()
+
+    def fail(self, source: Source, error: str) -> None:
+        self.entries[source] = replace(self.entries.get(source, Entry()), error=error)
+
+    def drop(self, source: Source) -> None:
+        self.entries.pop(source, None)
+        self._index()
+
+    def set_skill_files(self, skills: dict[str, Skill]) -> None:
+        self._skill_files = skills
+        self._index()
+
+    def _index(self) -> None:
+        bundles = [bundle for entry in self.entries.values() for bundle in entry.bundles]
+        functions = sorted((f for bundle in bundles for f in bundle.functions), key=_place)
+        self.functions = {function.name: function for function in functions}
+        declared = [skill for bundle in bundles for skill in bundle.skills]
+        winners = {skill.name.lower(): skill for skill in [*self._skill_files.values(), *declared]}
+        ordered = sorted(winners.values(), key=lambda skill: (-skill.priority, skill.name))
+        self.skills = {skill.name: skill for skill in ordered}
+
+
+def _names(bundles: Iterable[Bundle]) -> Iterable[tuple[str, str]]:
+    for bundle in bundles:
+        if bundle.name:
+            yield "插件", bundle.name
+        yield from (("功能", function.name) for function in bundle.functions)
+        yield from (("技能", skill.name) for skill in bundle.skills)
+
+
+def _place(function: Function) -> tuple[int, str, str]:
+    name = function.name
+    return STANDING.index(name) if name in STANDING else len(STANDING), function.plugin, name

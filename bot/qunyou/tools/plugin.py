@@ -1,0 +1,147 @@
+"""Declaring functions and skills. `FunctionPlugin` is public API."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
+
+from qunyou.chat.identity import Access, Chat
+from qunyou.tools.skill import Skill, first_line
+
+if TYPE_CHECKING:
+    from qunyou.config.settings import Settings
+    from qunyou.tools.signature import Signature
+
+Level = Literal["member", "admin", "owner"]
+Effect = Literal["read", "write", "speak"]
+Reason = Callable[["Settings"], str | None]
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+"""What every provider accepts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    handler: Callable[..., Any]
+    signature: Signature
+    plugin: str = ""
+    """The plugin whose switch outranks its own, if any."""
+    rare: bool = False
+    access: Access = Access.MEMBER
+    effect: Effect = "write"
+    needs: Reason | None = None
+    note: Reason | None = None
+    where: Callable[[Chat], str | None] | None = None
+    onebot: bool = False
+    deadline: float | None = None
+    remote: bool = False
+    """An MCP tool, whose access level the owner chooses."""
+
+
+class FunctionPlugin:
+    """Functions and skills that the owner turns on and off with one switch."""
+
+    def __init__(self, name: str, description: str = "") -> None:
+        self.name = name.strip()
+        self.description = description
+        self._functions: list[Function] = []
+        self._skills: list[Skill] = []
+        if not self.name and not isinstance(self, Builtins):
+            raise ValueError("插件的名字不能为空")
+
+    def function(
+        self,
+        *,
+        rare: bool = False,
+        access: Level = "member",
+        effect: Effect = "write",
+        needs: Reason | None = None,
+    ) -> Callable[[F], F]:
+        """Offer the decorated function to the model. Signature and docstring give its schema."""
+        return self._declare(access, effect, rare=rare, needs=needs)
+
+    def skill(self, name: str, body: str, *, description: str = "") -> None:
+        """Add instructions that the model reads when it needs them."""
+        body = inspect.cleandoc(body)
+        self._skills.append(Skill(name, body, description or first_line(body), plugin=self.name))
+
+    def _declare(self, access: Level, effect: Effect, **options: Any) -> Callable[[F], F]:
+        # Importing the root package must stay light: worker processes do it too.
+        from qunyou.tools.signature import PythonSignature
+
+        for option, value, kind in (("access", access, Level), ("effect", effect, Effect)):
+            if value not in get_args(kind):
+                raise ValueError(f"{option} 只能是 {'、'.join(get_args(kind))}，不能是 {value!r}")
+
+        def register(handler: F) -> F:
+            name = handler.__name__
+            if not FUNCTION_NAME.fullmatch(name):
+                raise ValueError(f"功能名 {name} 要以英文字母开头，只含字母、数字和 _，最长 64 个")
+            level = Access[access.upper()]
+            signature = PythonSignature(handler)
+            self._functions.append(
+                Function(
+                    name, handler, signature, self.name, access=level, effect=effect, **options
+                )
+            )
+            return handler
+
+        return register
+
+
+class Builtins(FunctionPlugin):
+    """What the bot itself declares. Without a name there is no plugin switch above the members."""
+
+    def __init__(self, name: str = "", description: str = "") -> None:
+        super().__init__(name, description)
+
+    def function(
+        self,
+        *,
+        rare: bool = False,
+        access: Level = "member",
+        effect: Effect = "write",
+        needs: Reason | None = None,
+        note: Reason | None = None,
+        where: Callable[[Chat], str | None] | None = None,
+        onebot: bool = False,
+        deadline: float | None = None,
+    ) -> Callable[[F], F]:
+        """`note` is shown beside 可用. `where` says why it is of no use in a chat, if it is not.
+
+        `deadline` is in seconds, in place of the setting. Speaking has none by default, because
+        the outbox and the model client have theirs.
+        """
+        if deadline is None and effect == "speak":
+            deadline = float("inf")
+        return self._declare(
+            access,
+            effect,
+            rare=rare,
+            needs=needs,
+            note=note,
+            where=where,
+            onebot=onebot,
+            deadline=deadline,
+        )
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What a plugin had declared when it was loaded."""
+
+    name: str
+    description: str = ""
+    functions: tuple[Function, ...] = ()
+    skills: tuple[Skill, ...] = ()
+    problem: str = ""
+    """Why none of it is available just now."""
+
+    @classmethod
+    def of(cls, plugin: FunctionPlugin) -> Bundle:
+        return cls(plugin.name, plugin.description, tuple(plugin._functions), tuple(plugin._skills))

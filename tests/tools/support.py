@@ -1,0 +1,80 @@
+"""Small helpers shared by the tests of functions and skills."""
+
+import asyncio
+import io
+import textwrap
+import zipfile
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access, Chat
+from qunyou.config.current import Config
+from qunyou.config.environment import Environment
+from qunyou.config.paths import Paths
+from qunyou.tools.registry import Tools
+from qunyou.tools.scope import Scope
+
+GROUP = Scope(Chat("group", "100"))
+OWNERS_CHAT = Scope(Chat("private", "1"))
+
+
+def bare(folder):
+    """A registry with no built-in functions, and its configuration."""
+    config = Config(Paths(folder), Environment(owners=("1",)))
+    return Tools(config), config
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(textwrap.dedent(content).encode() if isinstance(content, str) else content)
+    return path
+
+
+async def told(capabilities, name, arguments=None, scope=GROUP, access=Access.MEMBER):
+    """What the model would read after this call."""
+    try:
+        invocation = capabilities.resolve(scope, name, arguments or {}, access)
+    except UserError as error:
+        return str(error)
+    return (await invocation.run(None)).text
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+@asynccontextmanager
+async def site(handler):
+    """A web server on loopback. Yields its port and the requests that it has had."""
+    requests = []
+
+    async def handle(request):
+        await request.read()
+        requests.append(request)
+        return await handler(request)
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", handle)
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    try:
+        yield runner.addresses[0][1], requests
+    finally:
+        await runner.cleanup()
+
+
+async def to_loopback(host):
+    return ["127.0.0.1"]

@@ -1,0 +1,62 @@
+"""The owner's view of each chat: whether it is heard, and what it may choose from."""
+
+from typing import NamedTuple
+
+from qunyou.agent.runtime import Runtime
+from qunyou.agent.silence import silenced
+from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
+from qunyou.tools.availability import CORE_FUNCTIONS
+
+
+class ChatRow(NamedTuple):
+    chat: Chat
+    latest: Line | None
+    obstacle: str
+
+
+def list_chats(runtime: Runtime, search: str = "") -> list[Chat]:
+    """Chats that were seen or configured: groups first, and the latest to join first."""
+    known = sorted(runtime.store.chats.all(), key=lambda chat: -chat.created)
+    titles = {chat.chat: chat.title for chat in known}
+    chats = dict.fromkeys((*titles, *map(Chat.parse, runtime.config.settings.chats)))
+    word = search.strip().casefold()
+    found = [c for c in chats if word in f"{c.key} {titles.get(c, '')}".casefold()]
+    return sorted(found, key=lambda chat: (chat.is_simulated, not chat.is_group))
+
+
+def describe(runtime: Runtime, chat: Chat) -> ChatRow:
+    latest = runtime.store.lines.recent(chat, 1)
+    return ChatRow(chat, latest[0] if latest else None, obstacle(runtime, chat))
+
+
+def obstacle(runtime: Runtime, chat: Chat) -> str:
+    """Why the bot says nothing at all there just now, or ""."""
+    if reason := silenced(runtime, chat):
+        return reason
+    if any(cap.share >= 1 for cap in runtime.models.ledger.caps(chat)):
+        return "今天的额度用完了"
+    return "" if chat.is_simulated else runtime.outbox.obstacle(chat)
+
+
+def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
+    """For each setting that names something of the owner's: {value: label}."""
+    functions = runtime.tools.catalog.functions.values()
+    groups = [
+        known
+        for known in runtime.store.chats.all()
+        if known.chat.is_group and known.chat.platform == chat.platform and known.chat != chat
+    ]
+    folders = runtime.personas.folders
+    return {
+        **{key: {name: name for name in folder.names()} for key, folder in folders.items()},
+        "lore_books": {name: name for name in runtime.lore.library.books},
+        "memory_links": {known.chat.id: known.title or known.chat.id for known in groups},
+        "chat_functions_disable": {
+            function.plugin or function.name: f"插件 {function.plugin}"
+            if function.plugin
+            else function.name
+            for function in functions
+            if function.name not in CORE_FUNCTIONS
+        },
+    }
