@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nonebot
 import uvicorn
@@ -18,7 +19,7 @@ from nonebot.drivers.fastapi import Driver
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
 from qunyou.adapters.server import listen
-from qunyou.app import open_runtime
+from qunyou.app import FEATURES, open_runtime
 from qunyou.chat.identity import Chat
 from qunyou.config.environment import Environment
 from qunyou.config.paths import Paths
@@ -95,11 +96,15 @@ class Bot:
         self.data, self.model = data, model
         self._stack = contextlib.AsyncExitStack()
 
-    async def start(self, variables=None, *, connect=True):
-        opening = open_runtime(self.data, Environment.of(VARIABLES | (variables or {})))
+    async def start(self, variables=None, *, connect=True, features=FEATURES):
+        opening = open_runtime(
+            self.data, Environment.of(VARIABLES | (variables or {})), features=features
+        )
         self.runtime = await self._stack.enter_async_context(opening)
         port = await self._stack.enter_async_context(_serving(self.runtime))
         self.url, self.ws_url = f"http://127.0.0.1:{port}", f"ws://127.0.0.1:{port}/onebot/v11/ws"
+        services = {feature.name: service for feature, service in self.runtime.services.items()}
+        self.services = SimpleNamespace(**services)
         self.runtime.serve()
         self.qq = await self.connect(SELF) if connect else None
         return self

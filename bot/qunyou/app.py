@@ -1,39 +1,55 @@
-"""The one place where the parts are wired together."""
+"""The one list of features, and the one place where the core is wired together."""
 
 import contextlib
 import importlib
 import pkgutil
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from qunyou import builtin
+from qunyou.agent import speaking
 from qunyou.agent.accounts import Accounts
 from qunyou.agent.agent import Agent
-from qunyou.agent.core import Hooks
+from qunyou.agent.feature import Feature, Host
+from qunyou.agent.hooks import Hooks
 from qunyou.agent.outbox import Outbox
 from qunyou.agent.places import Places
 from qunyou.agent.router import Router
 from qunyou.agent.runtime import Runtime
+from qunyou.agent.silence import Silence
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.errors import UserError
 from qunyou.chat.jobs import Jobs
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
 from qunyou.config.paths import Paths
+from qunyou.config.settings import Settings, joined
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.lore.lore import Lore
 from qunyou.memory.memory import Memory
 from qunyou.prompt.personas import Personas
+from qunyou.services import commands
 from qunyou.services.approvals import Approvals
 from qunyou.services.outages import Outages
+from qunyou.store.schema import metadata
 from qunyou.store.store import Store
 from qunyou.tools.registry import Tools
 
+FEATURES: tuple[Feature[Any], ...] = ()
+"""Their hooks run in this order. Each comes after those that it needs."""
+
 HEARTBEAT_CHECK_SECONDS = 1
+
+
+def settings_model(features: Sequence[Feature[Any]] = FEATURES) -> type[Settings]:
+    settings = [feature.settings for feature in features if feature.settings]
+    return joined(settings, [feature.rules for feature in features if feature.rules])
 
 
 @contextlib.asynccontextmanager
@@ -42,16 +58,18 @@ async def open_runtime(
     env: Environment | None = None,
     modules: Callable[[], Iterable[ModuleType]] = tuple,
     *,
-    mcp: bool = True,
+    one_off: bool = False,
+    features: Sequence[Feature[Any]] = FEATURES,
 ) -> AsyncIterator[Runtime]:
     """`modules` gives other NoneBot plugins, which may declare function plugins.
 
     Periodic work starts only with `runtime.serve()`.
     """
-    config = Config(Paths(data.resolve()), env or Environment.of(read_variables()))
+    env = env or Environment.of(read_variables())
+    config = Config(Paths(data.resolve()), env, settings_model(features))
     async with contextlib.AsyncExitStack() as stack:
-        runtime = _wire(config, stack)
-        runtime.tools.modules, runtime.tools.mcp = modules, mcp
+        runtime = _wire(config, features, one_off, stack)
+        runtime.tools.modules = modules
         for step in runtime.hooks.reload:
             await step()
         yield runtime
@@ -73,13 +91,19 @@ def instance_lock(data: Path) -> Iterator[None]:
         lock.release()
 
 
-def _wire(config: Config, stack: contextlib.AsyncExitStack) -> Runtime:
+def _wire(
+    config: Config,
+    features: Sequence[Feature[Any]],
+    one_off: bool,
+    stack: contextlib.AsyncExitStack,
+) -> Runtime:
     """What is pushed on the stack first is closed last."""
     alerts, jobs, http, hooks = Alerts(), Jobs(), Http(), Hooks()
-    store = Store(config.paths, alerts)
+    store = Store(config.paths, alerts, [metadata, *(f.tables for f in features if f.tables)])
     stack.push_async_callback(store.close)
     stack.push_async_callback(http.close)
     models, accounts = Models(config, store, alerts, http), Accounts(store.chats)
+    silence = Silence(config, store, accounts, models)
     runtime = Runtime(
         config=config,
         alerts=alerts,
@@ -92,26 +116,40 @@ def _wire(config: Config, stack: contextlib.AsyncExitStack) -> Runtime:
         lore=Lore(config, store, models, jobs, alerts),
         personas=Personas(config, store),
         accounts=accounts,
-        outbox=Outbox(config, store, accounts, alerts, jobs),
+        silence=silence,
+        outbox=Outbox(config, store, accounts, silence, alerts, jobs),
         places=Places(store.chats, accounts, jobs),
         hooks=hooks,
+        open_another=partial(open_runtime, env=config.env, features=features),
+        one_off=one_off,
     )
-    hooks.prepare.append(runtime.places.describe)
-    for part in (models, runtime.personas, runtime.lore, runtime.memory, runtime.tools):
-        hooks.reload.append(part.reload)
-        hooks.close.append(part.close)
-    for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):
-        declare = getattr(importlib.import_module(module.name), "declare", None)
-        if declare and (plugin := declare(runtime)):
-            runtime.tools.add(plugin)
-    for close in hooks.close:
-        stack.push_async_callback(close)
-    stack.push_async_callback(jobs.close)
-
-    runtime.approvals, runtime.outages = Approvals(runtime), Outages(runtime)
-    runtime.router, runtime.open_another = Router(runtime), open_runtime
+    runtime.router = Router(runtime)
     runtime.agent = Agent(runtime, runtime.router.take)
-    runtime.agent.intake.on_waiting.append(runtime.approvals.waiting)
+    runtime.tools.add(speaking.declare(runtime))
+    hooks.prompt.append(runtime.places.describe)
+    hooks.reload += models.reload, runtime.personas.reload, runtime.tools.reload
     jobs.every(HEARTBEAT_CHECK_SECONDS, accounts.check_heartbeats)
-    stack.push_async_callback(runtime.agent.stop)
+    _add_unmoved(runtime)
+    for feature in features:
+        runtime.services[feature] = feature.setup(Host(feature, runtime))
+    for close in (*hooks.close, jobs.close, runtime.agent.stop):
+        stack.push_async_callback(close)
     return runtime
+
+
+def _add_unmoved(runtime: Runtime) -> None:
+    """The features that have no folder of their own."""
+    hooks = runtime.hooks
+    runtime.tools.mcp = not runtime.one_off
+    hooks.reload.append(runtime.lore.reload)
+    hooks.close += runtime.lore.close, runtime.tools.close
+    hooks.approver = runtime.approvals = Approvals(runtime)
+    hooks.notice.append(runtime.approvals.request)
+    runtime.outages = Outages(runtime)
+    for package in (builtin, commands):
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            module = importlib.import_module(found.name)
+            if hasattr(module, "declare") and (plugin := module.declare(runtime)):
+                runtime.tools.add(plugin)
+            for command in module.commands(runtime) if package is commands else ():
+                runtime.router.commands[command.name] = command

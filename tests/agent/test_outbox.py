@@ -93,7 +93,7 @@ async def test_one_unreachable_stranger_pauses_only_their_own_chat(bot, qq, mode
     assert len(model.requests) == 3
     assert await bot.ask("群里呢") == ["收到"]
     assert bot.runtime.accounts.is_up(str(SELF))
-    assert "暂停" in bot.runtime.outbox.obstacle(private(20001))
+    assert "暂停" in bot.runtime.silence.why(private(20001))
 
 
 async def test_qq_dropping_mid_send_is_unconfirmed_and_the_next_run_works(bot, qq):

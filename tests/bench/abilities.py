@@ -43,7 +43,7 @@ async def main(data):
         for number in range(20):
             await bot.ask(f"这是第 {number} 句")
         turn = await bot.runtime.agent.preview(group(1))
-        for hook in (hook for hook in bot.runtime.hooks.prepare if hook.__module__ in OURS):
+        for hook in (hook for hook in bot.runtime.hooks.prompt if hook.__module__ in OURS):
             unused = await median_ms(lambda hook=hook: hook(turn), 500)
             print(f"{hook.__module__} before a reply, unused: {unused:.3f} ms")
         await bot.stop()

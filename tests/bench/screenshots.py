@@ -13,9 +13,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from qunyou.services import skills
-from qunyou.store.schema.core import activity
 from qunyou.store.spending import Heading, Spending, Spent
 from qunyou.store.sqlite import upsert
+from qunyou.store.tables import activity
 from qunyou.testing import ScriptedModel, call, fail, say
 from tests.browser import open_tab
 from tests.harness import KEY, Bot, configure, group, write

@@ -52,7 +52,7 @@ async def test_toshima_observed(bot, model):
         await bot.idle()
     (decision,) = decisions
     assert (decision.keywords, decision.picks) == ([], ["书·toshima"])
-    await bot.runtime.store.lines.forget(decision.lines)
+    await bot.runtime.store.lines.forget(decision.lines, "recall")
     assert await bot.runtime.lore.decisions.recent(9) == []
 
 
@@ -120,7 +120,7 @@ async def test_forgetting_a_line_takes_its_words_out_of_variables_and_tables(bot
     )
     await bot.ask("我家在幸福路八号")
     assert "幸福路" in await prompt(bot, "在吗", user=20002)
-    await bot.runtime.store.lines.forget([(await bot.lines(group(1)))[0].id])
+    await bot.runtime.store.lines.forget([(await bot.lines(group(1)))[0].id], "recall")
     lore = bot.runtime.lore
     assert lore.variables(group(1), []) == {"stat_data": {"阿青": {"好感度": 11}, "阶段": "初识"}}
     assert lore.tables.read(group(1), "名册").rows == [["阿青", "码头"], ["阿青", ""]]

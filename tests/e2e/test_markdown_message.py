@@ -53,6 +53,6 @@ async def test_the_outgoing_hooks_apply(bot):
     async def strip_thoughts(turn, text):
         return text.replace("secret ", "")
 
-    bot.runtime.hooks.outgoing.append(strip_thoughts)
+    bot.runtime.hooks.reply.append(strip_thoughts)
     await send(bot, "secret answer")
     assert (await bot.lines(group(1)))[-1].text == "[图片]answer"

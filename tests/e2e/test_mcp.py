@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from qunyou.agent.reload import reload
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
 from qunyou.tools.mcp_file import mcp_path, read_servers
@@ -93,15 +92,15 @@ async def test_a_stdio_server(start_bot, data, monkeypatch):
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
     assert "tools_add" in [tool.name for tool in row(bot).functions]
-    assert await reload(bot.runtime) == []
+    assert await bot.runtime.reload() == []
     await switches.set_plugin(bot.runtime, "tools", True)
     await connected(bot)
 
     write(file, "{")
-    assert "不是有效的 JSON" in (await reload(bot.runtime))[-1]
+    assert "不是有效的 JSON" in (await bot.runtime.reload())[-1]
     assert await result(bot, add, **AS_OWNER) == "和是 3"
     write(file, {"mcpServers": {"tools": entry | {"disabled": True}}})
-    assert "移除 MCP 服务器：tools" in await reload(bot.runtime)
+    assert "移除 MCP 服务器：tools" in await bot.runtime.reload()
     assert "没有这个功能" in await result(bot, add, **AS_OWNER)
 
 

@@ -1,6 +1,4 @@
 import re
-import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -169,20 +167,18 @@ async def test_the_notebook_is_saved_only_by_a_run_that_succeeds_and_stays_in_it
     assert "作废的" not in bot.model.requests[-1].text
 
     cause = next(line for line in await bot.lines(group(1)) if line.text.endswith("二"))
-    await bot.runtime.store.lines.forget([cause.id])
+    await bot.runtime.store.lines.forget([cause.id], "recall")
     assert await bot.runtime.store.values(group(1), "persist").items() == {}
     assert "好感五点" not in str((await bot.last_run(group(1))).events)
 
 
-async def test_retention_spares_a_notebook_file_that_is_still_being_written(bot, monkeypatch):
+async def test_retention_spares_a_notebook_file_that_is_still_being_written(bot):
     bot.model.queue(note("一点"), call("stop_thinking"), note("两点"), call("stop_thinking"))
     await bot.ask("一")
     await bot.ask("二")
-    store, later = bot.runtime.store, time.time() + 2 * 86400
-    bot.set(memory_retention_days=1)
-    monkeypatch.setattr("qunyou.store.notes.time", SimpleNamespace(time=lambda: later))
+    store = bot.runtime.store
     for line, left in zip(await bot.lines(group(1)), (["好感.md"], []), strict=True):
-        await store.lines.forget([line.id])
+        await store.lines.forget([line.id], "retention")
         assert list(store.values(group(1), "persist").peek()) == left
 
 

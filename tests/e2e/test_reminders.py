@@ -9,7 +9,7 @@ from qunyou.builtin import reminders as builtin
 from qunyou.config.paths import Paths
 from qunyou.store.reminders import ReminderRows
 from qunyou.store.schema.abilities import reminders
-from qunyou.store.schema.core import lines
+from qunyou.store.tables import lines
 from qunyou.testing import call
 from tests.harness import OWNER, SELF, group, until
 
@@ -152,14 +152,24 @@ async def test_bad_requests_are_refused_with_their_cause(bot):
     assert await waiting(bot) == []
 
 
-@pytest.mark.parametrize(("age", "left"), [(0, 0), (40 * DAY, 1)])
-async def test_forgetting_the_request_cancels_it_but_its_expiry_does_not(bot, age, left):
-    bot.set(memory_retention_days=30)
+async def test_taking_back_the_request_cancels_it(bot):
     await use(bot, "set_reminder", when="每周五", text="交周报")
-    store = bot.runtime.store
-    await store.database.write(lambda c: c.execute(update(lines).values(time=time.time() - age)))
-    await store.lines.forget(line.id for line in await bot.lines(group(1)))
-    assert len(await waiting(bot)) == left
+    await bot.ask("/agent.forget", group=1, user=int((await waiting(bot))[0].user_id))
+    assert await waiting(bot) == []
+
+
+@pytest.mark.parametrize("why", ["retention", "opt-out"])
+async def test_it_outlives_a_line_that_is_merely_not_kept(bot, why):
+    if why == "retention":
+        bot.set(memory_retention_days=1)
+    else:
+        await bot.ask("/agent.optout")
+    await use(bot, "set_reminder", when="每周五", text="交周报")
+    aged = update(lines).values(time=time.time() - 2 * DAY)
+    await bot.runtime.store.database.write(lambda c: c.execute(aged))
+    await bot.runtime.memory.forget.tick()
+    assert not [line for line in await bot.lines(group(1)) if not line.bot]
+    assert len(await waiting(bot)) == 1
 
 
 async def test_the_owner_sees_and_cancels_them_on_the_page(bot, web):

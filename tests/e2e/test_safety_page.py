@@ -55,7 +55,7 @@ async def test_an_alias_mutes_and_the_page_lifts_it(bot, qq, web):
 
 async def test_a_blocked_member_is_named_and_can_be_let_off(bot, web):
     await bot.ask("你好", name="<i>捣蛋鬼</i>")
-    bot.runtime.agent.mutes.set(group(1), "block", time.time() + 600, "20001")
+    bot.runtime.silence.mutes.set(group(1), "block", time.time() + 600, "20001")
     assert "<i>捣蛋鬼</i>" in (await web.get("/webui/safety/commands")).text
     await web.post("/webui/safety/lift", chat="group:1", user="20001")
     assert await bot.ask("你好") == ["收到"]

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from qunyou.agent.reload import reload
 from qunyou.chat.errors import UserError
 from qunyou.services import skills
 from qunyou.testing import call
@@ -111,7 +110,7 @@ async def test_a_plugins_skill_can_only_be_switched(bot, runtime, folder):
 
     put(folder / f"{name}.md", "冒名的正文")
     bot.set(skills_embed=[name])
-    await reload(runtime)
+    await runtime.reload()
     assert f"{name}: [插件提供]" in await result(bot, call("list_skills"))
     assert await seen(bot, name, "漏一天") == (False, True, True)
     switches.set_skill(runtime, name, False)
@@ -144,11 +143,11 @@ async def test_the_name_rules(runtime, folder):
 
 async def test_embed_in_a_file_counts_once_and_other_keys_survive_editing(runtime, folder):
     file = put(folder / "格式.md", "---\nembed: 是\ntags: [a]\nwhen_to_use: 总是\n---\n句尾加喵")
-    assert await reload(runtime) == ["新增技能：格式"]
+    assert await runtime.reload() == ["新增技能：格式"]
     assert row(runtime, "格式").embedded
     switches.set_embedded(runtime, "格式", False)
     skills.edit(runtime, "格式", "口癖", "句尾加汪")
-    assert await reload(runtime) == []
+    assert await runtime.reload() == []
     assert not row(runtime, "格式").embedded
     assert re.search(r"tags:\s+- a\s+when_to_use: 总是", file.read_text("utf-8"))
 
@@ -156,7 +155,7 @@ async def test_embed_in_a_file_counts_once_and_other_keys_survive_editing(runtim
 async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(runtime, folder):
     skills.create(runtime, "接龙", "", "同音可以接")
     put(folder / "接龙.md", b"\xff\0\xff")
-    [problem] = await reload(runtime)
+    [problem] = await runtime.reload()
     assert "接龙.md" in problem
     assert switches.warnings(runtime) == [problem]
     assert skills.get(runtime, "接龙").body == "同音可以接"
@@ -181,7 +180,7 @@ async def test_a_packaged_skills_files_are_read_on_demand(bot, runtime, folder):
 
 async def test_a_zip_left_in_the_folder_works_and_is_unpacked_when_edited(bot, runtime, folder):
     put(folder / "maps.zip", zipped(PACKAGE))
-    await reload(runtime)
+    await runtime.reload()
     assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
     skills.edit(runtime, "maps", "", "新正文")
     assert [file.name for file in folder.iterdir()] == ["maps"]
@@ -211,7 +210,7 @@ async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, 
         turn.scope = type(turn.scope)(turn.chat, narrowing=limits)
 
     skills.create(runtime, "数字", "", "一二三四五六七八九十")
-    runtime.hooks.prepare.append(narrow)
+    runtime.hooks.prompt.append(narrow)
     denied, first, second, third = await results(
         bot, read(BUILT_IN), read("数字"), read("数字", start=4), read("数字", start=6)
     )

@@ -1,7 +1,6 @@
 import pytest
 
 from qunyou.abilities import stickers as library
-from qunyou.agent.reload import reload
 from qunyou.builtin import stickers as collector
 from qunyou.store.stickers import StickerRows
 from qunyou.testing import call
@@ -101,9 +100,9 @@ async def test_a_rejected_sticker_is_not_collected_again(qq, web, rows):
 async def test_a_sticker_goes_with_the_last_line_that_holds_it(bot, qq, rows):
     number, _ = await collected(qq, rows, RED)
     first, *rest = [line.id for line in await bot.lines(group(1))]
-    await bot.runtime.store.lines.forget(rest)
+    await bot.runtime.store.lines.forget(rest, "recall")
     assert await rows.data(number) == RED
-    await bot.runtime.store.lines.forget([first])
+    await bot.runtime.store.lines.forget([first], "recall")
     assert rows.get(number) is None
 
 
@@ -129,7 +128,7 @@ async def test_the_queue_and_the_storage_are_bounded(bot, qq, web, rows, monkeyp
 
 async def test_without_an_image_model_the_owner_gives_the_tags(bot, qq, web, rows):
     configure(bot.data, bot.model)
-    await reload(bot.runtime)
+    await bot.runtime.reload()
     await web.post("/webui/stickers/upload", file=("摸鱼_下班.PNG", BLUE))
     number, _ = await collected(qq, rows, RED)
     assert "请自己填写标签" in (await web.post(f"/webui/stickers/{number}/approve", tags="")).text

@@ -61,7 +61,7 @@ async def test_a_long_period_is_summarised_in_chunks_that_cover_it(bot, model, s
     assert [len(chunk) <= 8000 for chunk in chunks] == [True] * 3
     assert all("".join(chunks).count(f"第{n}句") == 1 for n in range(200))
     assert result.index("开头的事") < result.index("中间的事") < result.index("没能总结出来")
-    await bot.runtime.store.lines.forget([old[0].id])
+    await bot.runtime.store.lines.forget([old[0].id], "recall")
     assert "开头的事" not in stored_text(data)
 
 

@@ -101,7 +101,7 @@ async def test_a_line_forgotten_while_the_model_reads_it_leaves_nothing(bot):
 
     digesting = asyncio.create_task(digest(bot, slowly))
     await bot.model.wait(1, "memory")
-    await bot.runtime.store.lines.forget([lines[0].id])
+    await bot.runtime.store.lines.forget([lines[0].id], "recall")
     release.set()
     await digesting
     assert "斑马" not in stored_text(bot.data)
@@ -124,7 +124,7 @@ async def test_the_owners_correction_outlasts_a_second_digest(bot):
     await digest(bot, answer | {"episodes": [{"text": "聊住处", "lines": [1, 2]}]})
     (note,) = await bot.runtime.memory.notes(GROUP, "fact")
     await bot.runtime.memory.correct(GROUP, note.id, "住在德清")
-    await bot.runtime.store.lines.forget([lines[1].id])
+    await bot.runtime.store.lines.forget([lines[1].id], "recall")
     await digest(bot, answer)
     assert len(bot.model.asked("memory")) == 2
     assert await found(bot, "住址") == ["住在德清"]

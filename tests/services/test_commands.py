@@ -133,7 +133,7 @@ async def test_a_crowd_of_commands_stops_at_the_chats_quota_but_an_admin_is_obey
     assert ["缓一分钟" in sent.text for sent in qq.sent] == [False, False, False, True]
     answers = [await type_(bot, f"/拉黑 {user}", **ADMIN) for user in range(30000, 30004)]
     assert [bool(answer) for answer in answers] == [True, True, False, False]
-    assert bot.runtime.agent.mutes.holds(group(1), "block", "30003")
+    assert bot.runtime.silence.mutes.holds(group(1), "block", "30003")
 
 
 async def test_privacy_names_a_provider_from_the_environment_by_its_host(start_bot, model):

@@ -4,9 +4,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from qunyou.chat.alerts import Alerts
+from qunyou.app import open_runtime
 from qunyou.config.paths import Paths
-from qunyou.store.store import Store
 
 DUMP = Path(__file__).with_name("format-1.sql")
 
@@ -36,10 +35,9 @@ async def test_format_1_opens_whole_and_migrates_to_the_declared_schema(tmp_path
         database.executescript(script)
     filled = [name for name in shape(old.database) if f"INTO {name} VALUES" in script]
 
-    await Store(fresh, Alerts()).close()
-    store = Store(old, Alerts())
-    chats = [known.chat.key for known in store.chats.all()]
-    await store.close()
+    for paths in (fresh, old):
+        async with open_runtime(paths.data) as runtime:
+            chats = [known.chat.key for known in runtime.store.chats.all()]
 
     assert shape(old.database) == shape(fresh.database), "the schema changed without a migration"
     assert chats == ["group:1"]

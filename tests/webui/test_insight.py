@@ -91,7 +91,7 @@ async def test_a_run_is_a_timeline_from_trigger_to_cost(bot, model, web):
         place = text.index(step, place)
     assert f"token {run.tokens:,}" in text
 
-    await bot.runtime.store.lines.forget(run.triggers)
+    await bot.runtime.store.lines.forget(run.triggers, "recall")
     text = (await web.get(link)).text
     assert "已被遗忘" in text
     assert "你会什么" not in text

@@ -8,12 +8,12 @@ from pathlib import Path
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from starlette.exceptions import HTTPException as RoutingError
 
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
-from qunyou.cli.welcome import command
+from qunyou.config.paths import command
 from qunyou_webui import pages
 from qunyou_webui.filters import filters
 from qunyou_webui.guard import PUBLIC, Guard
@@ -27,8 +27,10 @@ MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+
 
 def create_app(runtime: Runtime) -> FastAPI:
     static = {f.name: f.read_bytes() for f in sorted(STATIC.iterdir()) if f.suffix in MEDIA_TYPES}
+    paged = {feature: service for feature, service in runtime.services.items() if feature.pages}
+    folders = {feature.name: PackageLoader(feature.pages.rpartition(".")[0]) for feature in paged}
     templates = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(__package__), PrefixLoader(folders)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -38,19 +40,24 @@ def create_app(runtime: Runtime) -> FastAPI:
     templates.filters.update(filters(runtime))
     version = hashlib.sha256(b"".join(static.values())).hexdigest()[:8]
     templates.globals.update(url=url, zip=zip, command=command, static_version=version)
-    console = Console(runtime, Sessions(runtime.config), templates, [])
+    console = Console(runtime.config, runtime.store.chats, Sessions(runtime.config), templates)
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(visit)])
     app.state.console = console
     app.add_middleware(Guard, sessions=console.sessions)
     for kind in (UserError, RoutingError, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
-    for found in pkgutil.iter_modules(pages.__path__):
-        module = importlib.import_module(f"{pages.__name__}.{found.name}")
-        app.include_router(module.router)
-        if hasattr(module, "NAV"):
-            console.nav.append(module.NAV)
-    console.nav.sort(key=lambda nav: nav.order)
+    # The features' come first, so that one may take a section's first address for its tab.
+    modules = {feature.pages: service for feature, service in paged.items()}
+    modules |= {m.name: runtime for m in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")}
+    for name, service in modules.items():
+        module = importlib.import_module(name)
+        for router in (module.router, *getattr(module, "MORE_ROUTERS", ())):
+            app.include_router(router)
+            console.services |= {route.endpoint: service for route in router.routes}
+        entries = [*getattr(module, "TABS", ()), *filter(None, [getattr(module, "NAV", None)])]
+        console.nav |= dict.fromkeys(entries, service)
+    console.nav = dict(sorted(console.nav.items(), key=lambda entry: entry[0].order))
 
     @app.get("/static/{name}")
     async def static_file(name: str) -> Response:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from qunyou.agent.runtime import Runtime
-from qunyou.agent.silence import silenced
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.tools.availability import CORE_FUNCTIONS
@@ -27,16 +26,7 @@ def list_chats(runtime: Runtime, search: str = "") -> list[Chat]:
 
 def describe(runtime: Runtime, chat: Chat) -> ChatRow:
     latest = runtime.store.lines.recent(chat, 1)
-    return ChatRow(chat, latest[0] if latest else None, obstacle(runtime, chat))
-
-
-def obstacle(runtime: Runtime, chat: Chat) -> str:
-    """Why the bot says nothing at all there just now, or ""."""
-    if reason := silenced(runtime, chat):
-        return reason
-    if any(cap.share >= 1 for cap in runtime.models.ledger.caps(chat)):
-        return "今天的额度用完了"
-    return "" if chat.is_simulated else runtime.outbox.obstacle(chat)
+    return ChatRow(chat, latest[0] if latest else None, runtime.silence.why(chat))
 
 
 def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
@@ -52,6 +42,7 @@ def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
         **{key: {name: name for name in folder.names()} for key, folder in folders.items()},
         "lore_books": {name: name for name in runtime.lore.library.books},
         "memory_links": {known.chat.id: known.title or known.chat.id for known in groups},
+        **{key: options(chat) for key, options in runtime.hooks.choices.items()},
         "chat_functions_disable": {
             function.plugin or function.name: f"插件 {function.plugin}"
             if function.plugin

@@ -3,13 +3,14 @@
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from operator import getitem
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator
 from pydantic.fields import FieldInfo
 
 from qunyou.chat.identity import Chat
-from qunyou.services.settings import change_settings
+from qunyou.config.section import InvalidSettingsError, validate
 from qunyou_webui.page import Visit
 
 Choices = Mapping[str, Mapping[str, str]]
@@ -44,10 +45,10 @@ def generic_keys(model: type[BaseModel], also: Container[str] = ()) -> dict[str,
 
 
 def settings_form(
-    page: Visit, keys: Iterable[str], chat: Chat | None = None, choices: Choices | None = None
+    page: Visit[Any], keys: Iterable[str], chat: Chat | None = None, choices: Choices | None = None
 ) -> list[Setting]:
     """For `ui.settings`. `choices` gives a key's options as {value: label}."""
-    settings = page.runtime.config.settings
+    settings = page.config.settings
     rules = settings.chats.get(chat.key) if chat else None
     form = []
     for key in keys:
@@ -62,12 +63,31 @@ def settings_form(
     return form
 
 
-def save_settings(page: Visit, form: Iterable[Setting], chat: Chat | None = None) -> None:
+def save_settings(page: Visit[Any], form: Iterable[Setting], chat: Chat | None = None) -> None:
     """Write only what the owner changed on the form, so that edits made elsewhere survive."""
-    change_settings(page.runtime.config, dict(_changes(page, form)), chat)
+    form = list(form)
+    if not (typed := dict(_changes(page, form))):
+        return
+    for secret in (one for one in form if one.value and one.key not in typed):
+        section = secret.key.rpartition(".")[0]
+        if any(f"{section}.{name}" in typed for name in _extra(secret.info).get("sent_to", ())):
+            # Otherwise a key that cannot be read could still be sent to any address.
+            cause = "换了服务或地址，请重新填写密钥，或者勾选清除"
+            raise InvalidSettingsError("设置", {secret.key: cause})
+    nested: dict[str, Any] = {}
+    for key, value in typed.items():
+        *sections, name = key.split(".")
+        reduce(lambda outer, part: outer.setdefault(part, {}), sections, nested)[name] = value
+    # Saved as proper numbers, switches and lists. None removes a key.
+    tidy = validate(type(page.config.settings), nested, "设置").model_dump(mode="json")
+    values = {
+        key: None if value is None else reduce(getitem, key.split("."), tidy)
+        for key, value in typed.items()
+    }
+    page.config.update(values, chat)
 
 
-def _changes(page: Visit, form: Iterable[Setting]) -> Iterator[tuple[str, Any]]:
+def _changes(page: Visit[Any], form: Iterable[Setting]) -> Iterator[tuple[str, Any]]:
     for setting in form:
         key, kind = setting.key, setting.kind
         if key not in page.form:

@@ -6,18 +6,21 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Generic, Self
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
 from starlette.datastructures import FormData, UploadFile
+from typing_extensions import TypeVar
 
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.config.current import Config
 from qunyou.config.section import InvalidSettingsError
+from qunyou.store.chats import Chats
 from qunyou_webui.guard import COOKIE, PUBLIC
 from qunyou_webui.password import Sessions
 
@@ -25,25 +28,41 @@ MB = 1 << 20
 MAX_FIELDS, MAX_FIELD_BYTES, MAX_FLASHES = 10_000, 16 * MB, 20
 
 
+T = TypeVar("T", default=Runtime, covariant=True)
+
+
 @dataclass(frozen=True)
 class Nav:
-    """A sidebar entry. The tens of `order` choose its group; `count` is what awaits the owner."""
+    """A sidebar entry, or with `under` a tab of the entry at that address.
+
+    The tens of `order` choose an entry's group. The two functions are given the pages' service.
+    """
 
     title: str
     href: str
-    icon: str
-    order: int
-    count: Callable[[Runtime], int] | None = None
+    icon: str = ""
+    order: int = 0
+    count: Callable[[Any], int] | None = None
+    """How many items there are; in the sidebar, how many await the owner."""
+    under: str = ""
+    warnings: Callable[[Any], list[str]] | None = None
+    """For the top of this tab and its neighbours."""
+    urgent: bool = False
+    """The tab's count shows in the sidebar too."""
 
 
 @dataclass
 class Console:
     """What all requests share."""
 
-    runtime: Runtime
+    config: Config
+    chats: Chats
     sessions: Sessions
     templates: Environment
-    nav: list[Nav]
+    nav: dict[Nav, Any] = field(default_factory=dict)
+    """In order, each with the service of its pages."""
+    services: dict[object, Any] = field(default_factory=dict)
+    """By route handler: the runtime for the core's pages, and its service for a feature's."""
     flashes: list[tuple[str, str]] = field(default_factory=list)
 
 
@@ -51,14 +70,20 @@ class ForgedError(UserError):
     """A form came without its session's token."""
 
 
-class Visit:
+class Visit(Generic[T]):
     def __init__(self, request: Request, form: FormData | None = None) -> None:
         self.request = request
         self.console: Console = request.app.state.console
-        self.runtime: Runtime = self.console.runtime
+        self.config = self.console.config
+        self.service: T = self.console.services.get(request.scope.get("endpoint"))
         self.form = form or FormData()
         self.errors: dict[str, str] = {}
         self._drawing_posted = True
+
+    @property
+    def runtime(self: "Visit[Runtime]") -> Runtime:
+        """Only the core's pages have it."""
+        return self.service
 
     @property
     def csrf(self) -> str:
@@ -77,6 +102,11 @@ class Visit:
 
     def chat(self, name: str = "chat") -> Chat | None:
         return Chat.parse(key) if (key := self.text(name)) else None
+
+    def served(self) -> list[Chat]:
+        """The chats that can be picked, real ones first."""
+        chats = (known.chat for known in self.console.chats.all() if known.standing == "served")
+        return sorted(chats, key=lambda chat: chat.is_simulated)
 
     async def files(self, name: str = "file", limit: int = 20 * MB) -> list[tuple[str, bytes]]:
         """Each upload's bare name and content."""
@@ -114,7 +144,8 @@ class Visit:
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
         templates = self.console.templates
-        shared = {"page": self, "runtime": self.runtime}
+        name = "runtime" if isinstance(self.service, Runtime) else "service"
+        shared = {"page": self, name: self.service}
         ui = templates.get_template("ui.html").make_module(shared)
         html = templates.get_template(template).render(shared | {"ui": ui} | values)
         status = 422 if self.errors and status == 200 else status
@@ -155,9 +186,27 @@ class Visit:
             self.console.flashes.clear()
         return toasts
 
+    def entries(self, under: str = "") -> list[Nav]:
+        """The sidebar, or the tabs under one of its entries."""
+        return [nav for nav in self.console.nav if nav.under == under]
+
+    def count(self, nav: Nav) -> int:
+        own = nav.count(self.console.nav[nav]) if nav.count else 0
+        tabs = () if nav.under else self.entries(nav.href)
+        return own + sum(self.count(tab) for tab in tabs if tab.urgent)
+
+    def tabs(self, under: str) -> list[tuple[str, str] | tuple[str, str, int]]:
+        return [
+            (tab.title, tab.href, self.count(tab)) if tab.count else (tab.title, tab.href)
+            for tab in self.entries(under)
+        ]
+
+    def warnings(self, under: str) -> list[str]:
+        tabs = self.entries(under)
+        return [text for t in tabs if t.warnings for text in t.warnings(self.console.nav[t])]
+
     def section(self) -> Nav | None:
-        path = self.request.url.path
-        inside = [nav for nav in self.console.nav if path.startswith(nav.href)]
+        inside = [nav for nav in self.entries() if self.request.url.path.startswith(nav.href)]
         return max(inside, key=lambda nav: len(nav.href), default=None)
 
 
@@ -171,10 +220,12 @@ def local(href: str) -> str:
     return href if href.startswith("/webui/") else "/webui/"
 
 
-async def visit(request: Request) -> Visit:
+async def visit(request: Request) -> Visit[Any]:
     if request.method in ("GET", "HEAD"):
         return Visit(request)
-    page = Visit(request, await request.form(max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES))
+    page: Visit[Any] = Visit(
+        request, await request.form(max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES)
+    )
     token = request.headers.get("x-csrf") or page.text("_csrf")
     if request.scope["path"] not in PUBLIC and not hmac.compare_digest(
         token.encode(errors="replace"), page.csrf.encode()
@@ -183,5 +234,5 @@ async def visit(request: Request) -> Visit:
     return page
 
 
-Page = Annotated[Visit, Depends(visit)]
+Page = Annotated[Visit[T], Depends(visit)]
 Id = Annotated[int, Path(ge=0, lt=1 << 63)]

@@ -13,6 +13,7 @@ from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Mention, Part, Text
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
+from qunyou.store.lines import Reason
 from qunyou.store.reminders import Reminder, ReminderRows
 from qunyou.store.store import Store
 
@@ -77,17 +78,10 @@ class Reminders:
         due = spell(self._moment(reminder.due), self._moment(time.time()))
         return f"{reminder.repeat}，下一次是 {due}" if reminder.repeat else due
 
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        pass
-
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
-        """Taking back the request cancels a reminder. The line merely growing old does not."""
-
-        def expired(line: Line) -> bool:
-            days = self._config.settings.of(line.chat).memory_retention_days
-            return bool(days) and line.time <= time.time() - days * 86400
-
-        self.rows.delete_asked_in(connection, [line.id for line in going if not expired(line)])
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
+        """Taking back the request cancels a reminder. Merely not keeping its line does not."""
+        if reason not in ("retention", "opt-out"):
+            self.rows.delete_asked_in(connection, [line.id for line in going])
 
     def _moment(self, seconds: float) -> datetime:
         return datetime.fromtimestamp(seconds, self._config.settings.zone)

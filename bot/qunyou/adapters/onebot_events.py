@@ -8,6 +8,7 @@ from typing import Any
 
 from qunyou.adapters import segments
 from qunyou.adapters.segments import clean, first_name
+from qunyou.agent.hooks import Notice
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.mutes import Kind
 from qunyou.agent.runtime import Runtime
@@ -39,13 +40,11 @@ class Events:
             case "notice":
                 self._notice(account, event)
             case "request" if event["request_type"] == "friend" or event["sub_type"] == "invite":
-                facts = [
-                    clean(event.get(key)) for key in ("flag", "user_id", "group_id", "comment")
-                ]
-                if event["request_type"] == "friend":
-                    runtime.jobs.start(runtime.approvals.request("friend", account, *facts))
-                else:
-                    runtime.jobs.start(runtime.approvals.request("invite", account, *facts))
+                kind = "friend" if event["request_type"] == "friend" else "invite"
+                user_id, group_id = clean(event.get("user_id")), clean(event.get("group_id"))
+                chat = Chat("private", user_id) if kind == "friend" else Chat("group", group_id)
+                text, flag = clean(event.get("comment")), clean(event.get("flag"))
+                runtime.agent.notice(Notice(kind, account, chat, user_id, text, flag))
             case "meta_event" if event.get("meta_event_type") == "heartbeat":
                 online = (event.get("status") or {}).get("online") is not False
                 runtime.accounts.heartbeat(
@@ -67,16 +66,16 @@ class Events:
                 runtime.places.note_own_name(chat, first_name(member, "card", "nickname"))
                 until = float(member["shut_up_timestamp"])
                 if asked == self._muted(chat):
-                    runtime.agent.mutes.set(chat, "ban", until * (until > time.time()))
+                    runtime.silence.mutes.set(chat, "ban", until * (until > time.time()))
                 if (
-                    runtime.agent.mutes.holds(chat, "ban_all")
+                    runtime.silence.mutes.holds(chat, "ban_all")
                     and not (await transport.call("get_group_info", **where))["group_all_shut"]
                 ):
-                    runtime.agent.mutes.set(chat, "ban_all", 0)
+                    runtime.silence.mutes.set(chat, "ban_all", 0)
             await asyncio.sleep(0.2)
 
     def _muted(self, chat: Chat) -> bool:
-        return self._runtime.agent.mutes.holds(chat, "ban")
+        return self._runtime.silence.mutes.holds(chat, "ban")
 
     def read(self, account: str, event: Event) -> Incoming | None:
         """None for a message with nothing in it."""
@@ -168,7 +167,7 @@ class Events:
         seconds = float(event.get("duration") or 0)
         until = time.time() + (seconds if seconds > 0 else OPEN_ENDED_MUTE_SECONDS)
         lifted = event.get("sub_type") == "lift_ban"
-        self._runtime.agent.mutes.set(chat, kind, 0 if lifted else until)
+        self._runtime.silence.mutes.set(chat, kind, 0 if lifted else until)
         if not lifted:
             self._runtime.agent.interrupt(chat)
 

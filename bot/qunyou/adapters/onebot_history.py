@@ -36,7 +36,7 @@ class CatchUp:
         self._chats = {
             known.chat
             for known in runtime.store.chats.all()
-            if known.account == transport.account and runtime.agent.intake.stores(known.chat)
+            if known.account == transport.account and not runtime.silence.unheard(known.chat)
         }
         for chat in self._chats:
             self._bookmarks.open_gap(chat)

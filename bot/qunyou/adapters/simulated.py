@@ -53,7 +53,7 @@ class SimulatedChats(Unplugged):
         for hook in runtime.hooks.reset:
             await hook(chat)
         while lines := await runtime.store.lines.page(chat, 1000):
-            await runtime.store.lines.forget(line.id for line in lines)
+            await runtime.store.lines.forget((line.id for line in lines), "owner")
 
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         for listener in self.listeners:

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
+from qunyou.agent.asking import build
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.gate import Heard, Verdict, decide
+from qunyou.agent.hooks import Notice, side_by_side
 from qunyou.agent.incoming import Incoming
 from qunyou.agent.intake import Intake
 from qunyou.agent.missed import unanswered
@@ -17,11 +19,12 @@ from qunyou.agent.quotas import Quotas
 from qunyou.agent.runner import Runner
 from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.agent.turn_setup import begin_turn, prepare
+from qunyou.agent.turn_setup import begin_turn
 from qunyou.agent.worker import Worker
 from qunyou.chat.identity import Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
+from qunyou.prompt.scene import Prompt, Stage
 from qunyou.store.runs import Run
 
 CONTEXT = "context"
@@ -42,9 +45,7 @@ class Agent:
         """Told of each event of each run, as it happens."""
         self.intake = Intake(core)
         self.quotas = Quotas(core.config, core.store)
-        self.mutes = core.outbox.mutes
         self._worker = Worker(core, Runner(core, self.watchers), self.quotas)
-        self.obstacle = self._worker.obstacle
         core.store.lines.on_forget.append(self._forgotten)
         core.outbox.on_said.append(lambda line: self.state(line.chat).said())
         core.jobs.every(SWEEP_SECONDS, self.sweep)
@@ -68,6 +69,13 @@ class Agent:
                 owed.append(heard)
         for verdict, trigger in owed:
             self._take_up(verdict, trigger)
+
+    def notice(self, notice: Notice) -> None:
+        async def tell() -> None:
+            for hook in self._core.hooks.notice:
+                await hook(notice)
+
+        self._core.jobs.start(tell())
 
     def typing(self, chat: Chat, began: bool) -> None:
         """In a private chat, the person began or ceased to type."""
@@ -97,8 +105,8 @@ class Agent:
         if workers := [state.worker for state in self._states.values() if state.worker]:
             await asyncio.wait(workers, timeout=STOP_SECONDS)
 
-    async def preview(self, chat: Chat) -> Turn:
-        """The turn that the chat's latest line would get, prepared but never run."""
+    async def preview(self, chat: Chat, stage: Stage = "planner") -> tuple[Turn, Stage, Prompt]:
+        """The request that the chat's latest line would get, built but never sent."""
         core, state = self._core, replace(self.state(chat))
         last = [line for line in core.store.lines.recent(chat, 10, state.reset_at) if not line.bot]
         triggers = [Trigger(line, Sender(line.user_id, line.name)) for line in last[-1:]]
@@ -106,8 +114,9 @@ class Agent:
         transport = core.accounts.transport(chat) or Unplugged(chat.platform == "qq")
         turn = begin_turn(core, state, transport, trace, triggers)
         turn.preview = True
-        await prepare(turn, core.hooks.prepare)
-        return turn
+        await side_by_side(core.hooks.prompt, turn)
+        stage = stage if turn.persona.agent_mode else "plain"
+        return turn, stage, await build(core, turn, stage)
 
     async def reset(self, chat: Chat) -> None:
         """Start the chat's context afresh. Long-term memory stays."""
@@ -121,7 +130,7 @@ class Agent:
         ids = [line.id for line in lines if user_id == line.user_id] or [x.id for x in lines]
         if not ids:
             self.intake.recalled.append((chat, alias))
-        await self._core.store.lines.forget(ids[:1])
+        await self._core.store.lines.forget(ids[:1], "recall")
 
     def _take_in(self, message: Incoming) -> tuple[Verdict, Trigger] | None:
         """Store it, if it is to be stored. None unless it calls for more."""
@@ -132,14 +141,14 @@ class Agent:
         if not (line := intake.line(message, sender)):
             return None
         heard = Heard(message, self._quoted(message, line), core.names(chat))
-        if (not message.late and self._commands(heard, sender)) or not intake.stores(chat):
+        if (not message.late and self._commands(heard, sender)) or core.silence.unheard(chat):
             return None
         core.places.refresh(chat)
         calls = heard.address or heard.naming in ("call", "likely")
-        if not calls and core.memory.opted_out(chat, sender.id):
+        if not calls and any(test(chat, sender.id) for test in core.hooks.unrecorded):
             return None
         state, settings = self._states.get(chat), core.config.settings.of(chat)
-        if self.mutes.holds(chat, "block", sender.id):
+        if core.silence.mutes.holds(chat, "block", sender.id):
             line.hidden = "这个人被管理员拉黑了"
         elif blocked_word(settings, line.text):
             line.hidden = "含有屏蔽词"
@@ -149,7 +158,7 @@ class Agent:
         if line.hidden:
             return None
         intake.note_names(message, line)
-        for hook in core.hooks.heard:
+        for hook in core.hooks.line:
             hook(line)
         if state and not (message.late and chat.is_group):
             state.overhear(line)

@@ -5,13 +5,13 @@ from datetime import datetime
 
 from qunyou.agent.askers import describe_askers
 from qunyou.agent.core import Core
+from qunyou.agent.hooks import side_by_side
 from qunyou.agent.offline import answer_offline
 from qunyou.agent.turn import Turn
-from qunyou.agent.turn_setup import find_quoted, prepare
+from qunyou.agent.turn_setup import find_quoted
 from qunyou.llm.types import Answer, ModelError, Request
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.scene import Block, Prompt, Stage
-from qunyou.prompt.scripts import rewrite
 
 SHRINKS = 4
 SHORTEST_RESULT = 200
@@ -19,10 +19,10 @@ SHORTEST_RESULT = 200
 
 async def ask(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Answer:
     """A request that is too long for the model is made shorter and tried again."""
-    hooks = core.hooks.added if turn.added else ()
+    hooks = core.hooks.follow_up if turn.added else ()
     if turn.catch_up():
         find_quoted(core, turn)
-        await prepare(turn, hooks)
+        await side_by_side(hooks, turn)
     for _ in range(SHRINKS):
         try:
             return await _ask(core, turn, stage, brief)
@@ -51,7 +51,8 @@ async def build(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Prompt
     scene.asked = {trigger.line.id for trigger in turn.triggers}
     if stage == "planner":
         scene.abilities = core.tools.offer(turn.scope).text
-    await rewrite(turn.persona, scene)
+    for hook in core.hooks.request:
+        await hook(turn)
     notes = [*scene.notes]
     if stage == "replyer" and turn.results:
         notes.append(

@@ -2,35 +2,36 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 
 from qunyou.agent.bubbles import pages
 from qunyou.agent.commands import Command, Order
-from qunyou.agent.reload import reload
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import Forward, SendFailedError, Text
 
 
-async def show_help(order: Order) -> str:
-    aliases = order.runtime.config.settings.command_aliases
+async def show_help(runtime: Runtime, order: Order) -> str:
+    aliases = runtime.config.settings.command_aliases
 
     def describe(command: Command) -> str:
         others = "、".join(f"/{alias}" for alias, name in aliases.items() if name == command.name)
         form = f"/agent.{command.name} {command.usage}".strip()
         return f"{form}：{command.help}" + (f"（也可以 {others}）" if others else "")
 
-    commands = sorted(order.runtime.router.commands.values(), key=lambda command: command.access)
+    commands = sorted(runtime.router.commands.values(), key=lambda command: command.access)
     usable = [describe(c) for c in commands if c.allows(order.chat, order.sender)]
     return "\n".join(["@我或叫我的名字就能聊天。你能用的命令：", *usable])
 
 
-async def show_status(order: Order) -> str:
+async def show_status(runtime: Runtime, order: Order) -> str:
     """Models, spending across chats and alerts are for the owner's private chat alone."""
-    runtime, chat = order.runtime, order.chat
+    chat = order.chat
     settings, spent = runtime.config.settings.of(chat), runtime.models.ledger.today(chat)
     hours, minutes = divmod(int(time.time() - runtime.started) // 60, 60)
     lines = [
-        f"状态：{runtime.agent.obstacle(chat) or '正常'}，已运行 {hours} 小时 {minutes} 分",
+        f"状态：{runtime.silence.why(chat) or '正常'}，已运行 {hours} 小时 {minutes} 分",
         f"主动插话：{'开' if settings.proactive_chat else '关'}",
         f"这里今天：调用模型 {spent.calls} 次，{spent.tokens} token",
     ]
@@ -44,31 +45,29 @@ async def show_status(order: Order) -> str:
     return "\n".join(lines)
 
 
-async def reload_all(order: Order) -> str:
+async def reload_all(runtime: Runtime, order: Order) -> str:
     try:
-        changes = await reload(order.runtime)
+        changes = await runtime.reload()
     except UserError as error:
         return f"重载失败，出错的部分仍用原来的配置：\n{error}"
     return "\n".join(["已重载：", *changes]) if changes else "已重载，没有变化"
 
 
-async def switch_on(order: Order) -> str:
-    runtime = order.runtime
+async def switch_on(runtime: Runtime, order: Order) -> str:
     if not runtime.config.settings.of(order.chat).enabled:
         runtime.config.update({"enabled": True}, order.chat)
     for kind in ("mute", "ban", "ban_all"):
-        runtime.agent.mutes.set(order.chat, kind, 0)
+        runtime.silence.mutes.set(order.chat, kind, 0)
     return "已开启"
 
 
-async def switch_off(order: Order) -> str:
-    order.runtime.config.update({"enabled": False}, order.chat)
-    order.runtime.agent.interrupt(order.chat)
+async def switch_off(runtime: Runtime, order: Order) -> str:
+    runtime.config.update({"enabled": False}, order.chat)
+    runtime.agent.interrupt(order.chat)
     return "已关闭：不再回答，也不再保存这里的消息。发 /agent.on 重新开启"
 
 
-async def reset(order: Order) -> str:
-    runtime = order.runtime
+async def reset(runtime: Runtime, order: Order) -> str:
     await runtime.agent.reset(order.chat)
     greetings = [await hook(order.chat) for hook in runtime.hooks.reset]
     opening = pages("\n".join(filter(None, greetings)))
@@ -82,11 +81,12 @@ async def reset(order: Order) -> str:
     return "" if opening else "上下文已重置，长期记忆还在"
 
 
-COMMANDS = [
-    Command("help", "列出命令", show_help),
-    Command("status", "查看状态", show_status),
-    Command("on", "在这里开启", switch_on, Access.ADMIN),
-    Command("off", "在这里关闭", switch_off, Access.ADMIN),
-    Command("reset", "清空上下文", reset, Access.ADMIN, own_chat=True),
-    Command("reload", "重新读取配置、技能和插件", reload_all, Access.OWNER),
-]
+def commands(runtime: Runtime) -> list[Command]:
+    return [
+        Command("help", "列出命令", partial(show_help, runtime)),
+        Command("status", "查看状态", partial(show_status, runtime)),
+        Command("on", "在这里开启", partial(switch_on, runtime), Access.ADMIN),
+        Command("off", "在这里关闭", partial(switch_off, runtime), Access.ADMIN),
+        Command("reset", "清空上下文", partial(reset, runtime), Access.ADMIN, own_chat=True),
+        Command("reload", "重新读取配置、技能和插件", partial(reload_all, runtime), Access.OWNER),
+    ]

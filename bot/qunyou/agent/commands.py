@@ -3,14 +3,12 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
 
 
 @dataclass(frozen=True)
 class Order:
-    runtime: Runtime
     chat: Chat
     sender: Sender
     argument: str
@@ -27,7 +25,7 @@ class Command:
 
     name: str
     help: str
-    run: Callable[[Order], Awaitable[str]]
+    run: Callable[[Order], Awaitable[str | None]]
     access: Access = Access.MEMBER
     usage: str = ""
     own_chat: bool = False

@@ -18,7 +18,6 @@ from qunyou.prompt.transcript import MAX_LINE_CHARS, MAX_STORY_CHARS, as_data, a
 NOTICE_SECONDS = 300
 NOTICE = "我这会儿有点卡，等一下再叫我吧"
 OUT_FOR_TODAY = "今天的额度用完了，明天再聊吧"
-REFUSED = "被模型服务商拒绝"
 ALERT = "run"
 SPEAKING: tuple[Role, ...] = ("chat", "think")
 
@@ -71,6 +70,6 @@ async def hide_refused(core: Core, turn: Turn) -> set[int]:
         # A probe that merely fails says nothing about its lines.
         with suppress(ModelError):
             if found := await find_refused([*suspects.values()], partial(is_refused, role)):
-                await core.store.lines.forget((line.id for line in found), hide=REFUSED)
+                await core.store.lines.forget((line.id for line in found), "refusal")
                 return {line.id for line in found}
     return set()

@@ -3,10 +3,10 @@
 import hashlib
 import time
 from collections import deque
-from collections.abc import Callable
 
 from qunyou.agent.core import Core
 from qunyou.agent.incoming import Incoming
+from qunyou.agent.silence import NOT_LISTED
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
@@ -23,7 +23,6 @@ class Intake:
         self.recalled: deque[tuple[Chat, str]] = deque(maxlen=200)
         """(chat, alias) of messages that were recalled before they reached us."""
         self._names: dict[tuple[Chat, str], str] = {}
-        self.on_waiting: list[Callable[[Chat], None]] = []
         core.store.lines.on_forget.append(lambda _: self._names.clear())
 
     def admits(self, message: Incoming) -> bool:
@@ -35,7 +34,7 @@ class Intake:
         other = known and known.account != message.account
         if known and other and chat.is_group and core.accounts.is_up(known.account):
             return False
-        listed = self._is_listed(chat)
+        listed = core.silence.unserved(chat) != NOT_LISTED
         if message.alias and message.time and (listed or known):
             core.store.bookmarks.passed(chat, message.alias, message.time)
         if not listed:
@@ -45,16 +44,6 @@ class Intake:
         elif other or message.title not in ("", known.title):
             core.store.chats.put(chat, account=message.account, title=message.title or known.title)
         return True
-
-    def stores(self, chat: Chat) -> bool:
-        """Whether the chat's lines are kept."""
-        enabled = self._core.config.settings.of(chat).enabled
-        return enabled and self._is_listed(chat) and self.is_served(chat)
-
-    def is_served(self, chat: Chat) -> bool:
-        known = self._core.store.chats.get(chat)
-        owners = not chat.is_group and chat.platform == "qq" and chat.id in self._core.config.owners
-        return owners or bool(known and known.standing == "served")
 
     def sender(self, message: Incoming) -> Sender:
         """An owner's bare id means QQ; elsewhere it is written `platform:id`."""
@@ -99,22 +88,15 @@ class Intake:
             chats.note_name(line.chat, line.user_id, nickname, line.time - 0.001)
         chats.note_name(line.chat, line.user_id, line.name, line.time)
 
-    def _is_listed(self, chat: Chat) -> bool:
-        whitelist = self._core.config.settings.agent_chat_whitelist
-        return not (whitelist and chat.is_group) or chat.is_simulated or chat.id in whitelist
-
     def _meet(self, message: Incoming) -> None:
-        chat, settings = message.chat, self._core.config.settings
+        core, chat, settings = self._core, message.chat, self._core.config.settings
         chosen = chat.is_group and chat.id in settings.agent_chat_whitelist
-        waits = settings.new_chats == "ask" and not (
-            chosen or chat.is_simulated or self.is_served(chat)
-        )
-        standing = "waiting" if waits else "served"
-        self._core.store.chats.put(
-            chat, title=message.title, account=message.account, standing=standing
-        )
-        for listener in self.on_waiting if waits else ():
-            listener(chat)
+        welcome = chosen or chat.is_simulated or core.silence.is_owners(chat)
+        approver = core.hooks.approver if settings.new_chats == "ask" and not welcome else None
+        standing = "waiting" if approver else "served"
+        core.store.chats.put(chat, title=message.title, account=message.account, standing=standing)
+        if approver:
+            approver.waiting(chat)
 
     def _is_repeat(self, mark: int, message: Incoming) -> bool:
         if mark in self._seen or mark in self._seen_before:

@@ -5,7 +5,7 @@ import time
 from qunyou.agent.chat_state import MAX_WAITING
 from qunyou.agent.core import Core
 from qunyou.agent.gate import LATE, PRIVATE, Verdict
-from qunyou.agent.outbox import NO_CONNECTION
+from qunyou.agent.silence import NO_CONNECTION
 from qunyou.agent.turn import Trigger
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line

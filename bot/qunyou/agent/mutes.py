@@ -38,9 +38,6 @@ class Mutes:
     def holds(self, chat: Chat, kind: Kind, user_id: str = "") -> bool:
         return chat in self._until and self._until[chat].get((kind, user_id), 0) > time.time()
 
-    def is_banned(self, chat: Chat) -> bool:
-        return self.holds(chat, "ban") or self.holds(chat, "ban_all")
-
     def active(self) -> list[Mute]:
         return [
             Mute(chat, kind, user_id, until)

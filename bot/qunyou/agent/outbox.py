@@ -8,8 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from qunyou.agent.accounts import CANNOT_SEND, Accounts
-from qunyou.agent.mutes import Mutes
+from qunyou.agent.accounts import Accounts
+from qunyou.agent.silence import NO_CONNECTION, Silence
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.identity import Chat
 from qunyou.chat.jobs import Jobs
@@ -32,7 +32,6 @@ from qunyou.store.store import Store
 log = logging.getLogger(__name__)
 
 NOTICE = "通知"
-NO_CONNECTION = "QQ 没有连接"
 MAX_QUEUED = 50
 
 
@@ -51,7 +50,13 @@ class Lane:
 
 class Outbox:
     def __init__(
-        self, config: Config, store: Store, accounts: Accounts, alerts: Alerts, jobs: Jobs
+        self,
+        config: Config,
+        store: Store,
+        accounts: Accounts,
+        silence: Silence,
+        alerts: Alerts,
+        jobs: Jobs,
     ) -> None:
         self._config = config
         self._store = store
@@ -60,7 +65,7 @@ class Outbox:
         self._jobs = jobs
         self._lanes: defaultdict[Chat, Lane] = defaultdict(Lane)
         self._account_free: dict[str, float] = {}
-        self.mutes = Mutes(store)
+        self._silence = silence
         self.on_said: list[Callable[[Line], None]] = []
         """Told of each line of the bot's that enters a chat's history."""
         self.withheld: deque[tuple[float, Chat | None, str]] = deque(maxlen=50)
@@ -78,14 +83,6 @@ class Outbox:
             )
             raise WithheldError("内容含有屏蔽词，没有发出。不要换个写法重发")
 
-    def obstacle(self, chat: Chat) -> str:
-        """Why nothing can be sent there now, if so."""
-        if not (transport := self._accounts.transport(chat)):
-            return NO_CONNECTION
-        if self.mutes.is_banned(chat):
-            return "机器人被禁言了"
-        return CANNOT_SEND if self._accounts.is_paused(transport.account, chat) else ""
-
     def is_full(self, chat: Chat) -> bool:
         """Whether the chat has had all its sends for this minute."""
         return chat in self._lanes and self._until_room(chat, self._lanes[chat]) > 0
@@ -102,9 +99,9 @@ class Outbox:
         lane.queued += 1
         try:
             async with lane.turn:
-                self._way_to(chat)
+                self._way_to(chat, notice)
                 await self._pace(chat, lane, len(text), notice)
-                transport = self._way_to(chat)
+                transport = self._way_to(chat, notice)
                 name, hidden = self._config.names[0], NOTICE if notice else ""
                 line = Line(self._store.new_id(), chat, time.time(), transport.account, name, text)
                 line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
@@ -137,10 +134,10 @@ class Outbox:
             if not lane.queued and max(lane.sent, default=0) < time.monotonic() - 60:
                 del self._lanes[chat]
 
-    def _way_to(self, chat: Chat) -> Transport:
-        transport, obstacle = self._accounts.transport(chat), self.obstacle(chat)
-        if obstacle or not transport:
-            raise SendFailedError(obstacle)
+    def _way_to(self, chat: Chat, notice: bool) -> Transport:
+        reason = self._silence.why(chat, "notice" if notice else "message")
+        if reason or not (transport := self._accounts.transport(chat)):
+            raise SendFailedError(reason or NO_CONNECTION)
         return transport
 
     def _until_room(self, chat: Chat, lane: Lane) -> float:
@@ -161,7 +158,7 @@ class Outbox:
         if wait > 0:
             await asyncio.sleep(wait)
         if rate := settings.limits.account_sends_per_second:
-            account, now = self._way_to(chat).account, time.monotonic()
+            account, now = self._way_to(chat, notice).account, time.monotonic()
             slot = max(now, self._account_free.get(account, 0))
             self._account_free[account] = slot + 1 / rate
             await asyncio.sleep(slot - now)

@@ -1,12 +1,11 @@
 """The one router of all commands. They bypass the chat's worker, and call no model."""
 
 import asyncio
-import importlib
 import logging
-import pkgutil
 import re
 import unicodedata
 
+from qunyou.agent.basic_commands import commands
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.gate import Heard
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS
@@ -15,13 +14,13 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.outgoing import SendError, Text
 from qunyou.config.blocked import blocked_word
-from qunyou.services import commands
 
 log = logging.getLogger(__name__)
 
 TYPED = re.compile(r"[/／](\S+)\s*(.*)", re.DOTALL)
 MAX_ANSWER_CHARS = 1500
 MAX_RUNNING = 10
+FAILED = "这个命令出错了，详情在日志里"
 WHO = {Access.ADMIN: "群管理员和主人", Access.OWNER: "主人"}
 
 
@@ -29,12 +28,7 @@ class Router:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._running: dict[asyncio.Task[None], Chat] = {}
-        modules = pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")
-        self.commands: dict[str, Command] = {
-            command.name: command
-            for module in modules
-            for command in getattr(importlib.import_module(module.name), "COMMANDS", ())
-        }
+        self.commands = {command.name: command for command in commands(runtime)}
 
     @property
     def busy(self) -> bool:
@@ -52,7 +46,7 @@ class Router:
         if name is None:
             return False
         about = (message.mentions, heard.quoted, message.quote is not None)
-        order = Order(self._runtime, message.chat, sender, argument, *about)
+        order = Order(message.chat, sender, argument, *about)
         command = self.commands.get(name)
         if self._is_heard(order, command):
             task = self._runtime.jobs.start(self._obey(order, command))
@@ -80,8 +74,8 @@ class Router:
         runtime, chat, sender = self._runtime, order.chat, order.sender
         if sender.access == Access.OWNER:
             return True
-        mutes, settings = runtime.agent.mutes, runtime.config.settings.of(chat)
-        if not runtime.agent.intake.is_served(chat) or sender.id in settings.ignored_users:
+        mutes, settings = runtime.silence.mutes, runtime.config.settings.of(chat)
+        if runtime.silence.unserved(chat) or sender.id in settings.ignored_users:
             return False
         if command and command.access == Access.ADMIN and sender.access == Access.ADMIN:
             return True
@@ -112,7 +106,7 @@ class Router:
             answer = await command.run(order)
         except (UserError, SendError) as error:
             answer = str(error)
-        answer = runtime.models.scrub(answer)
+        answer = runtime.models.scrub(FAILED if answer is None else answer)
         if blocked_word(runtime.config.settings, answer):
             answer = "命令已执行，但结果含有屏蔽词，不能发在这里"
         if len(answer) > MAX_ANSWER_CHARS:

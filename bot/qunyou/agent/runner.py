@@ -9,11 +9,13 @@ from typing import Any, Literal, TypeVar
 from qunyou.agent import failures
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
+from qunyou.agent.hooks import side_by_side
 from qunyou.agent.judge import Action, judge
 from qunyou.agent.loop import act
+from qunyou.agent.silence import NO_CONNECTION
 from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.agent.turn_setup import begin_turn, prepare
+from qunyou.agent.turn_setup import begin_turn
 from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError, SendFailedError
 from qunyou.llm.types import ModelError
@@ -82,10 +84,10 @@ class Runner:
         async with self._turnstile:
             await asyncio.sleep(0)
         if not (transport := core.accounts.transport(state.chat)):
-            raise SendFailedError("QQ 没有连接")
+            raise SendFailedError(NO_CONNECTION)
         turn = state.turn = begin_turn(core, state, transport, trace, [*triggers])
         async with asyncio.timeout(turn.settings.run_timeout):
-            await prepare(turn, core.hooks.prepare)
+            await side_by_side(core.hooks.prompt, turn)
             await act(core, turn)
         if trace.run.outcome in ("running", "replied"):
             for hook in core.hooks.finished:

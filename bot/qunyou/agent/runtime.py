@@ -1,13 +1,16 @@
-"""A whole running bot, as adapters, commands and pages are given it."""
+"""A whole running bot, as the adapters, the core's commands and the core's pages are given it."""
 
 from __future__ import annotations
 
 import asyncio
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from qunyou.agent.core import Core
+from qunyou.agent.hooks import ALERT
+from qunyou.chat.errors import UserError
+from qunyou.config.providers import read_providers
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -15,26 +18,52 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from qunyou.agent.agent import Agent
+    from qunyou.agent.feature import Feature
     from qunyou.agent.router import Router
-    from qunyou.config.environment import Environment
     from qunyou.services.approvals import Approvals
     from qunyou.services.outages import Outages
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False, repr=False)
 class Runtime(Core):
+    open_another: Callable[[Path], AbstractAsyncContextManager[Runtime]]
+    """Opens a second bot on another data folder."""
+    one_off: bool
+    """It was opened for a command, and will talk to nobody."""
     agent: Agent = field(init=False)
     router: Router = field(init=False)
     approvals: Approvals = field(init=False)
     outages: Outages = field(init=False)
-    open_another: Callable[[Path, Environment], AbstractAsyncContextManager[Runtime]] = field(
-        init=False
-    )
-    """Opens a second bot on another data folder, for an eval."""
+    services: dict[Feature[Any], Any] = field(default_factory=dict)
     started: float = field(default_factory=time.time)
-    reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _reloading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def service(self, feature: Feature[T]) -> T:
+        return cast(T, self.services[feature])
 
     def serve(self) -> None:
         """Take up the duties of the one process that holds the instance lock."""
         self.store.sends.recover()
         self.jobs.serve()
+
+    async def reload(self) -> list[str]:
+        """Say what changed. A `UserError` names what could not be read, and keeps its old state.
+
+        If either configuration file does not parse, nothing changes at all.
+        """
+        async with self._reloading:
+            read_providers(self.config.paths.providers)
+            changes, causes = self.config.reload(), []
+            for key in [key for key in self.alerts.active if key.startswith(ALERT)]:
+                self.alerts.clear(key)
+            for step in self.hooks.reload:
+                try:
+                    changes += await step() or ()
+                except UserError as error:
+                    causes.append(str(error))
+        if causes:
+            rest = ["其余的已重载：", *changes] if changes else []
+            raise UserError("\n".join([*causes, *rest]))
+        return changes

@@ -1,19 +1,70 @@
-"""Where the bot has been told not to speak."""
+"""The one answer to "may the bot speak in this chat now, and if not, why?"."""
 
-from qunyou.agent.core import Core
+from typing import Literal
+
+from qunyou.agent.accounts import CANNOT_SEND, LOGGED_OUT, Accounts
+from qunyou.agent.mutes import Mutes
 from qunyou.chat.identity import Chat
+from qunyou.config.current import Config
+from qunyou.llm.models import Models
+from qunyou.store.store import Store
+
+NO_CONNECTION = "QQ 没有连接"
+NO_MODEL = "还没有配置模型"
+NO_BUDGET = "今天的额度用完了"
+NOT_LISTED = "不在群白名单里"
+
+Speech = Literal["notice", "message", "answer"]
+"""A `notice`, such as a command's result, needs only a way out. A `message` also needs the owner's
+and the admins' leave, and an `answer` a model besides."""
 
 
-def silenced(core: Core, chat: Chat) -> str:
-    """Why the owner or an admin keeps it quiet there, or ""."""
-    settings, known = core.config.settings.of(chat), core.store.chats.get(chat)
-    whitelist = settings.agent_chat_whitelist if chat.is_group and not chat.is_simulated else ()
-    standing = known.standing if known else "served"
-    reasons = {
-        "不在群白名单里": whitelist and chat.id not in whitelist,
-        "等待批准": standing == "waiting",
-        "已被拒绝": standing == "refused",
-        "已关闭": not settings.enabled,
-        "管理员让它安静": core.outbox.mutes.holds(chat, "mute"),
-    }
-    return next((reason for reason, holds in reasons.items() if holds), "")
+class Silence:
+    """Each method returns the reason against, or "" when there is none."""
+
+    def __init__(self, config: Config, store: Store, accounts: Accounts, models: Models) -> None:
+        self._config, self._chats = config, store.chats
+        self._accounts, self._models = accounts, models
+        self.mutes = Mutes(store)
+
+    def why(self, chat: Chat, speech: Speech = "answer") -> str:
+        if speech == "notice":
+            return self._unreachable(chat)
+        if reason := self.unheard(chat):
+            return reason
+        if self.mutes.holds(chat, "mute"):
+            return "管理员让它安静"
+        if speech == "answer" and not chat.is_simulated and not self._models.has("think"):
+            return NO_MODEL
+        if reason := self._unreachable(chat) or self._logged_out(chat):
+            return reason
+        spent = speech == "answer" and any(c.share >= 1 for c in self._models.ledger.caps(chat))
+        return NO_BUDGET if spent else ""
+
+    def unheard(self, chat: Chat) -> str:
+        """Why its lines are not even stored."""
+        return self.unserved(chat) or ("" if self._config.settings.of(chat).enabled else "已关闭")
+
+    def unserved(self, chat: Chat) -> str:
+        """Why the owner has not let the bot in. Their own private chat needs no leave."""
+        whitelist, known = self._config.settings.agent_chat_whitelist, self._chats.get(chat)
+        if whitelist and chat.is_group and not chat.is_simulated and chat.id not in whitelist:
+            return NOT_LISTED
+        if not known or known.standing == "served" or self.is_owners(chat):
+            return ""
+        return "等待批准" if known.standing == "waiting" else "已被拒绝"
+
+    def is_owners(self, chat: Chat) -> bool:
+        return not chat.is_group and chat.platform == "qq" and chat.id in self._config.owners
+
+    def _unreachable(self, chat: Chat) -> str:
+        if not (transport := self._accounts.transport(chat)):
+            return "" if chat.is_simulated else NO_CONNECTION
+        if self.mutes.holds(chat, "ban") or self.mutes.holds(chat, "ban_all"):
+            return "机器人被禁言了"
+        return CANNOT_SEND if self._accounts.is_paused(transport.account, chat) else ""
+
+    def _logged_out(self, chat: Chat) -> str:
+        transport = self._accounts.transport(chat)
+        link = self._accounts.connected.get(transport.account) if transport else None
+        return LOGGED_OUT if link and link.trouble == LOGGED_OUT else ""

@@ -37,8 +37,9 @@ async def rewrite(core: Core, turn: Turn, text: str) -> str:
     """What a model meant to say. The hooks see a card's own tags before any is dropped."""
     functions = functions_of(core.tools.offer(turn.scope).tools)
     text = words(text, functions, asides=False)
-    for hook in core.hooks.outgoing:
-        text = await hook(turn, text)
+    for hook in core.hooks.reply:
+        if (rewritten := await hook(turn, text)) is not None:
+            text = rewritten
     text = without_lines(words(text, functions), turn.scene)
     return without_marks(text, turn.scene)
 

@@ -1,8 +1,6 @@
 """Setting the scene for a run."""
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -18,7 +16,6 @@ from qunyou.config.settings import Settings
 from qunyou.prompt.scene import Block, Scene
 from qunyou.tools.scope import Scope
 
-log = logging.getLogger(__name__)
 HISTORY_GROWTH = 2
 
 
@@ -48,14 +45,6 @@ def begin_turn(
     turn.whole = persona.roleplay
     find_quoted(core, turn)
     return turn
-
-
-async def prepare(turn: Turn, hooks: Sequence[Callable[[Turn], Awaitable[None]]]) -> None:
-    """Let each feature add to the scene. One that fails costs its own material, not the answer."""
-    preparing = [hook(turn) for hook in hooks]
-    for error in filter(None, await asyncio.gather(*preparing, return_exceptions=True)):
-        log.error("准备提示词时出错", exc_info=error)
-        turn.trace.add("error", f"有一部分材料没能准备好：{type(error).__name__}")
 
 
 def find_quoted(core: Core, turn: Turn) -> None:

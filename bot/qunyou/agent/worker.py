@@ -9,6 +9,7 @@ from qunyou.agent.core import Core
 from qunyou.agent.gate import why_not_join
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
 from qunyou.agent.runner import Runner
+from qunyou.agent.silence import NO_BUDGET, NO_MODEL
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import Mention, Part, Text
@@ -18,7 +19,7 @@ LOOP_EXCHANGES = 12
 LOOP_SECONDS = {"group": 20, "private": 3}
 LOOP_PAUSE_SECONDS = 600
 LOOP_NOTICE = "咱俩聊得太密啦，十分钟后再找我"
-NO_MODEL = "还没有配置模型，消息已保存但无法回答。请打开 WebUI 按引导配置，或填写 provider.yml。"
+SET_UP_A_MODEL = f"{NO_MODEL}，消息已保存但无法回答。请打开 WebUI 按引导配置，或填写 provider.yml。"
 
 
 class Worker:
@@ -31,18 +32,14 @@ class Worker:
         state.wake.set()
         state.worker = state.worker or self._core.jobs.start(self._serve(state))
 
-    def obstacle(self, chat: Chat) -> str:
-        """Why no model is called for this chat now, if so."""
-        core = self._core
-        if core.outbox.mutes.holds(chat, "mute"):
-            return "管理员让它闭嘴了"
-        if not core.config.settings.of(chat).enabled:
-            return "这个会话已关闭"
-        if not chat.is_simulated and not core.models.has("think"):
-            core.alerts.report("no model", NO_MODEL)
-            return "还没有配置模型"
-        core.alerts.clear("no model")
-        return core.outbox.obstacle(chat)
+    def _obstacle(self, chat: Chat) -> str:
+        """A spent budget is left for the run to meet, which tells the chat and the owner."""
+        reason = self._core.silence.why(chat)
+        if reason == NO_MODEL:
+            self._core.alerts.report("no model", SET_UP_A_MODEL)
+        elif self._core.models.has("think"):
+            self._core.alerts.clear("no model")
+        return "" if reason == NO_BUDGET else reason
 
     async def _serve(self, state: ChatState) -> None:
         try:
@@ -72,7 +69,7 @@ class Worker:
     async def _settle(self, state: ChatState, doubts: list[Trigger]) -> None:
         settings = self._core.config.settings.of(state.chat)
         meant = [doubt for doubt in doubts if doubt.cue != "chatter"]
-        reason = self.obstacle(state.chat) or ("" if meant else why_not_join(state, settings))
+        reason = self._obstacle(state.chat) or ("" if meant else why_not_join(state, settings))
         if reason or self._core.outbox.is_full(state.chat):
             self._pass_over(doubts, reason or "这一分钟说得太多了")
             return
@@ -84,7 +81,7 @@ class Worker:
             state.doubts_due = time.monotonic() + WAIT_SECONDS
         elif meant and action != "no_reply":
             await self._answer_judged(state, [d for d in meant if action or d.cue == "likely"])
-        elif action == "continue" and not self.obstacle(state.chat):
+        elif action == "continue" and not self._obstacle(state.chat):
             turn = await self._runner.answer(state, [], "主动插话")
             state.spoke_at = time.time()
             if turn and turn.said:
@@ -106,7 +103,7 @@ class Worker:
 
     def _admit(self, state: ChatState, asked: list[Trigger]) -> list[Trigger]:
         """Those of the triggers that are within every quota."""
-        if reason := self.obstacle(state.chat):
+        if reason := self._obstacle(state.chat):
             self._pass_over(asked, reason)
             return []
         reasons = {

@@ -38,5 +38,5 @@ def declare(core: Core) -> Builtins:
             text = f"send_face 可以发的表情包：{'、'.join(names)}"
             turn.scene.standing.append(Block("表情包", "system", text, fixed=True))
 
-    core.hooks.prepare.append(offer_stickers)
+    core.hooks.prompt.append(offer_stickers)
     return builtins

@@ -175,9 +175,9 @@ def _record(turn: Turn, selection: Selection) -> None:
 
 def declare(core: Core) -> FunctionPlugin:
     lore, hooks, plugin = core.lore, _Hooks(core), Builtins()
-    core.hooks.prepare.append(hooks.prepare)
-    core.hooks.added.append(hooks.added)
-    core.hooks.outgoing.append(hooks.outgoing)
+    core.hooks.prompt.append(hooks.prepare)
+    core.hooks.follow_up.append(hooks.added)
+    core.hooks.reply.append(hooks.outgoing)
     core.hooks.finished.append(hooks.finished)
     core.hooks.reset.append(lore.reset)
     core.jobs.every(RESUME_SECONDS, lore.skillifier.resume)

@@ -25,7 +25,8 @@ Words = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) 
 
 def declare(core: Core) -> FunctionPlugin:
     builtins, memory = Builtins(), core.memory
-    core.hooks.prepare.append(partial(_prepare, core))
+    core.hooks.unrecorded.append(memory.opted_out)
+    core.hooks.prompt.append(partial(_prepare, core))
 
     def without_vectors(_: Settings) -> str:
         return "" if core.models.has("embedding") else "没有向量模型，只按字面查找"

@@ -18,7 +18,7 @@ from qunyou.prompt.preset import RESULTS
 from qunyou.prompt.profile import READ_NOTEBOOK
 from qunyou.prompt.results import recount
 from qunyou.prompt.scene import Block, Scene
-from qunyou.prompt.scripts import rewrite_output
+from qunyou.prompt.scripts import rewrite, rewrite_output
 from qunyou.store import notes
 from qunyou.store.replies import replies_before
 from qunyou.tools.plugin import Builtins
@@ -28,9 +28,10 @@ VARIABLES = "variables"
 
 def declare(core: Core) -> Builtins:
     hooks = _Hooks(core)
-    core.store.lines.derived.append(notes.Notes(core.config))
-    core.hooks.prepare.append(hooks.prepare)
-    core.hooks.outgoing.append(hooks.outgoing)
+    core.store.lines.on_remove.append(notes.forgetting)
+    core.hooks.prompt.append(hooks.prepare)
+    core.hooks.request.append(lambda turn: rewrite(turn.persona, turn.scene))
+    core.hooks.reply.append(hooks.outgoing)
     core.hooks.finished.append(hooks.finished)
     core.hooks.reset.append(hooks.reset)
     core.hooks.reload.append(hooks.reload)

@@ -3,10 +3,8 @@
 import time
 
 from qunyou.abilities.reminders import Reminders
-from qunyou.agent.accounts import LOGGED_OUT
 from qunyou.agent.context import RunContext
 from qunyou.agent.core import Core
-from qunyou.agent.silence import silenced
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
@@ -80,19 +78,15 @@ def declare(core: Core) -> Builtins:
         finally:
             sending.discard(reminder.chat)
 
-    core.store.lines.derived.append(reminders)
+    core.store.lines.on_remove.append(reminders.forgetting)
     core.jobs.every(CHECK_SECONDS, check)
     return plugin
 
 
 def obstacle(core: Core, chat: Chat) -> str:
     """Why the chat's reminders must wait, if they must."""
-    if reason := core.outbox.obstacle(chat) or silenced(core, chat):
+    if reason := core.silence.why(chat, "message"):
         return reason
-    transport = core.accounts.transport(chat)
-    link = core.accounts.connected.get(transport.account) if transport else None
-    if link and link.trouble == LOGGED_OUT:
-        return link.trouble
     if not core.tools.availability(Scope(chat)).plugin_on_here(PLUGIN):
         return "提醒插件已关闭"
     return "这一分钟说得太多了" if core.outbox.is_full(chat) else ""

@@ -44,9 +44,9 @@ def declare(core: Core) -> Builtins:
         """读 #number 的合并转发"""
         return await reader.read_line(ctx.turn, number, ("forward",))
 
-    core.store.lines.derived.append(reader.known)
-    core.hooks.prepare.append(reader.prepare)
-    core.hooks.added.append(reader.prepare)
+    core.store.lines.on_remove.append(reader.known.forgetting)
+    core.hooks.prompt.append(reader.prepare)
+    core.hooks.follow_up.append(reader.prepare)
     return builtins
 
 

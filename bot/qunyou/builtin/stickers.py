@@ -44,6 +44,7 @@ def declare(core: Core) -> None:
                 except UserError as error:
                     log.debug("没能收集 %s 的表情包：%s", chat, error)
 
-    core.store.lines.derived.append(stickers.rows)
-    core.hooks.heard.append(notice)
+    core.store.lines.on_insert.append(stickers.rows.added)
+    core.store.lines.on_remove.append(stickers.rows.forgetting)
+    core.hooks.line.append(notice)
     core.jobs.every(COLLECT_SECONDS, collect)

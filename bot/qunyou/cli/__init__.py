@@ -4,10 +4,13 @@ import importlib
 import io
 import pkgutil
 import sys
+from functools import partial
 
 import typer
 
+from qunyou.app import FEATURES
 from qunyou.chat.errors import UserError
+from qunyou.cli.base import with_service
 
 
 def main() -> None:
@@ -24,6 +27,9 @@ def main() -> None:
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):
         if register := getattr(importlib.import_module(module.name), "register", None):
             register(app)
+    for feature in FEATURES:
+        if feature.cli:
+            importlib.import_module(feature.cli).register(app, partial(with_service, feature))
     try:
         app(prog_name="qunyou")
     except UserError as error:

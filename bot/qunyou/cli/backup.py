@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qunyou.cli.base import DATA, Data
+from qunyou.config.options import DATA, Data
 
 
 def register(app: typer.Typer) -> None:

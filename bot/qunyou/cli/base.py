@@ -1,29 +1,26 @@
-"""What every command shares. A `UserError` ends any of them with its message and status 1."""
-
-from __future__ import annotations
+"""Opening the bot for a command. A `UserError` ends any command with its message and status 1."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TypeVar
 
-import typer
-
-if TYPE_CHECKING:
-    from qunyou.agent.runtime import Runtime
+from qunyou.agent.feature import Feature
+from qunyou.agent.runtime import Runtime
+from qunyou.app import open_runtime
 
 T = TypeVar("T")
 
-Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="数据目录")]
-DATA = Path("data")
 
-
-def with_runtime(data: Path, work: Callable[[Runtime], Awaitable[T]], *, mcp: bool = False) -> T:
+def with_runtime(data: Path, work: Callable[[Runtime], Awaitable[T]], *, one_off: bool = True) -> T:
     """Open the data folder, which a running bot may be using too, and do `work`."""
-    from qunyou.app import open_runtime
 
     async def run() -> T:
-        async with open_runtime(data, mcp=mcp) as runtime:
+        async with open_runtime(data, one_off=one_off) as runtime:
             return await work(runtime)
 
     return asyncio.run(run())
+
+
+def with_service(feature: Feature[T], data: Path, work: Callable[[T], Awaitable[None]]) -> None:
+    with_runtime(data, lambda runtime: work(runtime.service(feature)))

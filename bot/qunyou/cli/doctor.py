@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qunyou.chat.errors import UserError
-from qunyou.cli.base import DATA, Data, with_runtime
+from qunyou.cli.base import with_runtime
+from qunyou.config.options import DATA, Data
 
 if TYPE_CHECKING:
     from qunyou.agent.runtime import Runtime
@@ -44,5 +45,5 @@ def doctor(
         return faults
 
     logging.disable(logging.WARNING)  # The findings say the same.
-    if faults := with_runtime(data, work, mcp=True):
+    if faults := with_runtime(data, work, one_off=False):
         raise UserError(f"发现 {len(faults)} 处故障，请先解决：{faults[0]}")

@@ -5,10 +5,9 @@ import os
 from collections.abc import AsyncIterator
 from typing import Literal, NamedTuple
 
-from qunyou.agent.reload import reload
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
-from qunyou.cli.welcome import command
+from qunyou.config.paths import command
 from qunyou.llm.failures import TryError
 from qunyou.llm.routing import ROLES, route, unknown_names
 from qunyou.llm.wire import exchange
@@ -57,7 +56,7 @@ async def _files(runtime: Runtime) -> AsyncIterator[Finding]:
     """Nothing has changed since the start, so a reload tells only of what is wrong."""
     models = runtime.models
     try:
-        reported = await reload(runtime)
+        reported = await runtime.reload()
     except UserError as error:
         reported = [str(error)]
     broken = [*map(models.scrub, dict.fromkeys(models.catalog.problems.values()))]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from logging.handlers import RotatingFileHandler
 
 from qunyou.agent.runtime import Runtime
+from qunyou.config.section import secrets_in
 
 FILE_BYTES = 2 * 1024 * 1024
 OLD_FILES = 3
@@ -19,7 +20,7 @@ class Scrubbing(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         text = self._runtime.models.scrub(super().format(record))
-        for secret in (self._token, self._runtime.config.settings.search.api_key):
+        for secret in (self._token, *secrets_in(self._runtime.config.settings)):
             text = text.replace(secret, "***") if len(secret) > 5 else text
         return text
 

@@ -11,7 +11,8 @@ import typer
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.cli.base import DATA, Data, with_runtime
+from qunyou.cli.base import with_runtime
+from qunyou.config.options import DATA, Data
 
 if TYPE_CHECKING:
     from qunyou.agent.runtime import Runtime

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from qunyou.chat.errors import UserError
-from qunyou.cli.base import DATA, Data
+from qunyou.config.options import DATA, Data
 
 
 def register(app: typer.Typer) -> None:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qunyou.cli.base import DATA, Data, with_runtime
+from qunyou.cli.base import with_runtime
+from qunyou.config.options import DATA, Data
 
 if TYPE_CHECKING:
     from qunyou.agent.runtime import Runtime
@@ -49,7 +50,7 @@ def run(
             await serve(runtime, listener, dial=split_list(dial), publish=publish, ready=ready)
 
     with instance_lock(data):
-        with_runtime(data, work, mcp=True)
+        with_runtime(data, work, one_off=False)
 
 
 def chat(data: Data = DATA) -> None:
@@ -57,7 +58,7 @@ def chat(data: Data = DATA) -> None:
     from qunyou.adapters.terminal import converse
 
     _check_providers(data)
-    with_runtime(data, converse, mcp=True)
+    with_runtime(data, converse, one_off=False)
 
 
 def _check_providers(data: Path) -> None:

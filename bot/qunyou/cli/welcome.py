@@ -3,10 +3,9 @@
 import getpass
 import os
 import sys
-from pathlib import Path
 
 from qunyou.agent.runtime import Runtime
-from qunyou.config.paths import Paths
+from qunyou.config.paths import command
 from qunyou_webui.password import ensure_password
 
 
@@ -40,14 +39,6 @@ def welcome(runtime: Runtime) -> str:
     if not runtime.models.has("think"):
         lines.append("3. 还没有配置模型：WebUI 里的引导会带你完成。")
     return "\n".join(lines)
-
-
-def command(words: str, paths: Paths | None = None) -> str:
-    """What this owner must type. The launcher's `.venv` is not on their PATH."""
-    launcher = "py run.py" if sys.platform == "win32" else "python3 run.py"
-    program = launcher if Path(sys.prefix, "qunyou-installed.txt").is_file() else "qunyou"
-    elsewhere = paths and paths.data.resolve() != Path("data").resolve()
-    return f"{program} {words}" + (f' --data "{paths.data}"' if paths and elsewhere else "")
 
 
 def _is_headless() -> bool:

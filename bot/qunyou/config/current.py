@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -15,16 +17,20 @@ from qunyou.config.settings import Settings
 
 DEFAULT_NAME = "群友"
 Raw = dict[str, Any]
+S = TypeVar("S", bound=Settings, default=Settings, covariant=True)
 
 
-class Config:
+class Config(Generic[S]):
     """`settings` is immutable and swapped whole, so whoever holds one has a snapshot."""
 
-    def __init__(self, paths: Paths, env: Environment | None = None) -> None:
+    def __init__(
+        self, paths: Paths, env: Environment | None = None, model: type[Any] = Settings
+    ) -> None:
+        self._model: type[S] = model
         self.paths = paths
         self.env = env or Environment()
         self.secrets = Secrets(paths.secrets)
-        self.settings = self._read()[1]
+        self.settings: S = self._read()[1]
         self._prompts = self._read_prompts()
 
     @property
@@ -67,7 +73,7 @@ class Config:
         """
         raw = self._read()[0]
         change(raw)
-        settings = validate(Settings, raw, "设置")
+        settings = validate(self._model, raw, "设置")
         write_json(self.paths.settings, raw)
         self.settings = settings
 
@@ -83,15 +89,15 @@ class Config:
 
         self.edit(change)
 
-    def _read(self) -> tuple[Raw, Settings]:
+    def _read(self) -> tuple[Raw, S]:
         path = self.paths.settings
         text = read_optional(path)
         raw = parse_json(text, path.name) if text.strip() else {}
         if not isinstance(raw, dict):
             raise UserError(f"{path.name} 第 1 行：内容应该是 {{…}} 这样的对象")
-        settings = validate(Settings, raw, path.name, text)
-        for key in [key for key in raw if key.strip().lower() in Settings.model_fields]:
-            if key not in Settings.model_fields:
+        settings = validate(self._model, raw, path.name, text)
+        for key in [key for key in raw if key.strip().lower() in self._model.model_fields]:
+            if key not in self._model.model_fields:
                 raw.setdefault(key.strip().lower(), raw.pop(key))
         return raw, settings
 

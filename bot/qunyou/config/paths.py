@@ -1,5 +1,6 @@
 """Where things are kept."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,3 +58,11 @@ class Paths:
         """Older installs keep both configuration files directly in `config/`."""
         usual, older = self.data / "config" / folder / name, self.data / "config" / name
         return older if not usual.exists() and older.exists() else usual
+
+
+def command(words: str, paths: Paths | None = None) -> str:
+    """What this owner must type. The launcher's `.venv` is not on their PATH."""
+    launcher = "py run.py" if sys.platform == "win32" else "python3 run.py"
+    program = launcher if Path(sys.prefix, "qunyou-installed.txt").is_file() else "qunyou"
+    elsewhere = paths and paths.data.resolve() != Path("data").resolve()
+    return f"{program} {words}" + (f' --data "{paths.data}"' if paths and elsewhere else "")

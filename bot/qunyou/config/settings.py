@@ -1,9 +1,10 @@
-"""agent_config.json, put together from each feature's settings."""
+"""agent_config.json: the core's settings, and how the features' are joined to them."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -13,6 +14,7 @@ from qunyou.config.memory import MemoryRules, MemorySettings
 from qunyou.config.models import ModelRules, ModelSettings
 from qunyou.config.personas import PersonaRules
 from qunyou.config.safety import SafetySettings
+from qunyou.config.section import Section
 from qunyou.config.talk import TalkRules, TalkSettings
 from qunyou.config.tools import ToolRules, ToolSettings
 
@@ -57,3 +59,16 @@ class Settings(
             )
             for key, rules in self.chats.items()
         }
+
+
+def joined(settings: Sequence[type[Settings]], rules: Sequence[type[Section]]) -> type[Settings]:
+    """One class with every feature's settings, and with the `rules` that a chat may override."""
+    own: Any = create_model("ChatRules", __base__=(ChatRules, *rules))
+    chats: Any = (dict[str, own], Field(default_factory=dict))
+    return create_model("Settings", __base__=(*settings, Settings), chats=chats)
+
+
+def rules_of(settings: Settings) -> type[ChatRules]:
+    """The class of what one chat may override."""
+    rules: type[ChatRules] = get_args(type(settings).model_fields["chats"].annotation)[1]
+    return rules

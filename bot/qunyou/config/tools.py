@@ -27,7 +27,7 @@ class Search(Section):
         default="",
         title="搜索 API 密钥",
         description="SearXNG 不需要。",
-        json_schema_extra={"secret": True},
+        json_schema_extra={"secret": True, "sent_to": ["url", "provider"]},
     )
     url: str = Field(
         default="", title="搜索地址", description="SearXNG 必填；其他服务留空就用官方地址。"

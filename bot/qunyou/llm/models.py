@@ -138,9 +138,6 @@ class Models:
         notes = [note for note in new.notes if note not in old.notes]
         return [*([f"模型：{'、'.join(changed)}"] if changed else []), *problems, *notes]
 
-    async def close(self) -> None:
-        """The connections belong to `Http`, and the ledger's rows to the store."""
-
     def renew(self, name: str) -> None:
         """Forget a model's troubles, now that it has changed or passed a test."""
         if client := self._clients.pop(name, None):

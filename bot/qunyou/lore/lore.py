@@ -45,7 +45,7 @@ class Lore:
         judge = Judge(config, models, self.shortlist)
         self.selector = Selector(models, jobs, judge, self.javascript, self.tables, self.decisions)
         self.story = Story(store.database, self.tables)
-        store.lines.derived += self.decisions, self.story
+        store.lines.on_remove += self.decisions.forgetting, self.story.forgetting
 
     async def reload(self) -> list[str]:
         report = await self.library.reload()

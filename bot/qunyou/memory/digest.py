@@ -29,7 +29,6 @@ MAX_BATCH_CHARS = 12_000
 ANSWER_TOKENS = 2000
 KNOWN_TOPICS = 8
 REST_SECONDS = 300
-REFUSED = "模型服务商拒绝处理"
 
 
 class Digester:
@@ -104,7 +103,7 @@ class Digester:
             if error.kind not in ("refused", "overflow"):
                 raise
             refused = await find_refused(batch.lines, is_refused) if error.kind == "refused" else []
-            await self._store.lines.forget((line.id for line in refused), hide=REFUSED)
+            await self._store.lines.forget((line.id for line in refused), "refusal")
             # With no line to blame, this batch would fail for ever: pass it over.
             return None if refused else {}
         return json_object(answer.text) or {}

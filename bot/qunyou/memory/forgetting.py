@@ -11,7 +11,7 @@ from qunyou.config.current import Config
 from qunyou.memory.indexer import Indexer, drop_notes
 from qunyou.memory.query import ALWAYS
 from qunyou.store import fulltext
-from qunyou.store.lines import CHUNK
+from qunyou.store.lines import CHUNK, Reason
 from qunyou.store.memory import members, notes
 from qunyou.store.memory.index import Span
 from qunyou.store.store import Store
@@ -27,7 +27,7 @@ class Forgetter:
         self._database = store.database
         self._tidied = self._swept = 0.0
 
-    async def member(self, chat: Chat, user_id: str | None) -> int:
+    async def member(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
         """Erase a member's lines, names and facts in a chat; with None, everyone's."""
 
         def erase(connection: Connection) -> None:
@@ -37,7 +37,7 @@ class Forgetter:
             members.drop_names(connection, chat.key, user_id)
 
         self._store.bookmarks.gaps.pop(chat, None)  # What was missed may hold their lines.
-        count = await self._lines(chat, ALWAYS, None if user_id is None else [user_id])
+        count = await self._lines(chat, ALWAYS, None if user_id is None else [user_id], reason)
         await self._database.write(erase)
         self._indexer.untidy = True
         return count
@@ -46,7 +46,7 @@ class Forgetter:
         await self._database.write(lambda c: members.set_opted_out(c, chat.key, user_id, value))
         if value:
             self._indexer.opted_out.add((chat.key, user_id))
-            await self.member(chat, user_id)
+            await self.member(chat, user_id, "opt-out")
         else:
             self._indexer.opted_out.discard((chat.key, user_id))
 
@@ -54,10 +54,10 @@ class Forgetter:
         now, settings = time.time(), self._config.settings
         for known in self._store.chats.all():
             if days := settings.of(known.chat).memory_retention_days:
-                await self._lines(known.chat, (0, now - days * 86400), None)
+                await self._lines(known.chat, (0, now - days * 86400), None, "retention")
         unswept = (self._swept - 86400, now - OPTED_OUT_SECONDS)
         for key, user_id in list(self._indexer.opted_out):
-            if await self._lines(Chat.parse(key), unswept, [user_id]):
+            if await self._lines(Chat.parse(key), unswept, [user_id], "opt-out"):
                 await self._database.write(partial(members.drop_names, chat=key, user_id=user_id))
         self._swept = now
         if self._indexer.untidy and now - self._tidied > TIDY_SECONDS:
@@ -66,7 +66,9 @@ class Forgetter:
             while await self._database.write(partial(fulltext.merge, begin=begin)):
                 begin = False
 
-    async def _lines(self, chat: Chat, span: Span, users: Collection[str] | None) -> int:
+    async def _lines(
+        self, chat: Chat, span: Span, users: Collection[str] | None, reason: Reason
+    ) -> int:
         await self._database.flush()
         ids = await self._database.read(lambda c: members.line_ids(c, chat.key, span, users))
-        return await self._store.lines.forget(ids) if ids else 0
+        return await self._store.lines.forget(ids, reason) if ids else 0

@@ -1,6 +1,5 @@
 """Keeping the index, the notes and the jargon in step with the lines, on the writer's thread."""
 
-import time
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
@@ -8,6 +7,7 @@ from sqlalchemy import Connection
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
+from qunyou.store.lines import Reason
 from qunyou.store.memory import index, jargon, notes
 from qunyou.store.memory.index import Document
 from qunyou.store.memory.notes import Note
@@ -33,7 +33,7 @@ class Indexer:
         kept = (line for line in added if (line.chat.key, line.user_id) not in self.opted_out)
         index.add(connection, "lines", [_of_line(line, digested[line.chat]) for line in kept])
 
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         index.remove(connection, [_of_line(line) for line in going])
         self.untidy = True
         if derived := notes.made_from(connection, [line.id for line in going]):
@@ -41,14 +41,10 @@ class Indexer:
             asked = {note.id for note in notes.get(connection, derived) if note.origin == "request"}
             survivors = notes.cited_by(connection, derived - asked).values()
             # What an expired line leaves expires next, and would be paid for once a line.
-            if not all(map(self._expired, going)):
+            if reason != "retention":
                 index.set_waiting(connection, {line for ids in survivors for line in ids}, True)
             drop_notes(connection, derived)
-            jargon.drop(connection, derived)
-
-    def _expired(self, line: Line) -> bool:
-        days = self._config.settings.of(line.chat).memory_retention_days
-        return 0 < days * 86400 < time.time() - line.time
+            jargon.drop_learned(connection, derived)
 
 
 def add_note(connection: Connection, note: Note) -> None:

@@ -40,7 +40,8 @@ class Memory:
     ) -> None:
         self._config, self._store, self._database = config, store, store.database
         self._indexer = Indexer(config, store.database.peek(members.opted_out))
-        store.lines.derived.append(self._indexer)
+        store.lines.on_insert.append(self._indexer.added)
+        store.lines.on_remove.append(self._indexer.forgetting)
         self.glossary = Glossary(config, store)
         self.digester = Digester(config, store, models, alerts, self._indexer)
         self.vectors = Vectors(config, store.database, models, alerts)
@@ -123,13 +124,6 @@ class Memory:
 
     async def census(self, chat: Chat) -> Census:
         return await self._database.read_fresh(lambda c: members.census(c, chat.key))
-
-    async def reload(self) -> list[str]:
-        """It reads no files of the owner's."""
-        return []
-
-    async def close(self) -> None:
-        """Its background work ends with the jobs."""
 
 
 def _checked(text: str) -> str:

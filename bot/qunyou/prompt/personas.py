@@ -211,6 +211,3 @@ class Personas:
             elif persona.agent_mode and AGENT not in persona.preset.active:
                 report.append(f"{rules.preset}：{NO_AGENT_POSITION}")
         return list(dict.fromkeys(report))
-
-    async def close(self) -> None:
-        """Nothing is held open."""

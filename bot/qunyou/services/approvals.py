@@ -3,9 +3,10 @@
 import time
 import unicodedata
 from collections import deque
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from qunyou.agent.core import Core
+from qunyou.agent.hooks import Notice, Pending
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
@@ -15,15 +16,6 @@ from qunyou.store.join_requests import JoinRequest, JoinRequests
 
 MAX_COMMENT_CHARS = 100
 MAX_NOTICES_PER_HOUR = 10
-
-
-class Pending(NamedTuple):
-    """`note` holds a stranger's words."""
-
-    chat: Chat
-    kind: str
-    note: str
-    time: float
 
 
 class Approvals:
@@ -39,18 +31,11 @@ class Approvals:
         """An unknown chat has begun to wait."""
         self._core.jobs.start(self._tell(self._unknown(chat)))
 
-    async def request(
-        self,
-        kind: Literal["friend", "invite"],
-        account: str,
-        flag: str,
-        user_id: str,
-        group_id: str,
-        comment: str,
-    ) -> None:
-        chat = Chat("group", group_id) if kind == "invite" else Chat("private", user_id)
-        comment = " ".join(comment.split())[:MAX_COMMENT_CHARS]
-        request = JoinRequest(chat, account, flag, user_id, comment, time.time())
+    async def request(self, notice: Notice) -> None:
+        chat, comment = notice.chat, " ".join(notice.text.split())[:MAX_COMMENT_CHARS]
+        request = JoinRequest(
+            chat, notice.account, notice.ref, notice.user_id, comment, time.time()
+        )
         if await self._requests.add(request) and self._standing(chat) != "refused":
             await self._tell(_asked(request))
 

@@ -76,7 +76,7 @@ class Evaluation:
         """Raises `UserError` if the model cannot be reached or the day's cap is."""
         with tempfile.TemporaryDirectory(prefix="qunyou-eval-") as folder:
             await asyncio.to_thread(self._furnish, Paths(Path(folder)), self._room_left())
-            async with self._owner.open_another(Path(folder), self._owner.config.env) as trial:
+            async with self._owner.open_another(Path(folder)) as trial:
                 try:
                     await self._play_all(Theatre(trial), report)
                 finally:

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 
-from qunyou.agent.asking import build
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -51,9 +50,7 @@ class Preview:
 
 async def preview(runtime: Runtime, chat: Chat, *, replyer: bool = False) -> Preview:
     """The request that the chat's next run would make, were it to start now."""
-    turn = await runtime.agent.preview(chat)
-    stage: Stage = "plain" if not turn.persona.agent_mode else "replyer" if replyer else "planner"
-    prompt = await build(runtime, turn, stage)
+    turn, stage, prompt = await runtime.agent.preview(chat, "replyer" if replyer else "planner")
     body, blocks = {"messages": prompt.messages, **prompt.sampling}, list(prompt.blocks)
     if stage == "planner":
         body["tools"] = tools = runtime.tools.offer(turn.scope).tools

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from qunyou.chat.identity import Chat
 from qunyou.store.database import Database
-from qunyou.store.schema.core import activity
+from qunyou.store.tables import activity
 
 
 async def count_lines(

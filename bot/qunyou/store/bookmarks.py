@@ -12,8 +12,8 @@ from sqlalchemy import Connection, select
 
 from qunyou.chat.identity import Chat
 from qunyou.store.database import Database
-from qunyou.store.schema.core import bookmarks
 from qunyou.store.sqlite import upsert
+from qunyou.store.tables import bookmarks
 
 
 class Bookmark(NamedTuple):

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from qunyou.chat.identity import Chat
 from qunyou.store.database import Database
-from qunyou.store.schema.core import chats, names
 from qunyou.store.sqlite import upsert
+from qunyou.store.tables import chats, names
 
 Standing = Literal["served", "waiting", "refused"]
 

@@ -5,15 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
 from qunyou.store.database import Database, StoreError
-from qunyou.store.schema.core import activity, lines
 from qunyou.store.sqlite import Prepared, upsert
+from qunyou.store.tables import activity, lines
 
 CHUNK = 500
 STEP = 1e-5
@@ -32,14 +32,10 @@ BY_IDS = select(lines).where(lines.c.id.in_(bindparam("ids", expanding=True)))
 AMEND = update(lines).where(lines.c.id == bindparam("line"))
 
 
-class Derived(Protocol):
-    """Whatever keeps rows made from lines. Both calls come on the writer's thread."""
-
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        """Visible lines were inserted in this transaction."""
-
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
-        """At most `CHUNK` lines are about to be deleted or hidden; some may be hidden already."""
+Reason = Literal["recall", "retention", "opt-out", "refusal", "owner"]
+"""Why lines are forgotten: their author took them back, they grew old, their author does not want
+to be remembered, the provider refuses them, or the owner or an admin said so."""
+REFUSED = "被模型服务商拒绝"
 
 
 class Lines:
@@ -51,7 +47,9 @@ class Lines:
         self._amended = database.batch(_amend)
         self._going: set[int] = set()
         self._last: dict[Chat, float] = {}
-        self.derived: list[Derived] = []
+        self.on_insert: list[Callable[[Connection, Sequence[Line]], None]] = []
+        self.on_remove: list[Callable[[Connection, Sequence[Line], Reason], None]] = []
+        """Given at most `CHUNK` lines at a time, some of which may be hidden already."""
         self.on_forget: list[Callable[[set[int]], None]] = []
         """Told on the event loop, as soon as lines are to be forgotten."""
 
@@ -86,8 +84,8 @@ class Lines:
         ]
         upsert(connection, activity, hours, add=True)
         visible = [line for line in new if not line.hidden]
-        for derived in self.derived:
-            derived.added(connection, visible)
+        for hook in self.on_insert:
+            hook(connection, visible)
 
     def recent(self, chat: Chat, limit: int, since: float = 0) -> list[Line]:
         """The newest visible lines from the position `since` on, oldest first."""
@@ -118,18 +116,19 @@ class Lines:
             lambda c: as_lines(c.execute(query, {"chat": chat.key}))
         )
 
-    async def forget(self, ids: Iterable[int], *, hide: str = "") -> int:
+    async def forget(self, ids: Iterable[int], reason: Reason) -> int:
         """Delete lines and all that was derived from them; return how many there were.
 
-        With `hide`, a reason, the lines themselves stay for the owner to see. If the disk refuses,
+        After a refusal the lines themselves stay, hidden, for the owner. If the disk refuses,
         they leave history now and the database when it recovers.
         """
 
         def remove(chunk: list[int], connection: Connection) -> int:
             going = as_lines(connection.execute(BY_IDS, {"ids": chunk}))
-            for derived in self.derived if going else ():
-                derived.forgetting(connection, going)
-            statement = update(lines).values(hidden=hide) if hide else delete(lines)
+            for hook in self.on_remove if going else ():
+                hook(connection, going, reason)
+            hide = reason == "refusal"
+            statement = update(lines).values(hidden=REFUSED) if hide else delete(lines)
             connection.execute(statement.where(lines.c.id.in_(chunk)))
             return len(going)
 

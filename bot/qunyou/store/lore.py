@@ -8,11 +8,11 @@ from sqlalchemy import Connection, delete, insert, select
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
-from qunyou.store.lines import CHUNK
-from qunyou.store.schema.core import lines
+from qunyou.store.lines import CHUNK, Reason
 from qunyou.store.schema.lore import lore_decisions as decisions
 from qunyou.store.schema.lore import lore_vectors as vectors
 from qunyou.store.sqlite import upsert
+from qunyou.store.tables import lines
 
 KEPT_DECISIONS = 2000
 
@@ -54,10 +54,7 @@ class Decisions:
         rows = await self._database.read_fresh(lambda c: c.execute(query).all())
         return [Decision(Chat.parse(key), *rest) for key, *rest in rows]
 
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        """Nothing is derived from a line until a judge reads it."""
-
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         ids, chats = {line.id for line in going}, {line.chat.key for line in going}
         query = select(decisions.c.id, decisions.c.lines).where(decisions.c.chat.in_(chats))
         if doomed := [id_ for id_, read in connection.execute(query) if ids.intersection(read)]:

@@ -5,35 +5,41 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import Column, Connection, Engine, Integer, Table, insert, inspect, select, update
+from sqlalchemy import Connection, Engine, MetaData, insert, inspect, select, update
 from sqlalchemy.exc import OperationalError
 
 from qunyou.chat.errors import UserError
 from qunyou.store.migrations import STEPS, Step
-from qunyou.store.schema import metadata
 from qunyou.store.snapshots import take_snapshot
 from qunyou.store.sqlite import BUSY_SECONDS, begin_writing
+from qunyou.store.tables import metadata, stamp
 
 log = logging.getLogger(__name__)
 
-stamp = Table("database_format", metadata, Column("version", Integer, nullable=False))
 
+def migrate(
+    engine: Engine,
+    database: Path,
+    backups: Path,
+    steps: Sequence[Step] = STEPS,
+    features: Sequence[MetaData] = (),
+) -> None:
+    """One transaction does it all, so a failure leaves the database as it was.
 
-def migrate(engine: Engine, database: Path, backups: Path, steps: Sequence[Step] = STEPS) -> None:
-    """One transaction does it all, so a failure leaves the database as it was."""
-    latest = len(steps) + 1
+    Tables that are declared and missing, as those of a feature that was added, are made.
+    """
+    latest, declared = len(steps) + 1, (metadata, *features)
     with _connect(engine) as connection:
-        if read_format(connection, latest) == latest:
+        wanted = {name for tables in declared for name in tables.tables}
+        complete = wanted <= {*inspect(connection).get_table_names()}
+        if read_format(connection, latest) == latest and complete:
             return
         # Altering a table drops and remakes it, which must not cascade to its children.
         connection.detach()
         connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
         begin_writing(connection)
         found = read_format(connection, latest)
-        if not found:
-            metadata.create_all(connection)
-            connection.execute(insert(stamp).values(version=latest))
-        elif found < latest:
+        if 0 < found < latest:
             snapshot = take_snapshot(database, backups, f"format-{found}")
             log.warning("正在升级数据库，升级前的快照在 %s", snapshot)
             try:
@@ -42,6 +48,10 @@ def migrate(engine: Engine, database: Path, backups: Path, steps: Sequence[Step]
                 snapshot.unlink()
                 raise
             connection.execute(update(stamp).values(version=latest))
+        for tables in declared:
+            tables.create_all(connection)
+        if not found:
+            connection.execute(insert(stamp).values(version=latest))
         connection.commit()
 
 

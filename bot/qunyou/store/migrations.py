@@ -1,7 +1,7 @@
 """The steps from each database format to the next. `STEPS[0]` turns format 1 into format 2.
 
-A step spells out its own tables and columns, because `schema/` moves on and the step must not.
-Once released it is never changed.
+A step spells out its own tables and columns, because their declarations move on. Features
+share this one order. Once released it is never changed.
 """
 
 from collections.abc import Callable

@@ -4,7 +4,7 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
 from qunyou.store.lines import IN_CHAT, as_lines
-from qunyou.store.schema.core import lines
+from qunyou.store.tables import lines
 
 
 async def lines_between(

@@ -6,9 +6,10 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
+from qunyou.store.lines import Reason
 from qunyou.store.schema.abilities import pictures
-from qunyou.store.schema.core import lines
 from qunyou.store.sqlite import upsert
+from qunyou.store.tables import lines
 
 BY_DIGEST = select(pictures.c.description).where(pictures.c.digest == bindparam("digest")).limit(1)
 BY_LINE = select(pictures.c.description).where(
@@ -31,10 +32,7 @@ class Descriptions:
         row = {"line_id": line.id, "ref": ref, "digest": digest, "description": description}
         await self._database.write(lambda c: upsert(c, pictures, [row] * is_visible(c, line.id)))
 
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        pass
-
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         if ids := [line.id for line in going if line.media]:
             connection.execute(delete(pictures).where(pictures.c.line_id.in_(ids)))
 

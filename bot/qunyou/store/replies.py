@@ -5,7 +5,7 @@ from sqlalchemy import select
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
 from qunyou.store.lines import NEWEST_FIRST, as_lines
-from qunyou.store.schema.core import lines
+from qunyou.store.tables import lines
 
 MAX_LINES_SEARCHED = 2000
 

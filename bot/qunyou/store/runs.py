@@ -10,8 +10,9 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, u
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
-from qunyou.store.schema.core import prompt_blocks, run_sources, runs
+from qunyou.store.lines import Reason
 from qunyou.store.sqlite import insert_new, upsert
+from qunyou.store.tables import prompt_blocks, run_sources, runs
 
 FORGOTTEN = "（相关消息已被遗忘）"
 
@@ -124,10 +125,7 @@ class Runs:
 
         await self._database.write(remove)
 
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        """Nothing is derived from a line until a run sees it."""
-
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         ids = [line.id for line in going]
         told = select(run_sources.c.run_id).where(run_sources.c.line_id.in_(ids))
         saw: list[ColumnElement[bool]] = [runs.c.id.in_(told)]

@@ -8,7 +8,7 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
 from qunyou.store.lines import Lines
-from qunyou.store.schema.core import sends
+from qunyou.store.tables import sends
 
 UNCONFIRMED = "未确认送达"
 KEPT = ("id", "time", "user_id", "name", "text", "run_id", "hidden")

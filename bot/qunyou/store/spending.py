@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, bindparam, func, select
 
 from qunyou.store.database import Database
-from qunyou.store.schema.ledger import spending
 from qunyou.store.sqlite import upsert
+from qunyou.store.tables import spending
 
 Grouping = Literal["day", "chat", "model", "purpose"]
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
+from qunyou.store.lines import Reason
 from qunyou.store.schema.abilities import sticker_lines as seen
 from qunyou.store.schema.abilities import stickers
 from qunyou.store.sqlite import Prepared, insert_new
@@ -125,7 +126,7 @@ class StickerRows:
         ]
         insert_new(connection, seen, rows)
 
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         """A group's sticker goes with the last line that holds it."""
         if ids := [line.id for line in going if line.media]:
             connection.execute(delete(seen).where(seen.c.line_id.in_(ids)))

@@ -2,8 +2,9 @@
 
 import itertools
 import random
+from collections.abc import Sequence
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import MetaData, func, insert, select
 from sqlalchemy.exc import DBAPIError
 
 from qunyou.chat.alerts import Alerts
@@ -16,18 +17,18 @@ from qunyou.store.database import Database, StoreError, explain
 from qunyou.store.lines import Lines
 from qunyou.store.migrate import migrate
 from qunyou.store.runs import Runs
-from qunyou.store.schema.core import id_blocks
 from qunyou.store.sends import Sends
 from qunyou.store.sqlite import insert_new, open_engine
+from qunyou.store.tables import id_blocks
 from qunyou.store.values import Values
 
 
 class Store:
-    def __init__(self, paths: Paths, alerts: Alerts) -> None:
+    def __init__(self, paths: Paths, alerts: Alerts, features: Sequence[MetaData] = ()) -> None:
         try:
             paths.data.mkdir(parents=True, exist_ok=True)
             engine = open_engine(paths.database)
-            migrate(engine, paths.database, paths.backups)
+            migrate(engine, paths.database, paths.backups, features=features)
         except OSError as error:
             raise UserError(f"无法使用数据目录 {paths.data}：{error.strerror}") from error
         except DBAPIError as error:
@@ -39,7 +40,7 @@ class Store:
         self.bookmarks = Bookmarks(self.database)
         self.sends = Sends(self.database, self.lines)
         self.runs = Runs(self.database)
-        self.lines.derived.append(self.runs)
+        self.lines.on_remove.append(self.runs.forgetting)
         self._ids = itertools.count(self._take_block() << 32)
 
     def values(self, chat: Chat, space: str) -> Values:

@@ -12,10 +12,11 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.database import Database
+from qunyou.store.lines import Reason
 from qunyou.store.owner_tables import OwnerTables
-from qunyou.store.schema.core import chat_values as table
 from qunyou.store.sqlite import upsert
 from qunyou.store.table_queries import NUMBER
+from qunyou.store.tables import chat_values as table
 from qunyou.store.values import Values
 
 VARIABLES, SOURCES = "variables", "story_sources"
@@ -48,10 +49,8 @@ class Story:
         known = await values.get(holder, {}) | {_digest(text): new[text] for text in new}
         await values.set(holder, {key: known[key] for key in known.keys() & present})
 
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        """Only a run writes to the story."""
-
-    def forgetting(self, connection: Connection, going: Sequence[Line]) -> None:
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
+        """The story outlives lines that merely grew old."""
         ids = {line.id for line in going}
         for chat in {line.chat for line in going}:
             for holder, texts in _read(connection, chat, SOURCES).items():
@@ -59,6 +58,8 @@ class Story:
                     continue
                 kept = {key: texts[key] for key in texts.keys() - doomed}
                 _write(connection, chat, SOURCES, {holder: kept})
+                if reason == "retention":
+                    continue
                 if holder:
                     # The owner may have deleted the table since.
                     with suppress(UserError), self._tables.editing(chat, holder) as found:

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, bindparam, delete, select
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.store.database import Database
-from qunyou.store.schema.core import chat_values as table
 from qunyou.store.sqlite import Prepared, upsert
+from qunyou.store.tables import chat_values as table
 
 MAX_VALUE_CHARS = 1_000_000
 

@@ -5,7 +5,6 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from qunyou.agent.reload import reload
 from qunyou.chat.errors import UserError
 from qunyou.services import skills
 from qunyou.tools.skill_text import MAX_BYTES
@@ -42,7 +41,7 @@ async def first_tab(page: Page) -> Response:
 
 @router.post("/reload")
 async def reload_files(page: Page) -> Response:
-    changes = await reload(page.runtime)
+    changes = await page.runtime.reload()
     return page.back("\n".join(changes), "info") if changes else page.back("已重载，没有变化")
 
 

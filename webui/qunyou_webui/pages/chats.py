@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.config.settings import ChatRules
+from qunyou.config.settings import rules_of
 from qunyou_webui import chat_list as chats
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit, url
@@ -22,7 +22,7 @@ def chosen(page: Visit) -> Chat:
 
 def groups(page: Visit, chat: Chat) -> dict[str, list[Setting]]:
     choices = chats.choices(page.runtime, chat)
-    keys = generic_keys(ChatRules, also=choices)
+    keys = generic_keys(rules_of(page.config.settings), also=choices)
     return {title: settings_form(page, names, chat, choices) for title, names in keys.items()}
 
 
@@ -51,7 +51,7 @@ async def show_lines(page: Page, before: float | None = None) -> Response:
     return page.render(
         "chats/lines.html",
         chat=chat,
-        obstacle=chats.obstacle(page.runtime, chat),
+        obstacle=page.runtime.silence.why(chat),
         lines=lines[::-1],
         before=lines[-1].position if found[PAGE_SIZE:] else None,
     )
@@ -60,7 +60,7 @@ async def show_lines(page: Page, before: float | None = None) -> Response:
 @router.get("/rules")
 async def show_rules(page: Page) -> Response:
     chat = chosen(page)
-    obstacle = chats.obstacle(page.runtime, chat)
+    obstacle = page.runtime.silence.why(chat)
     return page.render("chats/rules.html", chat=chat, obstacle=obstacle, groups=groups(page, chat))
 
 

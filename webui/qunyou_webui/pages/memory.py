@@ -59,7 +59,7 @@ async def delete(page: Page) -> Response:
 
 @router.post("/forget-line")
 async def forget_line(page: Page) -> Response:
-    await page.runtime.store.lines.forget([_id(page)])
+    await page.runtime.store.lines.forget([_id(page)], "owner")
     return page.back("已删除这条消息和从中整理出的记忆")
 
 
@@ -67,13 +67,13 @@ async def forget_line(page: Page) -> Response:
 async def forget_person(page: Page) -> Response:
     if not (user_id := page.text("user")):
         raise UserError("没有说要忘掉谁")
-    count = await page.runtime.memory.forget.member(Chat.parse(page.text("chat")), user_id)
+    count = await page.runtime.memory.forget.member(Chat.parse(page.text("chat")), user_id, "owner")
     return page.back(f"已删除 {count} 条消息和相关的记忆")
 
 
 @router.post("/forget-chat")
 async def forget_chat(page: Page) -> Response:
-    count = await page.runtime.memory.forget.member(Chat.parse(page.text("chat")), None)
+    count = await page.runtime.memory.forget.member(Chat.parse(page.text("chat")), None, "owner")
     return page.back(f"已删除 {count} 条消息和全部记忆")
 
 

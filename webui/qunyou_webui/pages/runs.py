@@ -39,7 +39,10 @@ async def explain_line(page: Page, line_id: Id) -> Response:
         run = await store.runs.get(line.run_id) if line.run_id else None
     earlier = await store.lines.page(line.chat, 5, line.position)
     lines = lines_of(page, [run] if run else [])
-    return page.render("runs/why.html", line=line, earlier=earlier, run=run, lines=lines)
+    obstacle = page.runtime.silence.why(line.chat)
+    return page.render(
+        "runs/why.html", line=line, earlier=earlier, run=run, lines=lines, obstacle=obstacle
+    )
 
 
 @router.get("/{run_id}")

@@ -88,7 +88,7 @@ async def save_limits(page: Page) -> Response:
 async def show_commands(page: Page) -> Response:
     return page.render(
         "safety/commands.html",
-        mutes=page.runtime.outbox.mutes.active(),
+        mutes=page.runtime.silence.mutes.active(),
         for_ever=FOR_EVER,
         commands=sorted(page.runtime.router.commands.values(), key=lambda command: command.access),
     )
@@ -110,7 +110,7 @@ async def save_aliases(page: Page) -> Response:
 @router.post("/lift")
 async def lift(page: Page) -> Response:
     member = page.text("user")
-    page.runtime.outbox.mutes.set(_chat(page), "block" if member else "mute", 0, member)
+    page.runtime.silence.mutes.set(_chat(page), "block" if member else "mute", 0, member)
     return page.redirect(f"{NAV.href}/commands", "已解除")
 
 

@@ -5,7 +5,6 @@ import asyncio
 from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
-from qunyou.config.settings import Settings
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form
 from qunyou_webui.log_reading import recent_logs
 from qunyou_webui.page import Nav, Page, Visit
@@ -17,7 +16,8 @@ NAV = Nav("设置", "/webui/settings", "settings", 49)
 
 
 def groups(page: Visit) -> dict[str, list[Setting]]:
-    return {title: settings_form(page, keys) for title, keys in generic_keys(Settings).items()}
+    keys = generic_keys(type(page.config.settings))
+    return {title: settings_form(page, names) for title, names in keys.items()}
 
 
 @router.get("")

@@ -1,14 +1,17 @@
 """A player's character name, in role-play."""
 
+from functools import partial
+
 from qunyou.agent.commands import Command, Order
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.prompt.personas import PLAYERS
 from qunyou.prompt.transcript import MAX_NAME_CHARS, SELF, as_name
 
 
-async def set_name(order: Order) -> str:
-    runtime, typed = order.runtime, order.argument.strip()
+async def set_name(runtime: Runtime, order: Order) -> str:
+    typed = order.argument.strip()
     settings = runtime.config.settings.of(order.chat)
     if not settings.roleplay:
         raise UserError("这里没有开启角色扮演，主人可以在“人设”页打开")
@@ -32,4 +35,5 @@ async def set_name(order: Order) -> str:
     return f"你在这里的角色名是 {name}"
 
 
-COMMANDS = [Command("name", "角色扮演时给自己起名", set_name, usage="角色名")]
+def commands(runtime: Runtime) -> list[Command]:
+    return [Command("name", "角色扮演时给自己起名", partial(set_name, runtime), usage="角色名")]

@@ -1,19 +1,23 @@
 """What any member may ask about their own data: what is kept, what is known, and to be left out."""
 
+from functools import partial
+
 from qunyou.agent.commands import Command, Order
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import Text
 from qunyou.config.blocked import blocked_word
 from qunyou.memory.query import reach
 from qunyou.memory.wording import describe_fact
+from qunyou.store.lines import Reason
 
 MAX_FACTS = 12
 FACT_CHARS = 80
 
 
-async def privacy(order: Order) -> str:
-    runtime, chat = order.runtime, order.chat
+async def privacy(runtime: Runtime, order: Order) -> str:
+    chat = order.chat
     everywhere = runtime.config.settings
     days = everywhere.of(chat).memory_retention_days
     readers = [
@@ -37,15 +41,15 @@ async def privacy(order: Order) -> str:
     )
 
 
-async def me(order: Order) -> str:
-    memory, chat, user_id = order.runtime.memory, order.chat, order.sender.id
+async def me(runtime: Runtime, order: Order) -> str:
+    memory, chat, user_id = runtime.memory, order.chat, order.sender.id
     if memory.opted_out(chat, user_id):
         return "你选择了不被记住，这里没有关于你的记忆。发 /agent.optin 可以恢复。"
     census, people = await memory.census(chat), await memory.people(chat)
     facts = [
         f"- {describe_fact(fact, people, FACT_CHARS)}"
         for fact in await memory.notes(chat, "fact", user_id, 200)
-        if not fact.outdated and not blocked_word(order.runtime.config.settings, fact.text)
+        if not fact.outdated and not blocked_word(runtime.config.settings, fact.text)
     ]
     names = "、".join(people.names.get(user_id, ())[-5:])
     called = f"，用过的名字：{names}" if names else ""
@@ -55,14 +59,14 @@ async def me(order: Order) -> str:
     )
     text = "\n".join([f"这里存着你的 {census.lines.get(user_id, 0)} 条消息{called}。", *known])
     # A stored copy of this answer would outlive the forgetting of what it repeats.
-    sent = await order.runtime.outbox.send(chat, [Text(text)], notice=True)
-    await order.runtime.store.lines.forget([sent.id])
+    sent = await runtime.outbox.send(chat, [Text(text)], notice=True)
+    await runtime.store.lines.forget([sent.id], "recall")
     return ""
 
 
-async def forget(order: Order) -> str:
+async def forget(runtime: Runtime, order: Order) -> str:
     """It erases for good, so whatever is unclear erases nothing."""
-    runtime, sender, quoted = order.runtime, order.sender, order.quoted
+    sender, quoted = order.sender, order.quoted
     link = runtime.accounts.transport(order.chat)
     others = {id_ for id_ in order.mentions if not link or id_ != link.account} - {sender.id}
     if order.quoting:
@@ -70,33 +74,43 @@ async def forget(order: Order) -> str:
             raise UserError("我这里没有存着你引用的那条消息")
         if quoted.user_id != sender.id and sender.access < Access.ADMIN:
             raise UserError("只能让我忘掉你自己的消息")
-        await runtime.store.lines.forget([quoted.id])
+        own = quoted.user_id == sender.id
+        await runtime.store.lines.forget([quoted.id], "recall" if own else "owner")
         return "已经忘掉那条消息，以及从中整理出的记忆。"
     if others and sender.access < Access.OWNER:
         raise UserError("只有主人能让我忘掉别人")
     if order.argument.strip() and not others:
         raise UserError("只发 /agent.forget 会忘掉你在这里的全部消息；引用一条再发，只忘掉那一条")
-    counts = [await runtime.memory.forget.member(order.chat, id_) for id_ in others or [sender.id]]
+    reason: Reason = "owner" if others else "recall"
+    counts = [
+        await runtime.memory.forget.member(order.chat, id_, reason) for id_ in others or [sender.id]
+    ]
     return f"已经删除 {sum(counts)} 条消息（含我的回答），以及相关的记忆。"
 
 
-async def opt_out(order: Order) -> str:
-    await order.runtime.memory.forget.opt_out(order.chat, order.sender.id, True)
+async def opt_out(runtime: Runtime, order: Order) -> str:
+    await runtime.memory.forget.opt_out(order.chat, order.sender.id, True)
     return (
         "已经删除你在这里的消息和记忆，以后也不再记。你叫我时我仍会回答，"
         "那些话一小时后删除。发 /agent.optin 可以恢复。"
     )
 
 
-async def opt_in(order: Order) -> str:
-    await order.runtime.memory.forget.opt_out(order.chat, order.sender.id, False)
+async def opt_in(runtime: Runtime, order: Order) -> str:
+    await runtime.memory.forget.opt_out(order.chat, order.sender.id, False)
     return "好，从现在起我会记得你在这里说的话。"
 
 
-COMMANDS = [
-    Command("privacy", "保存了什么，会发给谁", privacy, always=True),
-    Command("me", "我记得你什么", me, always=True),
-    Command("forget", "忘掉你在这里说过的话；引用一条则只忘那一条", forget, always=True),
-    Command("optout", "忘掉你，以后也不再记", opt_out, always=True),
-    Command("optin", "恢复记忆你的话", opt_in, always=True),
-]
+def commands(runtime: Runtime) -> list[Command]:
+    return [
+        Command("privacy", "保存了什么，会发给谁", partial(privacy, runtime), always=True),
+        Command("me", "我记得你什么", partial(me, runtime), always=True),
+        Command(
+            "forget",
+            "忘掉你在这里说过的话；引用一条则只忘那一条",
+            partial(forget, runtime),
+            always=True,
+        ),
+        Command("optout", "忘掉你，以后也不再记", partial(opt_out, runtime), always=True),
+        Command("optin", "恢复记忆你的话", partial(opt_in, runtime), always=True),
+    ]

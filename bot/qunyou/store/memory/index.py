@@ -21,9 +21,9 @@ from sqlalchemy import (
 
 from qunyou.store import fulltext
 from qunyou.store.fulltext import NUMBER_BITS
-from qunyou.store.schema.core import lines
 from qunyou.store.schema.memory import entries, notes, shelves, vectors
 from qunyou.store.sqlite import Prepared, listed
+from qunyou.store.tables import lines
 
 Kind = Literal["lines", "notes"]
 Span = tuple[float, float]

@@ -58,3 +58,10 @@ def save(connection: Connection, terms: Sequence[Term]) -> None:
 def drop(connection: Connection, ids: Collection[int]) -> None:
     connection.execute(delete(jargon).where(jargon.c.id.in_(ids)))
     notes.uncite(connection, ids)
+
+
+def drop_learned(connection: Connection, ids: Collection[int]) -> None:
+    """What the owner approved or rejected is theirs now, and outlives the lines it came from."""
+    learned = jargon.c.status.not_in(("owner", "rejected"))
+    connection.execute(delete(jargon).where(jargon.c.id.in_(ids), learned))
+    notes.uncite(connection, ids)

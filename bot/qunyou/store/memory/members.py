@@ -9,9 +9,9 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.store.lines import as_lines
 from qunyou.store.memory.index import WAITING
-from qunyou.store.schema.core import lines, names
 from qunyou.store.schema.memory import entries, notes, opt_outs, shelves
 from qunyou.store.sqlite import Prepared, insert_new, listed
+from qunyou.store.tables import lines, names
 
 NAMES = select(names.c.user_id, names.c.name).where(names.c.chat.in_(listed("chats")))
 EVERYONE = Prepared(NAMES.order_by(names.c.time))

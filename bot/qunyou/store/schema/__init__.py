@@ -1,6 +1,6 @@
-"""Every table, a module for each feature. A change here needs a migration."""
+"""The tables of features that have no folder."""
 
-from qunyou.store.schema import abilities, core, ledger, lore, memory, safety
+from qunyou.store.schema import abilities, lore, memory, safety
 from qunyou.store.schema.base import metadata
 
-__all__ = ["abilities", "core", "ledger", "lore", "memory", "metadata", "safety"]
+__all__ = ["abilities", "lore", "memory", "metadata", "safety"]

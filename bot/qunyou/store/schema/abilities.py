@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, Column, Float, Index, Integer, LargeBinary, Table, Text
 
 from qunyou.store.schema.base import metadata
-from qunyou.store.schema.core import Id
+from qunyou.store.tables import Id
 
 # A row for each line in which the picture was seen, so that it lasts as long as one of them.
 pictures = Table(

@@ -3,7 +3,7 @@
 from sqlalchemy import JSON, Column, Float, Index, LargeBinary, Table, Text
 
 from qunyou.store.schema.base import metadata
-from qunyou.store.schema.core import Id
+from qunyou.store.tables import Id
 
 lore_decisions = Table(
     "lore_decisions",

@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 
 from qunyou.store.schema.base import metadata
-from qunyou.store.schema.core import Id
+from qunyou.store.tables import Id
 
 CREATE_FULLTEXT = (
     "CREATE VIRTUAL TABLE IF NOT EXISTS memory_terms USING "

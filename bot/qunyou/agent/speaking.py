@@ -1,4 +1,6 @@
-"""The three ways in which a run ends."""
+"""The core's own functions: the three ways in which a run ends, and `call`."""
+
+from typing import Any
 
 from qunyou.agent import replyer
 from qunyou.agent.context import RunContext
@@ -39,6 +41,11 @@ def declare(core: Core) -> Builtins:
         """不再说话，结束。"""
         ctx.turn.stopped = True
         return "已结束"
+
+    @functions.function()
+    async def call(function: str, args: dict[str, Any] | None = None) -> None:
+        """调用不常用功能"""
+        # Only its schema and its switch are used: `Tools.resolve` unwraps each call.
 
     async def write(ctx: RunContext, guidance: str, quote: int | None, more: bool) -> str:
         ctx.turn.more |= more

@@ -1,9 +1,19 @@
-"""Chats, their lines and members, and the traces of runs. `chat` is always a `Chat.key`."""
+"""The core's tables. `chat` is always a `Chat.key`. A change here needs a migration."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Index, Integer, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
 
-from qunyou.store.schema.base import metadata
-
+metadata = MetaData()
 Id = BigInteger().with_variant(Integer, "sqlite")
 
 id_blocks = Table("id_blocks", metadata, Column("id", Id, primary_key=True))
@@ -124,3 +134,22 @@ prompt_blocks = Table(
     Column("text", Text, nullable=False),
     Column("used", Float, nullable=False),
 )
+
+# What models were asked, summed by day, so that its size does not follow the number of calls.
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("chat", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("purpose", Text, primary_key=True),
+    Column("background", Boolean, primary_key=True),
+    Column("calls", BigInteger, nullable=False),
+    Column("failures", BigInteger, nullable=False),
+    Column("input", BigInteger, nullable=False),
+    Column("cached", BigInteger, nullable=False),
+    Column("output", BigInteger, nullable=False),
+    Column("yuan", Float, nullable=False),
+)
+
+stamp = Table("database_format", metadata, Column("version", Integer, nullable=False))
