@@ -29,6 +29,7 @@ from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
 from qunyou.config.paths import Paths
 from qunyou.config.settings import Settings, joined
+from qunyou.features import check_in, dice, files, markdown, reminders, stickers, vision, web
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.lore.lore import Lore
@@ -41,7 +42,16 @@ from qunyou.store.schema import metadata
 from qunyou.store.store import Store
 from qunyou.tools.registry import Tools
 
-FEATURES: tuple[Feature[Any], ...] = ()
+FEATURES: tuple[Feature[Any], ...] = (
+    vision.FEATURE,
+    stickers.FEATURE,
+    web.FEATURE,
+    markdown.FEATURE,
+    check_in.FEATURE,
+    dice.FEATURE,
+    files.FEATURE,
+    reminders.FEATURE,
+)
 """Their hooks run in this order. Each comes after those that it needs."""
 
 HEARTBEAT_CHECK_SECONDS = 1

@@ -7,14 +7,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from qunyou.abilities.markdown import Typesetter
+from qunyou.features.markdown.typesetter import Typesetter
 from qunyou.testing import ScriptedModel
 from tests.harness import Bot, configure, group
 
 DOCUMENT = (
     "# 方案 🎉\n\n| 地点 | 人均 |\n|-|-|\n" + "| 西湖 | 80 |\n" * 5 + "\n```py\nprint(1)\n```"
 )
-OURS = ("qunyou.builtin.seeing", "qunyou.builtin.faces")
+OURS = ("qunyou.features.vision", "qunyou.features.stickers.tools")
 
 
 async def median_ms(work, times):

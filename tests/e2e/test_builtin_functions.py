@@ -5,8 +5,8 @@ from functools import partial
 
 from aiohttp import web
 
+from qunyou.features.web import fetch
 from qunyou.testing import call
-from qunyou.tools import fetch
 from tests.harness import KEY, group
 from tests.tools.support import put, site, to_loopback
 from tests.tools.talk import rare, result, results

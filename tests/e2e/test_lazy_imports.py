@@ -3,8 +3,8 @@
 import re
 
 from qunyou.testing import call
-from tests.abilities.files import picture
 from tests.harness import Process, configure
+from tests.pictures import picture
 
 HEAVY = {"PIL", "typst", "markdown_it", "mcp", "numpy", "quickjs", "pypinyin", "alembic"}
 

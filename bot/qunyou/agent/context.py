@@ -14,7 +14,7 @@ from qunyou.chat.outgoing import Part, as_text
 
 @dataclass(frozen=True)
 class RunContext:
-    core: Core
+    _core: Core
     turn: Turn
     trigger: Trigger | None
     plugin: str
@@ -36,20 +36,27 @@ class RunContext:
 
     @property
     def storage(self) -> Storage:
-        return self.core.store.values(self.chat, f"plugin:{self.plugin}")
+        return self._core.store.values(self.chat, f"plugin:{self.plugin}")
 
     async def send(self, text: str) -> None:
-        if str(text).strip() and speech.claim(self.core, self.turn, str(text)):
-            await speech.send_long(self.core, self.turn, str(text))
+        if str(text).strip() and speech.claim(self._core, self.turn, str(text)):
+            await speech.send_long(self._core, self.turn, str(text))
 
     async def send_parts(self, parts: Sequence[Part]) -> None:
         """One message as it is. If this raises `SendError`, the same text may go another way."""
-        if speech.claim(self.core, self.turn, f"[{as_text(parts)}]"):
-            await speech.send(self.core, self.turn, parts)
+        if self.claim(f"[{as_text(parts)}]"):
+            await self.send_claimed(parts)
+
+    def claim(self, text: str) -> bool:
+        """Count `text` as said, and check it. False if it has been said already."""
+        return speech.claim(self._core, self.turn, text)
+
+    async def send_claimed(self, parts: Sequence[Part]) -> None:
+        await speech.send(self._core, self.turn, parts)
 
     async def say(self, text: str, quote: int | None = None) -> None:
         """A model's words: rewritten by the hooks, made plain, and split into bubbles."""
-        await speech.say(self.core, self.turn, text, quote)
+        await speech.say(self._core, self.turn, text, quote)
 
     async def rewrite(self, text: str) -> str:
-        return await speech.rewrite(self.core, self.turn, text)
+        return await speech.rewrite(self._core, self.turn, text)

@@ -8,7 +8,6 @@ from pydantic import Field, create_model, field_validator
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.config.abilities import AbilityRules, AbilitySettings
 from qunyou.config.lore import LoreRules, LoreSettings
 from qunyou.config.memory import MemoryRules, MemorySettings
 from qunyou.config.models import ModelRules, ModelSettings
@@ -19,9 +18,7 @@ from qunyou.config.talk import TalkRules, TalkSettings
 from qunyou.config.tools import ToolRules, ToolSettings
 
 
-class ChatRules(
-    TalkRules, PersonaRules, LoreRules, MemoryRules, ToolRules, AbilityRules, ModelRules
-):
+class ChatRules(TalkRules, PersonaRules, LoreRules, MemoryRules, ToolRules, ModelRules):
     """The settings that one chat may override."""
 
 
@@ -33,7 +30,6 @@ class Settings(
     ToolSettings,
     MemorySettings,
     LoreSettings,
-    AbilitySettings,
 ):
     chats: dict[str, ChatRules] = Field(default_factory=dict)
 

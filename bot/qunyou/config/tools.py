@@ -1,42 +1,14 @@
-"""The owner's switches, and the settings of the functions that reach the web."""
+"""The owner's switches for functions, plugins and skills."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from qunyou.config.section import Section, Words
 
 
 def _on_tabs(title: str) -> Any:
     return Field((), title=title, json_schema_extra={"own_page": True})
-
-
-class Search(Section):
-    """联网搜索"""
-
-    enable: bool = Field(
-        default=False, title="启用联网搜索", description="让它上网查新闻和拿不准的事。"
-    )
-    provider: Literal["tavily", "bocha", "searxng"] = Field(
-        default="tavily",
-        title="搜索服务",
-        description="Tavily 和博查要填密钥，SearXNG 要填地址。",
-        json_schema_extra={"labels": {"tavily": "Tavily", "bocha": "博查", "searxng": "SearXNG"}},
-    )
-    api_key: str = Field(
-        default="",
-        title="搜索 API 密钥",
-        description="SearXNG 不需要。",
-        json_schema_extra={"secret": True, "sent_to": ["url", "provider"]},
-    )
-    url: str = Field(
-        default="", title="搜索地址", description="SearXNG 必填；其他服务留空就用官方地址。"
-    )
-
-    @field_validator("provider", mode="before")
-    @classmethod
-    def _blank_is_default(cls, provider: Any) -> Any:
-        return provider or "tavily"
 
 
 class ToolRules(Section):
@@ -63,4 +35,3 @@ class ToolSettings(Section):
     function_timeout: float = Field(
         30, gt=0, le=600, title="功能调用时限", description="秒。到时还没有结果就告诉模型超时了。"
     )
-    search: Search = Field(default_factory=Search, title="联网搜索")

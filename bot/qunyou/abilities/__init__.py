@@ -1,1 +1,0 @@
-"""What a group expects of a member: pictures, stickers, reminders and summaries."""

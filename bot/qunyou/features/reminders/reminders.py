@@ -1,0 +1,95 @@
+"""Reminders. Each time is committed as spent before it is sent, so none is ever said twice."""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from qunyou.agent.feature import Host
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.line import Line
+from qunyou.chat.outgoing import Mention, Part, Text
+from qunyou.config.blocked import blocked_word
+from qunyou.features.reminders.rows import Reminder, ReminderRows
+from qunyou.features.reminders.schedule import following, parse_schedule, spell
+from qunyou.features.reminders.settings import ReminderSettings
+from qunyou.store.lines import Reason
+from qunyou.tools.scope import Scope
+
+PLUGIN = "reminders"
+MAX_CHARS = 200
+LATE_SECONDS = 120
+
+
+class Reminders:
+    def __init__(self, bot: Host[ReminderSettings]) -> None:
+        self._bot, self._config = bot, bot.config
+        self.rows = ReminderRows(bot.store.database)
+
+    def obstacle(self, chat: Chat) -> str:
+        """Why the chat's reminders must wait, if they must."""
+        if reason := self._bot.silence.why(chat, "message"):
+            return reason
+        if not self._bot.tools.availability(Scope(chat)).plugin_on_here(PLUGIN):
+            return "提醒插件已关闭"
+        return "这一分钟说得太多了" if self._bot.outbox.is_full(chat) else ""
+
+    async def add(
+        self, chat: Chat, sender: Sender, when: str, text: str, line: Line | None
+    ) -> Reminder:
+        settings, text = self._config.settings.of(chat), " ".join(text.split())
+        if not 0 < len(text) <= MAX_CHARS:
+            raise UserError(f"提醒的内容不能为空，最多 {MAX_CHARS} 个字")
+        if blocked_word(settings, text):
+            raise UserError("提醒的内容里有不能说的词")
+        due, repeat = parse_schedule(when, self._moment(time.time()))
+        new = Reminder(
+            0,
+            chat,
+            sender.id,
+            sender.name,
+            text,
+            due.timestamp(),
+            repeat,
+            line.id if line else None,
+        )
+        quota = None if sender.access is Access.OWNER else settings.reminders_per_member
+        return new._replace(id=await self.rows.add(new, quota))
+
+    async def of(self, chat: Chat, sender: Sender) -> list[Reminder]:
+        """Those that `sender` may see and cancel: their own, or as an admin all of this chat's."""
+        everyone = sender.access >= Access.ADMIN
+        return [r for r in await self.rows.all(chat) if everyone or r.user_id == sender.id]
+
+    async def cancel(self, chat: Chat, sender: Sender, number: int) -> Reminder:
+        if not (reminder := next((r for r in await self.of(chat, sender) if r.id == number), None)):
+            raise UserError(f"对方在这里没有编号为 {number} 的提醒；别人的提醒只有管理员能取消")
+        await self.rows.delete(number)
+        return reminder
+
+    async def claim(self, reminder: Reminder) -> list[Part]:
+        """Spend a due reminder and return what to say; nothing if it has just been cancelled."""
+        due, now = self._moment(reminder.due), self._moment(time.time())
+        again = following(reminder.repeat, due, now).timestamp() if reminder.repeat else None
+        if not await self.rows.claim(reminder, again):
+            return []
+        late = now.timestamp() - reminder.due > LATE_SECONDS
+        apology = f"\n抱歉，这条提醒晚了，原定的时间是 {spell(due, now)}。" if late else ""
+        text = Text(f"提醒：{reminder.text}{apology}")
+        return (
+            [Mention(reminder.user_id, reminder.name), text] if reminder.chat.is_group else [text]
+        )
+
+    def when(self, reminder: Reminder) -> str:
+        due = spell(self._moment(reminder.due), self._moment(time.time()))
+        return f"{reminder.repeat}，下一次是 {due}" if reminder.repeat else due
+
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
+        """Taking back the request cancels a reminder. Merely not keeping its line does not."""
+        if reason not in ("retention", "opt-out"):
+            self.rows.delete_asked_in(connection, [line.id for line in going])
+
+    def _moment(self, seconds: float) -> datetime:
+        return datetime.fromtimestamp(seconds, self._config.settings.zone)

@@ -1,0 +1,35 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qunyou.chat.errors import UserError
+from qunyou.features.dice import roll
+
+
+def test_notation_is_read_as_people_type_it():
+    assert roll("２Ｄ１ ＋ 3 - d1") == "2d1+3-d1：[1, 1]+3-[1] = 4"
+
+
+def test_every_face_comes_up_and_no_other():
+    faces = {face for _ in range(5) for face in re.search(r"\[(.*)]", roll("100d6"))[1].split(", ")}
+    assert faces == set("123456")
+
+
+@pytest.mark.parametrize("notation", ["", "6", "d", "0d6", "d0", "60d6+60d6", "d99999", "2d6*2"])
+def test_bad_notation_is_refused(notation):
+    with pytest.raises(UserError, match="骰子"):
+        roll(notation)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text("0129d+- ²", max_size=10))
+def test_any_text_gives_a_true_sum_or_a_message(notation):
+    try:
+        shown, total = roll(notation).split("：")[1].split(" = ")
+    except UserError:
+        return
+    terms = re.findall(r"(-?)(\[.*?]|\d+)", shown)
+    sums = [int(f"{sign}1") * sum(map(int, re.findall(r"\d+", term))) for sign, term in terms]
+    assert sum(sums) == int(total)

@@ -1,0 +1,137 @@
+"""The guarded fetcher. Every name resolves, through a fake, to the test's own loopback server."""
+
+import asyncio
+import gzip
+
+import pytest
+from aiohttp import web
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qunyou.chat.errors import UserError
+from qunyou.features.web.fetch import Fetcher, is_public
+from qunyou.features.web.webpage import main_text, read_page
+from tests.tools.support import site, to_loopback
+
+GUARDED = Fetcher(resolve=to_loopback)
+OPEN = Fetcher(resolve=to_loopback, permits=lambda address: address == "127.0.0.1")
+
+
+def answering(**response):
+    async def handle(request):
+        return web.Response(**response)
+
+    return site(handle)
+
+
+def test_which_addresses_count_as_public():
+    """Plain classification: nothing is connected to."""
+    inner = ["127.0.0.1", "0.0.0.0", "10.0.0.1", "192.168.0.1", "169.254.0.1", "100.64.0.1"]
+    inner += ["224.0.0.1", "::1", "fe80::1", "fd00::1", "::ffff:127.0.0.1", "::127.0.0.1"]
+    inner += ["64:ff9b::7f00:1", "2002:7f00:1::"]
+    outer = ["11.22.33.44", "2400::1", "::ffff:11.22.33.44", "64:ff9b::11.22.33.44"]
+    assert list(filter(is_public, inner + outer)) == outer
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "127.0.0.1",
+        "news.test",
+        "[::ffff:127.0.0.1]",
+        "2130706433",
+        "127.1",
+        "0x7f.0.0.1",
+        "a@b.test",
+    ],
+)
+async def test_the_bots_own_machine_gets_no_request(host):
+    async with answering(text="secret") as (port, requests):
+        with pytest.raises(UserError, match=r"公网|格式|用户名"):
+            await GUARDED.get(f"http://{host}:{port}/", max_bytes=100)
+    assert not requests
+
+
+@pytest.mark.parametrize("url", ["file:///marker.txt", "ftp://news.test/", "news.test", ""])
+async def test_only_http_is_fetched(url):
+    with pytest.raises(UserError, match="http"):
+        await GUARDED.get(url, max_bytes=100)
+
+
+async def test_a_redirect_is_checked_like_the_first_address():
+    verdicts = iter([True, False])
+    fetcher = Fetcher(resolve=to_loopback, permits=lambda address: next(verdicts))
+    async with answering(text="secret") as (inner, inner_requests):
+        redirect = {"Location": f"http://inner.test:{inner}/"}
+        async with answering(status=302, headers=redirect) as (port, requests):
+            with pytest.raises(UserError, match="公网"):
+                await fetcher.get(f"http://news.test:{port}/", max_bytes=100)
+    assert (len(requests), inner_requests) == (1, [])
+
+
+async def test_the_address_that_was_checked_is_the_one_used():
+    asked = []
+
+    async def resolve(host):
+        asked.append(host)
+        return ["127.0.0.1"]
+
+    async with answering(text="hi") as (port, requests):
+        fetched = await Fetcher(resolve, OPEN.permits).get(f"http://a.test:{port}/", max_bytes=9)
+    assert (fetched.data, asked, requests[0].host) == (b"hi", ["a.test"], f"a.test:{port}")
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        ({"status": 302, "headers": {"Location": "/again"}}, "跳转超过了 5 次"),
+        ({"status": 302, "headers": {"Location": "file:///marker.txt"}}, "http"),
+        ({"status": 404}, "404"),
+        ({"body": bytes(2**21)}, "太大"),
+        ({"body": gzip.compress(bytes(2**23)), "headers": {"Content-Encoding": "gzip"}}, "太大"),
+        ({"body": b"not gzip", "headers": {"Content-Encoding": "gzip"}}, "中断"),
+    ],
+)
+async def test_a_bad_answer_names_its_cause(response, cause):
+    async with answering(**response) as (port, _):
+        with pytest.raises(UserError, match=cause):
+            await OPEN.get(f"http://news.test:{port}/", max_bytes=2**20)
+
+
+async def test_a_page_that_drips_for_ever_meets_the_deadline():
+    async def drip(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        while True:
+            await response.write(b" ")
+            await asyncio.sleep(0.01)
+
+    async with site(drip) as (port, _):
+        with pytest.raises(UserError, match="超时"):
+            await OPEN.get(f"http://news.test:{port}/", max_bytes=2**20, deadline=0.2)
+
+
+async def test_a_gbk_page_gives_its_article_without_the_furniture():
+    story = "今天下雨。" * 30
+    html = f"""<meta charset="gb2312"><title>天气</title><script>var a = "<p>";</script>
+        <nav>首页</nav><div>广告</div><article><h1>雨&amp;风</h1><p>{story}</p></article>"""
+    async with answering(body=html.encode("gbk"), content_type="text/html") as (port, _):
+        assert await read_page(f"http://news.test:{port}/", OPEN) == f"天气\n雨&风\n{story}"
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("image/png", "不是网页"), ("text/html", "页面里没有文字")]
+)
+async def test_what_holds_no_text_says_so(kind, cause):
+    async with answering(body=b"<script>go()</script>", content_type=kind) as (port, _):
+        with pytest.raises(UserError, match=cause):
+            await read_page(f"http://news.test:{port}/", OPEN)
+
+
+PIECES = ["<", ">", "</", "<![", "<!--", "-->", "&#", "x;", "p", "nav", "<meta ", "name", "=", "'"]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=30))
+def test_broken_markup_loses_nothing_before_it(pieces):
+    assert "开头" in main_text("<p>开头</p>" + "".join(pieces))
