@@ -29,15 +29,26 @@ from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
 from qunyou.config.paths import Paths
 from qunyou.config.settings import Settings, joined
-from qunyou.features import check_in, dice, files, markdown, reminders, stickers, vision, web
+from qunyou.features import (
+    approvals,
+    backup,
+    check_in,
+    dice,
+    files,
+    markdown,
+    moderation,
+    outages,
+    reminders,
+    stickers,
+    vision,
+    web,
+)
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.lore.lore import Lore
 from qunyou.memory.memory import Memory
 from qunyou.prompt.personas import Personas
 from qunyou.services import commands
-from qunyou.services.approvals import Approvals
-from qunyou.services.outages import Outages
 from qunyou.store.schema import metadata
 from qunyou.store.store import Store
 from qunyou.tools.registry import Tools
@@ -51,6 +62,10 @@ FEATURES: tuple[Feature[Any], ...] = (
     dice.FEATURE,
     files.FEATURE,
     reminders.FEATURE,
+    moderation.FEATURE,
+    approvals.FEATURE,
+    outages.FEATURE,
+    backup.FEATURE,
 )
 """Their hooks run in this order. Each comes after those that it needs."""
 
@@ -153,9 +168,6 @@ def _add_unmoved(runtime: Runtime) -> None:
     runtime.tools.mcp = not runtime.one_off
     hooks.reload.append(runtime.lore.reload)
     hooks.close += runtime.lore.close, runtime.tools.close
-    hooks.approver = runtime.approvals = Approvals(runtime)
-    hooks.notice.append(runtime.approvals.request)
-    runtime.outages = Outages(runtime)
     for package in (builtin, commands):
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             module = importlib.import_module(found.name)

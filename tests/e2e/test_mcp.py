@@ -12,7 +12,7 @@ import pytest
 
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
-from qunyou.tools.mcp_file import mcp_path, read_servers
+from qunyou.tools.mcp_file import read_servers
 from qunyou_webui import switches
 from tests.harness import OWNER, cli, until, write
 from tests.tools.support import put
@@ -43,7 +43,7 @@ async def http_server(port):
 
 async def test_a_stdio_server(start_bot, data, monkeypatch):
     monkeypatch.setenv("BOTS_SECRET", "marker")
-    file = mcp_path(Paths(data))
+    file = Paths(data).servers
     entry = {"command": sys.executable, "args": [SERVER], "env": {"GIVEN": 7}}
     write(file, {"mcpServers": {"tools": entry}})
     written = file.read_bytes()
@@ -110,7 +110,7 @@ async def test_an_http_server_that_starts_late_and_dies(start_bot, data, monkeyp
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     entry = {"url": f"http://127.0.0.1:{port}/mcp?key=marker", "headers": {"X-Key": "k1"}}
-    write(mcp_path(Paths(data)), {"mcpServers": {"tools": entry}})
+    write(Paths(data).servers, {"mcpServers": {"tools": entry}})
     bot = await start_bot()
     assert row(bot).reason
     async with http_server(port):
@@ -128,7 +128,7 @@ async def test_bad_entries_are_shown_and_stop_nothing(start_bot, data):
         "empty": {},
         "file_ops": {"command": sys.executable},
     }
-    write(mcp_path(Paths(data)), {"mcpServers": servers})
+    write(Paths(data).servers, {"mcpServers": servers})
     bot = await start_bot()
     assert "启动不了" in await until(lambda: row(bot, "lost").reason.removeprefix("正在连接"))
     assert "command 或者 url" in row(bot, "empty").error
@@ -141,7 +141,7 @@ async def test_bad_entries_are_shown_and_stop_nothing(start_bot, data):
 async def test_nothing_is_started_by_a_one_off_command_or_while_it_is_off(start_bot, data):
     mark = data / "started"
     entry = {"command": sys.executable, "args": ["-c", f"open({str(mark)!r}, 'w').close()"]}
-    write(mcp_path(Paths(data)), {"mcpServers": {"tools": entry}})
+    write(Paths(data).servers, {"mcpServers": {"tools": entry}})
     assert (await cli(data, "lore", "list"))[0] == 0
     bot = await start_bot(function_plugin_disable=["tools"])
     assert not mark.exists()

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from qunyou.chat.errors import UserError
-from qunyou.services.commands.moderation import parse_duration
+from qunyou.features.moderation import parse_duration
 from qunyou.testing.model import call
 from tests.harness import OWNER, Held, group, until, write
 

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from qunyou.agent.agent import Agent
     from qunyou.agent.feature import Feature
     from qunyou.agent.router import Router
-    from qunyou.services.approvals import Approvals
-    from qunyou.services.outages import Outages
 
 T = TypeVar("T")
 
@@ -34,8 +32,6 @@ class Runtime(Core):
     """It was opened for a command, and will talk to nobody."""
     agent: Agent = field(init=False)
     router: Router = field(init=False)
-    approvals: Approvals = field(init=False)
-    outages: Outages = field(init=False)
     services: dict[Feature[Any], Any] = field(default_factory=dict)
     started: float = field(default_factory=time.time)
     _reloading: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -30,7 +30,7 @@ async def examine(runtime: Runtime, port: int | None) -> AsyncIterator[Finding]:
             yield finding
     if not runtime.config.owners:
         yield Finding("注意", "还没有设置主人：没有人能用管理命令，也收不到告警")
-    if waiting := runtime.approvals.pending():
+    if runtime.hooks.approver and (waiting := runtime.hooks.approver.pending()):
         yield Finding("注意", f"有 {len(waiting)} 个会话在等主人同意，在那之前不会得到回答")
     for cap in runtime.models.ledger.caps():
         if cap.share >= 1:

@@ -30,6 +30,11 @@ class Paths:
         return self.data / "config" / "system" / "secrets.json"
 
     @property
+    def servers(self) -> Path:
+        """It names commands to run, so nothing in the bot ever writes it."""
+        return self.data / "config" / "system" / "mcp.json"
+
+    @property
     def agent(self) -> Path:
         """The owner's material, a folder for each kind: plugins, skills, books, cards, files…"""
         return self.data / "plugins" / "agent"

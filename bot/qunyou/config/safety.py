@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -11,8 +10,6 @@ from qunyou.config.section import Section, split_words
 
 ALIASES = {"闭嘴": "mute", "拉黑": "block", "撤回": "undo", "帮助": "help"}
 MAX_BLOCKED_WORDS = 20_000
-
-WebhookForm = Literal["auto", "json", "serverchan", "bark", "dingtalk", "feishu"]
 
 
 def pattern_of(word: str) -> str | None:
@@ -68,18 +65,6 @@ def _tidy_aliases(aliases: dict[str, str]) -> dict[str, str]:
     return tidy
 
 
-def _web_address(url: str) -> str:
-    url = unicodedata.normalize("NFKC", url).strip()
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if url and not usable:
-        raise ValueError("应该是 http:// 或 https:// 开头的完整网址")
-    return url
-
-
 class Limits(Section):
     """额度"""
 
@@ -129,46 +114,4 @@ class SafetySettings(Section):
         title="命令别名",
         description="比如“闭嘴=mute”让 /闭嘴 等同于 /agent.mute。",
         json_schema_extra={"own_page": True},
-    )
-    webhook_url: Annotated[str, AfterValidator(_web_address)] = Field(
-        "",
-        repr=False,
-        title="掉线通知地址",
-        description="QQ 掉线和恢复时各通知一次。支持 Server酱、Bark、钉钉、飞书和普通 JSON。",
-        json_schema_extra={"secret": True},
-    )
-    webhook_form: WebhookForm = Field(
-        "auto",
-        title="通知格式",
-        description="自己搭建的 Bark 等服务认不出来，需要在这里指定。",
-        json_schema_extra={
-            "labels": {
-                "auto": "按地址判断",
-                "json": "普通 JSON",
-                "serverchan": "Server酱",
-                "bark": "Bark",
-                "dingtalk": "钉钉",
-                "feishu": "飞书",
-            }
-        },
-    )
-    webhook_secret: str = Field(
-        "",
-        repr=False,
-        title="加签密钥",
-        description="钉钉或飞书的机器人开了“加签”才需要填。",
-        json_schema_extra={"secret": True},
-    )
-    outage_grace: float = Field(
-        15,
-        ge=0,
-        le=3600,
-        title="掉线多久才通知（秒）",
-        description="这段时间里自己恢复了就不通知，比如重启 NapCat。",
-    )
-    backup_limit_mb: int = Field(
-        2048,
-        ge=1,
-        title="自动快照上限（MB）",
-        description="升级和恢复前留下的快照超过这个大小就删掉最旧的；最新的一份总会保留。",
     )

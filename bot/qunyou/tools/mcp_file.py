@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from qunyou.chat.errors import UserError
 from qunyou.config.files import parse_json, read_text
-from qunyou.config.paths import Paths
 from qunyou.config.section import Section, validate
 
 MAX_SERVERS = 50
@@ -39,10 +38,6 @@ class Server(Section):
         if self.type.strip().lower() == "sse":
             raise ValueError("用的是旧的 SSE 传输，请改用这个服务的 streamable HTTP 地址")
         return self
-
-
-def mcp_path(paths: Paths) -> Path:
-    return paths.data / "config" / "system" / "mcp.json"
 
 
 def read_servers(path: Path) -> dict[str, Server | str]:

@@ -10,7 +10,7 @@ from qunyou.chat.errors import UserError
 from qunyou.config.current import Config
 from qunyou.tools.availability import listed
 from qunyou.tools.catalog import Catalog, Source
-from qunyou.tools.mcp_file import Server, mcp_path, read_servers
+from qunyou.tools.mcp_file import Server, read_servers
 from qunyou.tools.plugin import Bundle
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Servers:
 
     async def reload(self) -> list[str]:
         """Unchanged servers stay connected, and so does one whose entry has gone bad."""
-        path = mcp_path(self._config.paths)
+        path = self._config.paths.servers
         whole = Source("MCP 配置", path.name)
         try:
             wanted = read_servers(path)

@@ -7,9 +7,10 @@ from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
 from qunyou.services.evaluation import Evaluation
-from qunyou_webui.page import Page, Visit
+from qunyou_webui.page import Nav, Page, Visit
 
 router = APIRouter(prefix="/safety/eval")
+NAV = Nav("评测", "/webui/safety/eval", order=5, under="/webui/safety")
 
 
 class Latest(NamedTuple):

@@ -1,4 +1,4 @@
-"""安全: whom the bot serves, what it may say and spend, and how an outage is heard of."""
+"""安全: what the bot may say and spend, and who may command it."""
 
 from fastapi import APIRouter, Response
 
@@ -12,49 +12,23 @@ from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit
 
 router = APIRouter(prefix="/safety")
-NAV = Nav("安全", "/webui/safety", "shield", 41, lambda runtime: len(runtime.approvals.pending()))
+NAV = Nav("安全", "/webui/safety", "shield", 41)
+TABS = (
+    Nav("屏蔽词", f"{NAV.href}/words", order=1, under=NAV.href),
+    Nav("额度", f"{NAV.href}/limits", order=2, under=NAV.href),
+    Nav("管理命令", f"{NAV.href}/commands", order=3, under=NAV.href),
+)
 
 LIMITS = [
     *(f"limits.{name}" for name in Limits.model_fields),
     "chat_daily_tokens",
     "chat_daily_yuan",
 ]
-WEBHOOK = ["webhook_url", "webhook_form", "webhook_secret", "outage_grace"]
-MAX_ROWS = 200
 
 
 @router.get("")
-async def show(page: Page) -> Response:
-    runtime = page.runtime
-    pending = runtime.approvals.pending()
-    chats = [known for known in runtime.store.chats.all() if not known.chat.is_simulated]
-    return page.render(
-        "safety/chats.html",
-        pending=pending[:MAX_ROWS],
-        refused=[known.chat for known in chats if known.standing == "refused"],
-        groups=[known.chat for known in chats if known.chat.is_group and known.account],
-    )
-
-
-@router.post("/ask")
-async def switch_asking(page: Page) -> Response:
-    page.runtime.config.update({"new_chats": "ask" if page.flag() else "serve"})
-    return page.redirect(NAV.href)
-
-
-@router.post("/accept")
-async def accept(page: Page) -> Response:
-    return page.redirect(NAV.href, await page.runtime.approvals.accept(_chat(page)))
-
-
-@router.post("/refuse")
-async def refuse(page: Page) -> Response:
-    return page.redirect(NAV.href, await page.runtime.approvals.refuse(_chat(page)))
-
-
-@router.post("/leave")
-async def leave(page: Page) -> Response:
-    return page.redirect(NAV.href, await page.runtime.approvals.leave(_chat(page)))
+async def first_tab(page: Page) -> Response:
+    return page.redirect(TABS[0].href)
 
 
 @router.get("/words")
@@ -81,7 +55,11 @@ async def show_limits(page: Page) -> Response:
 
 @router.post("/limits")
 async def save_limits(page: Page) -> Response:
-    return _save(page, LIMITS) or await show_limits(page)
+    try:
+        save_settings(page, settings_form(page, LIMITS))
+    except UserError as error:
+        return await show_limits(page.reject(error))
+    return page.redirect(f"{NAV.href}/limits", "已保存，现在就生效")
 
 
 @router.get("/commands")
@@ -110,41 +88,11 @@ async def save_aliases(page: Page) -> Response:
 @router.post("/lift")
 async def lift(page: Page) -> Response:
     member = page.text("user")
-    page.runtime.silence.mutes.set(_chat(page), "block" if member else "mute", 0, member)
+    page.runtime.silence.mutes.set(
+        Chat.parse(page.text("chat")), "block" if member else "mute", 0, member
+    )
     return page.redirect(f"{NAV.href}/commands", "已解除")
-
-
-@router.get("/outages")
-async def show_outages(page: Page) -> Response:
-    return page.render("safety/outages.html", form=settings_form(page, WEBHOOK))
-
-
-@router.post("/outages")
-async def save_outages(page: Page) -> Response:
-    return _save(page, WEBHOOK) or await show_outages(page)
-
-
-@router.post("/outages/test")
-async def test_webhook(page: Page) -> Response:
-    await page.runtime.outages.test()
-    return page.redirect(f"{NAV.href}/outages", "已发出，看看手机收到没有")
-
-
-def _save(page: Visit, keys: list[str]) -> Response | None:
-    """None if the form has to be drawn again, with its causes."""
-    try:
-        save_settings(page, settings_form(page, keys))
-    except UserError as error:
-        page.reject(error)
-        return None
-    return page.redirect(page.request.url.path, "已保存，现在就生效")
 
 
 def _typed(page: Visit, name: str) -> SafetySettings:
     return validate(SafetySettings, {name: page.text(name)}, "设置")
-
-
-def _chat(page: Visit) -> Chat:
-    if not page.text("chat"):
-        raise UserError("请先选择会话")
-    return page.runtime.approvals.find(page.text("chat"))

@@ -155,7 +155,7 @@ async def show_group(page: Page) -> Response:
     return render(
         page,
         "group",
-        pending=runtime.approvals.pending(),
+        pending=runtime.hooks.approver.pending() if runtime.hooks.approver else [],
         served=[known.chat for known in chats if known.standing == "served"],
         quiet={} if live else await quiet_groups(runtime),
         run=next((r for r in runs if r.kind == "reply" and _is_real_group(r.chat)), None),
@@ -177,7 +177,8 @@ async def quiet_groups(runtime: Runtime) -> dict[Chat, str]:
 @router.post("/group")
 async def approve(page: Page) -> Response:
     chat = Chat.parse(page.text("chat"))
-    said = await page.runtime.approvals.accept(chat)
+    approver = page.runtime.hooks.approver
+    said = await approver.accept(chat) if approver else "新的群不用同意"
     if title := page.text("title"):
         page.runtime.store.chats.put(chat, title=title)
     return page.redirect(f"{NAV.href}/group", said)

@@ -8,7 +8,8 @@ import typer
 from qunyou.config.options import DATA, Data
 
 
-def register(app: typer.Typer) -> None:
+def register(app: typer.Typer, _: object) -> None:
+    """Both work on the files, without opening the bot."""
     app.command()(backup)
     app.command()(restore)
 
@@ -19,7 +20,7 @@ def backup(
 ) -> None:
     """把数据连同密钥备份成一个文件；机器人运行时也可以。"""
     from qunyou.config.paths import Paths
-    from qunyou.services.backup import default_name, write_backup
+    from qunyou.features.backup.archive import default_name, write_backup
 
     target = file / default_name() if file.is_dir() else file
     write_backup(Paths(data.resolve()), target, secrets=True)
@@ -37,7 +38,7 @@ def restore(
 ) -> None:
     """从备份恢复；要先停止机器人。现有的数据会搬进 backups 文件夹。"""
     from qunyou.config.paths import Paths
-    from qunyou.services.restore import restore_backup
+    from qunyou.features.backup.restore import restore_backup
 
     notes = restore_backup(Paths(data.resolve()), file, with_code=with_code)
     print(f"已恢复到 {data}。", *notes, sep="\n")

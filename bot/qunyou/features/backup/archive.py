@@ -12,10 +12,9 @@ from pathlib import Path
 
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
-from qunyou.services.keyless import keyless_files
+from qunyou.features.backup.redaction import redacted_files
 from qunyou.store.snapshots import is_database
 from qunyou.store.sqlite import copy_database
-from qunyou.tools.mcp_file import mcp_path
 
 MANIFEST = "qunyou-backup.json"
 FORMAT = 1
@@ -29,7 +28,7 @@ def default_name() -> str:
 
 def code_paths(paths: Paths) -> tuple[Path, Path]:
     """What makes the machine run programs: plugin code and MCP commands."""
-    return paths.agent / "plugins", mcp_path(paths)
+    return paths.agent / "plugins", paths.servers
 
 
 def write_backup(paths: Paths, target: Path, *, secrets: bool) -> None:
@@ -69,7 +68,7 @@ def _fill(archive: zipfile.ZipFile, paths: Paths, scratch: Path, secrets: bool) 
         files = [file for folder in FOLDERS for file in _files_in(paths.data / folder)]
     else:
         files = [*_material(paths, paths.agent), *_material(paths, paths.prompts)]
-        for file, text in keyless_files(paths).items():
+        for file, text in redacted_files(paths).items():
             archive.writestr(name(file), text)
     for file in [paths.database, *files]:
         if scratch.name in file.parts or file.name.endswith(JOURNALS) or not file.is_file():

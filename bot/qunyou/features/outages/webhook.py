@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from yarl import URL
 
 from qunyou.chat.errors import UserError
-from qunyou.config.safety import SafetySettings, WebhookForm
+from qunyou.features.outages.settings import OutageSettings, WebhookForm
 from qunyou.llm.http import Http
 
 SECONDS = 10
@@ -37,14 +37,14 @@ class UnreachableError(UserError):
     """The service did not take the notice, and may if it is asked again."""
 
 
-def form_of(settings: SafetySettings) -> WebhookForm:
+def form_of(settings: OutageSettings) -> WebhookForm:
     if settings.webhook_form != "auto":
         return settings.webhook_form
     domain = ".".join((URL(settings.webhook_url).host or "").split(".")[-2:])
     return HOSTS.get(domain, "json")
 
 
-def compose(settings: SafetySettings, notice: Notice, now: int) -> tuple[URL, dict[str, Any]]:
+def compose(settings: OutageSettings, notice: Notice, now: int) -> tuple[URL, dict[str, Any]]:
     url, secret = URL(settings.webhook_url), settings.webhook_secret.strip()
     whole = f"{notice.title}\n{notice.text}"
     match form_of(settings):
@@ -69,7 +69,7 @@ def compose(settings: SafetySettings, notice: Notice, now: int) -> tuple[URL, di
             return url, notice._asdict() | {"time": now}
 
 
-async def deliver(http: Http, settings: SafetySettings, notice: Notice) -> None:
+async def deliver(http: Http, settings: OutageSettings, notice: Notice) -> None:
     """Raises `UserError`. The address holds a key, so no message repeats it."""
     import aiohttp
 

@@ -9,7 +9,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from qunyou.chat.errors import UserError
-from qunyou.services.backup import default_name, write_backup
+from qunyou.features.backup.archive import default_name, write_backup
+from qunyou.store.database import Database
 from qunyou_webui.disk import disk_use
 from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import MB, Nav, Page
@@ -20,13 +21,13 @@ KEYS = ["backup_limit_mb"]
 
 
 @router.get("")
-async def show(page: Page) -> Response:
-    disk = await asyncio.to_thread(disk_use, page.runtime.config.paths)
-    return page.render("backup.html", disk=disk, form=settings_form(page, KEYS))
+async def show(page: Page[Database]) -> Response:
+    disk = await asyncio.to_thread(disk_use, page.config.paths)
+    return page.render("backup/backup.html", disk=disk, form=settings_form(page, KEYS))
 
 
 @router.post("")
-async def save(page: Page) -> Response:
+async def save(page: Page[Database]) -> Response:
     try:
         save_settings(page, settings_form(page, KEYS))
     except UserError as error:
@@ -35,9 +36,9 @@ async def save(page: Page) -> Response:
 
 
 @router.post("/download")
-async def download(page: Page) -> Response:
-    paths = page.runtime.config.paths
-    await page.runtime.store.database.flush()
+async def download(page: Page[Database]) -> Response:
+    paths = page.config.paths
+    await page.service.flush()
     # Not in the system's temporary folder, which may be small. If the download is dropped,
     # this one goes when it is collected.
     scratch = tempfile.TemporaryDirectory(prefix=".download-", dir=paths.data)

@@ -17,7 +17,7 @@ SECRET_NAME = re.compile(
 ADDRESS = re.compile(r"(?i)^\s*(\w+://)(?:[^/\s]*@)?([^?#\s]*)\S*\s*$")
 
 
-def keyless_files(paths: Paths) -> dict[Path, str]:
+def redacted_files(paths: Paths) -> dict[Path, str]:
     """Written anew from the parsed content, because comments hold old keys."""
     files = {}
     if paths.settings.is_file():
@@ -30,7 +30,7 @@ def keyless_files(paths: Paths) -> dict[Path, str]:
 
 
 def carry_keys(old: Paths, new: Paths) -> None:
-    """Give keyless settings the keys that the install has now."""
+    """Give redacted settings the keys that the install has now."""
     if old.settings.is_file():
         write_json(new.settings, _refill(_settings(new), _settings(old)))
 

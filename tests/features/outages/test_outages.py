@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web as server
 from aiohttp.test_utils import TestServer
 
-from qunyou.config.safety import SafetySettings
-from qunyou.services import outages
-from qunyou.services.webhook import Notice, compose, form_of
+from qunyou.features.outages import outages
+from qunyou.features.outages.settings import OutageSettings
+from qunyou.features.outages.webhook import Notice, compose, form_of
 from tests.harness import SELF, until
 
 KEY = "hookkey0123456789"
@@ -53,7 +53,7 @@ async def test_an_outage_reaches_the_webhook_once_and_so_does_the_recovery(bot, 
     await qq.connect()
     await hook.events(2)
     assert await bot.ask("在吗") == ["收到"]
-    await bot.runtime.outages.test()
+    await bot.services.outages.test()
     assert await hook.events(3) == ["offline", "online", "test"]
     assert hook.bodies[0]["account"] == str(SELF)
     assert "重新登录" in hook.bodies[0]["text"]
@@ -92,7 +92,7 @@ async def test_a_blink_within_the_grace_is_not_reported(bot, qq, hook):
     await until(lambda: not bot.runtime.accounts.connected)
     await qq.connect()
     await until(lambda: bot.runtime.accounts.connected)
-    await bot.runtime.outages.test()
+    await bot.services.outages.test()
     assert await hook.events(1) == ["test"]
 
 
@@ -148,20 +148,20 @@ async def test_the_test_button_shows_a_refusal_but_never_the_key(bot, web, hook)
     ],
 )
 def test_each_service_gets_its_own_form(url, form, body):
-    settings = SafetySettings(webhook_url=url)
+    settings = OutageSettings(webhook_url=url)
     address, composed = compose(settings, NOTICE, 7)
     assert (form_of(settings), str(address), composed) == (form, url, body)
 
 
 def test_barks_sample_message_is_cut_from_its_address():
-    settings = SafetySettings(webhook_url="https://api.day.app/k/这里改成你的内容?sound=bell")
+    settings = OutageSettings(webhook_url="https://api.day.app/k/这里改成你的内容?sound=bell")
     assert str(compose(settings, NOTICE, 7)[0]) == "https://api.day.app/k?sound=bell"
 
 
 def test_signatures_follow_each_services_recipe():
     def signed(form):
         values = {"webhook_url": "http://hook.invalid/?a=b", "webhook_secret": "SEC1"}
-        return compose(SafetySettings(webhook_form=form, **values), NOTICE, 1700000000)
+        return compose(OutageSettings(webhook_form=form, **values), NOTICE, 1700000000)
 
     def sign(key, message):
         return base64.b64encode(hmac.new(key, message, hashlib.sha256).digest()).decode()

@@ -5,14 +5,14 @@ import unicodedata
 from collections import deque
 from typing import Any
 
-from qunyou.agent.core import Core
+from qunyou.agent.feature import Host
 from qunyou.agent.hooks import Notice, Pending
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
 from qunyou.config.blocked import blocked_word
-from qunyou.store.chats import Standing
-from qunyou.store.join_requests import JoinRequest, JoinRequests
+from qunyou.features.approvals.requests import JoinRequest, JoinRequests
+from qunyou.store.chats import KnownChat, Standing
 
 MAX_COMMENT_CHARS = 100
 MAX_NOTICES_PER_HOUR = 10
@@ -21,15 +21,15 @@ MAX_NOTICES_PER_HOUR = 10
 class Approvals:
     """Each answer returns what to tell the owner, or raises `UserError`."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._chats = core.store.chats
-        self._requests = JoinRequests(core.store.database)
+    def __init__(self, bot: Host) -> None:
+        self._bot = bot
+        self._chats = bot.store.chats
+        self._requests = JoinRequests(bot.store.database)
         self._told: deque[float] = deque(maxlen=MAX_NOTICES_PER_HOUR)
 
     def waiting(self, chat: Chat) -> None:
         """An unknown chat has begun to wait."""
-        self._core.jobs.start(self._tell(self._unknown(chat)))
+        self._bot.jobs.start(self._tell(self._unknown(chat)))
 
     async def request(self, notice: Notice) -> None:
         chat, comment = notice.chat, " ".join(notice.text.split())[:MAX_COMMENT_CHARS]
@@ -45,6 +45,9 @@ class Approvals:
         entries = {chat: self._unknown(chat) for chat in waiting}
         entries |= {request.chat: _asked(request) for request in self._requests.all()}
         return sorted(entries.values(), key=lambda entry: -entry.time)
+
+    def known(self) -> list[KnownChat]:
+        return [known for known in self._chats.all() if not known.chat.is_simulated]
 
     def find(self, typed: str) -> Chat:
         """The chat that the owner means by a number or a key; with neither, the one that waits."""
@@ -66,14 +69,14 @@ class Approvals:
     async def accept(self, chat: Chat) -> str:
         for request in self._requests_of(chat):
             await self._answer(request, approve=True)
-        listed = self._core.config.settings.agent_chat_whitelist
+        listed = self._bot.config.settings.agent_chat_whitelist
         if chat.is_group and listed and chat.id not in listed:
-            self._core.config.update({"agent_chat_whitelist": [*listed, chat.id]})
+            self._bot.config.update({"agent_chat_whitelist": [*listed, chat.id]})
         await self._stand(chat, "served")
         return f"已同意，现在起为{_name(chat)} 服务。"
 
     async def refuse(self, chat: Chat) -> str:
-        if not chat.is_group and chat.id in self._core.config.owners:
+        if not chat.is_group and chat.id in self._bot.config.owners:
             raise UserError("不能拒绝主人自己。")
         requests = self._requests_of(chat)
         for request in requests:
@@ -88,7 +91,7 @@ class Approvals:
         known = self._chats.get(chat)
         if not known or not chat.is_group or chat.platform != "qq":
             raise UserError(f"{_name(chat)} 不是机器人所在的 QQ 群。")
-        transport = self._core.accounts.transport(chat)
+        transport = self._bot.accounts.transport(chat)
         if not transport:
             raise UserError("QQ 没有连上，现在不能退群。")
         try:
@@ -99,7 +102,7 @@ class Approvals:
         return f"已退出{_name(chat)}。它的聊天记录和记忆还在。"
 
     async def _answer(self, request: JoinRequest, *, approve: bool) -> None:
-        link = self._core.accounts.connected.get(request.account)
+        link = self._bot.accounts.connected.get(request.account)
         if not link:
             raise UserError(f"账号 {request.account} 没有连上，连上之后再试。")
         action, params = "set_friend_add_request", dict[str, Any]()
@@ -115,7 +118,7 @@ class Approvals:
 
     async def _stand(self, chat: Chat, standing: Standing) -> None:
         self._chats.put(chat, standing=standing)
-        await self._core.store.database.flush()
+        await self._bot.store.database.flush()
 
     async def _tell(self, entry: Pending) -> None:
         """Strangers cannot make the account send more than a few messages an hour."""
@@ -125,12 +128,12 @@ class Approvals:
         self._told.append(now)
         number = entry.chat.id
         how = f"同意：/agent.approve {number}\n拒绝：/agent.refuse {number}"
-        await self._core.outbox.tell_owners(f"{self.describe(entry)}\n{how}")
+        await self._bot.outbox.tell_owners(f"{self.describe(entry)}\n{how}")
 
     def describe(self, entry: Pending) -> str:
         """For a chat message, which a blocked word in the stranger's note must not hold back."""
         note = entry.note
-        if blocked_word(self._core.config.settings, note):
+        if blocked_word(self._bot.config.settings, note):
             note = "含有屏蔽词，请到网页上看"
         return f"{entry.kind}：{entry.chat.id}" + (f"（{note}）" if note else "")
 

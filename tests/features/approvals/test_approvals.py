@@ -1,7 +1,7 @@
 import pytest
 
-from qunyou.services.approvals import MAX_NOTICES_PER_HOUR
-from qunyou.store import join_requests
+from qunyou.features.approvals import requests as join_requests
+from qunyou.features.approvals.approvals import MAX_NOTICES_PER_HOUR
 from tests.harness import OWNER, group, private, stored_text, until
 
 
@@ -24,7 +24,7 @@ def called(qq, action):
 
 async def befriend(bot, user, comment="交个朋友", flag="f1"):
     await bot.qq.request("friend", user_id=user, comment=comment, flag=flag)
-    await until(lambda: private(user) in [entry.chat for entry in bot.runtime.approvals.pending()])
+    await until(lambda: private(user) in [entry.chat for entry in bot.services.approvals.pending()])
 
 
 @pytest.mark.parametrize(("where", "number"), [(777001, 777001), (None, 20001)])
@@ -84,9 +84,9 @@ async def test_an_expired_request_is_explained_and_can_be_cleared(bot, qq):
     await befriend(bot, 20002)
     qq.fail("set_friend_add_request", "No such request", times=None)
     assert "过期" in await order(bot, "/agent.approve 20002")
-    assert bot.runtime.approvals.pending()
+    assert bot.services.approvals.pending()
     await order(bot, "/agent.refuse 20002")
-    assert not bot.runtime.approvals.pending()
+    assert not bot.services.approvals.pending()
 
 
 async def test_a_number_that_is_both_a_group_and_a_person_must_be_spelt_out(bot):
@@ -94,7 +94,7 @@ async def test_a_number_that_is_both_a_group_and_a_person_must_be_spelt_out(bot)
     await befriend(bot, 20002)
     assert "group:20002" in await order(bot, "/agent.approve 20002")
     await order(bot, "/agent.approve group:20002")
-    assert [entry.chat for entry in bot.runtime.approvals.pending()] == [private(20002)]
+    assert [entry.chat for entry in bot.services.approvals.pending()] == [private(20002)]
 
 
 async def test_the_owner_makes_it_leave_a_group(bot, qq):
@@ -117,4 +117,4 @@ async def test_strangers_can_neither_flood_the_owner_nor_hide_a_request(bot, qq,
     await bot.idle()
     assert len(told(qq)) == MAX_NOTICES_PER_HOUR
     assert not any("赌博" in text for text in told(qq))
-    assert len(bot.runtime.approvals.pending()) == 12
+    assert len(bot.services.approvals.pending()) == 12

@@ -12,9 +12,9 @@ from qunyou.app import instance_lock
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
 from qunyou.config.settings import Settings
-from qunyou.services.backup import MANIFEST, write_backup
-from qunyou.services.keyless import SECRET_NAME
-from qunyou.services.restore import restore_backup
+from qunyou.features.backup.archive import MANIFEST, write_backup
+from qunyou.features.backup.redaction import SECRET_NAME
+from qunyou.features.backup.restore import restore_backup
 from qunyou.store.snapshots import take_snapshot
 from qunyou.testing.model import call
 from tests.harness import KEY, cli, group, stored_text, write

@@ -6,8 +6,8 @@ import unicodedata
 from functools import partial
 
 from qunyou.agent.commands import Command, Order
+from qunyou.agent.feature import Feature, Host
 from qunyou.agent.mutes import FOR_EVER
-from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import SendError
@@ -59,23 +59,23 @@ def _span(seconds: float) -> str:
     return f"接下来 {seconds:g} 秒"
 
 
-async def mute(runtime: Runtime, order: Order) -> str:
-    seconds, agent = parse_duration(order.argument or DEFAULT_MUTE), runtime.agent
-    runtime.silence.mutes.set(order.chat, "mute", seconds and time.time() + seconds)
+async def mute(bot: Host, order: Order) -> str:
+    seconds = parse_duration(order.argument or DEFAULT_MUTE)
+    bot.silence.mutes.set(order.chat, "mute", seconds and time.time() + seconds)
     if not seconds:
         return "我又可以说话了"
-    agent.interrupt(order.chat)
+    bot.interrupt(order.chat)
     return f"好，{_span(seconds)}我不说话。发 /agent.mute 0 可以提前解除"
 
 
-async def block(runtime: Runtime, order: Order) -> str:
+async def block(bot: Host, order: Order) -> str:
     people, duration = _people(order)
     seconds = parse_duration(duration or "永久")
-    if seconds and {*people} & {*runtime.config.owners}:
+    if seconds and {*people} & {*bot.config.owners}:
         raise UserError("不能拉黑主人")
     for user_id in people:
-        runtime.silence.mutes.set(order.chat, "block", seconds and time.time() + seconds, user_id)
-        runtime.agent.interrupt(order.chat, user_id)
+        bot.silence.mutes.set(order.chat, "block", seconds and time.time() + seconds, user_id)
+        bot.interrupt(order.chat, user_id)
     whom = "、".join(people)
     if not seconds:
         return f"已解除对 {whom} 的拉黑"
@@ -93,12 +93,12 @@ def _people(order: Order) -> tuple[list[str], str]:
     raise UserError("要拉黑谁？请 @ 他，例如 /agent.block @某人 1小时")
 
 
-async def undo(runtime: Runtime, order: Order) -> str:
+async def undo(bot: Host, order: Order) -> str:
     line = order.quoted
     if not line or not line.bot:
         raise UserError("请引用我发的那条消息，再发 /agent.undo")
-    await runtime.store.lines.forget([line.id], "owner")
-    transport = runtime.accounts.transport(order.chat)
+    await bot.store.lines.forget([line.id], "owner")
+    transport = bot.accounts.transport(order.chat)
     try:
         if transport:
             number = int(line.alias) if line.alias.lstrip("-").isdecimal() else line.alias
@@ -108,17 +108,25 @@ async def undo(runtime: Runtime, order: Order) -> str:
     return "已撤回，也不会再记得"
 
 
-def commands(runtime: Runtime) -> list[Command]:
+def commands(bot: Host) -> list[Command]:
     return [
         Command(
-            "mute", "让我安静一会儿", partial(mute, runtime), Access.ADMIN, "[时长]", own_chat=True
+            "mute", "让我安静一会儿", partial(mute, bot), Access.ADMIN, "[时长]", own_chat=True
         ),
-        Command("block", "不再理某个人", partial(block, runtime), Access.ADMIN, "@某人 [时长]"),
+        Command("block", "不再理某个人", partial(block, bot), Access.ADMIN, "@某人 [时长]"),
         Command(
             "undo",
             "撤回并忘掉我被引用的那句话",
-            partial(undo, runtime),
+            partial(undo, bot),
             Access.ADMIN,
             own_chat=True,
         ),
     ]
+
+
+def setup(bot: Host) -> None:
+    for command in commands(bot):
+        bot.command(command)
+
+
+FEATURE = Feature("moderation", setup)

@@ -1,8 +1,8 @@
 """Friend requests and group invitations that wait for the owner."""
 
-from sqlalchemy import Column, Float, Table, Text
+from sqlalchemy import Column, Float, MetaData, Table, Text
 
-from qunyou.store.schema.base import metadata
+metadata = MetaData()
 
 join_requests = Table(
     "join_requests",

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, select
 
 from qunyou.chat.identity import Chat
+from qunyou.features.approvals.tables import join_requests as table
 from qunyou.store.database import Database
-from qunyou.store.schema.safety import join_requests as table
 from qunyou.store.sqlite import upsert
 
 MAX_KEPT = 500
