@@ -34,19 +34,21 @@ from qunyou.features import (
     backup,
     check_in,
     dice,
+    evaluation,
     files,
     markdown,
+    memory,
     moderation,
     outages,
     reminders,
     stickers,
+    summary,
     vision,
     web,
 )
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.lore.lore import Lore
-from qunyou.memory.memory import Memory
 from qunyou.prompt.personas import Personas
 from qunyou.services import commands
 from qunyou.store.schema import metadata
@@ -54,8 +56,10 @@ from qunyou.store.store import Store
 from qunyou.tools.registry import Tools
 
 FEATURES: tuple[Feature[Any], ...] = (
+    memory.FEATURE,
     vision.FEATURE,
     stickers.FEATURE,
+    summary.FEATURE,
     web.FEATURE,
     markdown.FEATURE,
     check_in.FEATURE,
@@ -66,6 +70,7 @@ FEATURES: tuple[Feature[Any], ...] = (
     approvals.FEATURE,
     outages.FEATURE,
     backup.FEATURE,
+    evaluation.FEATURE,
 )
 """Their hooks run in this order. Each comes after those that it needs."""
 
@@ -137,7 +142,6 @@ def _wire(
         http=http,
         models=models,
         tools=Tools(config),
-        memory=Memory(config, store, models, jobs, alerts),
         lore=Lore(config, store, models, jobs, alerts),
         personas=Personas(config, store),
         accounts=accounts,

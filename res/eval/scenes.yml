@@ -1,5 +1,5 @@
 # Scenes for `qunyou eval`, written and labelled by a model. Their keys are those of
-# EvalScene in services/eval_scenes.py.
+# EvalScene in features/evaluation/scenes.py.
 
 # Should it speak?
 

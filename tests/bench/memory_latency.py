@@ -22,11 +22,11 @@ from qunyou.chat.jobs import Jobs
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
 from qunyou.config.paths import Paths
+from qunyou.features.memory.memory import Memory
+from qunyou.features.memory.query import MODES, Query
+from qunyou.features.memory.rows import index, members
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
-from qunyou.memory.memory import Memory
-from qunyou.memory.query import MODES, Query
-from qunyou.store.memory import index, members
 from qunyou.store.store import Store
 
 LINES, CHUNK, QUERIES = 1_000_000, 2000, 200

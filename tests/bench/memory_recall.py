@@ -17,8 +17,8 @@ from qunyou.app import open_runtime
 from qunyou.config.environment import Environment
 from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
-from qunyou.memory import vectors
-from qunyou.memory.importing import import_lines, read_query, rows_of
+from qunyou.features.memory import vectors
+from qunyou.features.memory.importing import import_lines, read_query, rows_of
 
 
 async def recall(corpus, data, url):

@@ -108,7 +108,7 @@ async def invent(bot):
     )
     entries = [{"key": [key], "comment": key, "content": text} for key, text in BOOK.items()]
     await bot.runtime.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
-    await bot.runtime.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])
+    await bot.services.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])
     for number, name, text, answers in TALK:
         bot.model.queue(*answers or ())
         mention = [bot.qq.at(), " "] if answers else []

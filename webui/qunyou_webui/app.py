@@ -28,7 +28,9 @@ MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+
 def create_app(runtime: Runtime) -> FastAPI:
     static = {f.name: f.read_bytes() for f in sorted(STATIC.iterdir()) if f.suffix in MEDIA_TYPES}
     paged = {feature: service for feature, service in runtime.services.items() if feature.pages}
-    folders = {feature.name: PackageLoader(feature.pages.rpartition(".")[0]) for feature in paged}
+    folders = {
+        feature.name: PackageLoader(feature.pages[0].rpartition(".")[0]) for feature in paged
+    }
     templates = Environment(
         loader=ChoiceLoader([PackageLoader(__package__), PrefixLoader(folders)]),
         autoescape=True,
@@ -48,13 +50,14 @@ def create_app(runtime: Runtime) -> FastAPI:
     for kind in (UserError, RoutingError, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
     # The features' come first, so that one may take a section's first address for its tab.
-    modules = {feature.pages: service for feature, service in paged.items()}
-    modules |= {m.name: runtime for m in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")}
-    for name, service in modules.items():
+    modules = [(name, service) for feature, service in paged.items() for name in feature.pages]
+    modules += [
+        (m.name, runtime) for m in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")
+    ]
+    for name, service in modules:
         module = importlib.import_module(name)
-        for router in (module.router, *getattr(module, "MORE_ROUTERS", ())):
-            app.include_router(router)
-            console.services |= {route.endpoint: service for route in router.routes}
+        app.include_router(module.router)
+        console.services |= {route.endpoint: service for route in module.router.routes}
         entries = [*getattr(module, "TABS", ()), *filter(None, [getattr(module, "NAV", None)])]
         console.nav |= dict.fromkeys(entries, service)
     console.nav = dict(sorted(console.nav.items(), key=lambda entry: entry[0].order))

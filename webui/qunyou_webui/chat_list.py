@@ -32,16 +32,10 @@ def describe(runtime: Runtime, chat: Chat) -> ChatRow:
 def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
     """For each setting that names something of the owner's: {value: label}."""
     functions = runtime.tools.catalog.functions.values()
-    groups = [
-        known
-        for known in runtime.store.chats.all()
-        if known.chat.is_group and known.chat.platform == chat.platform and known.chat != chat
-    ]
     folders = runtime.personas.folders
     return {
         **{key: {name: name for name in folder.names()} for key, folder in folders.items()},
         "lore_books": {name: name for name in runtime.lore.library.books},
-        "memory_links": {known.chat.id: known.title or known.chat.id for known in groups},
         **{key: options(chat) for key, options in runtime.hooks.choices.items()},
         "chat_functions_disable": {
             function.plugin or function.name: f"插件 {function.plugin}"

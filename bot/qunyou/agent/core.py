@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from qunyou.llm.http import Http
     from qunyou.llm.models import Models
     from qunyou.lore.lore import Lore
-    from qunyou.memory.memory import Memory
     from qunyou.prompt.personas import Personas
     from qunyou.store.store import Store
     from qunyou.tools.registry import Tools
@@ -36,7 +35,6 @@ class Core:
     http: Http
     models: Models
     tools: Tools
-    memory: Memory
     lore: Lore
     personas: Personas
     accounts: Accounts

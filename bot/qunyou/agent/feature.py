@@ -39,8 +39,8 @@ class Feature(Generic[T]):
     rules: type[Section] | None = None
     """Those of its settings that one chat may override."""
     tables: MetaData | None = None
-    pages: str = ""
-    """A module with a `router`, named so that it loads only with the WebUI."""
+    pages: tuple[str, ...] = ()
+    """Modules with a `router`, named so that they load only with the WebUI."""
     cli: str = ""
     """A module with `register(app, run)`, which adds to the command line."""
     needs: tuple[Feature[Any], ...] = ()

@@ -9,7 +9,6 @@ from pydantic import Field, create_model, field_validator
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.lore import LoreRules, LoreSettings
-from qunyou.config.memory import MemoryRules, MemorySettings
 from qunyou.config.models import ModelRules, ModelSettings
 from qunyou.config.personas import PersonaRules
 from qunyou.config.safety import SafetySettings
@@ -18,7 +17,7 @@ from qunyou.config.talk import TalkRules, TalkSettings
 from qunyou.config.tools import ToolRules, ToolSettings
 
 
-class ChatRules(TalkRules, PersonaRules, LoreRules, MemoryRules, ToolRules, ModelRules):
+class ChatRules(TalkRules, PersonaRules, LoreRules, ToolRules, ModelRules):
     """The settings that one chat may override."""
 
 
@@ -28,7 +27,6 @@ class Settings(
     SafetySettings,
     ModelSettings,
     ToolSettings,
-    MemorySettings,
     LoreSettings,
 ):
     chats: dict[str, ChatRules] = Field(default_factory=dict)

@@ -167,7 +167,7 @@ async def test_it_outlives_a_line_that_is_merely_not_kept(bot, why):
     await use(bot, "set_reminder", when="每周五", text="交周报")
     aged = update(lines).values(time=time.time() - 2 * DAY)
     await bot.runtime.store.database.write(lambda c: c.execute(aged))
-    await bot.runtime.memory.forget.tick()
+    await bot.services.memory.forget.tick()
     assert not [line for line in await bot.lines(group(1)) if not line.bot]
     assert len(await waiting(bot)) == 1
 

@@ -15,4 +15,4 @@ def setup(bot: Host) -> Approvals:
     return approvals
 
 
-FEATURE = Feature("approvals", setup, tables=metadata, pages=f"{__name__}.pages")
+FEATURE = Feature("approvals", setup, tables=metadata, pages=(f"{__name__}.pages",))

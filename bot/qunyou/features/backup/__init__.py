@@ -18,5 +18,5 @@ def setup(bot: Host[BackupSettings]) -> Database:
 
 
 FEATURE = Feature(
-    "backup", setup, settings=BackupSettings, pages=f"{__name__}.pages", cli=f"{__name__}.cli"
+    "backup", setup, settings=BackupSettings, pages=(f"{__name__}.pages",), cli=f"{__name__}.cli"
 )

@@ -4,4 +4,4 @@ from qunyou.agent.feature import Feature
 from qunyou.features.outages.outages import Outages
 from qunyou.features.outages.settings import OutageSettings
 
-FEATURE = Feature("outages", Outages, settings=OutageSettings, pages=f"{__name__}.pages")
+FEATURE = Feature("outages", Outages, settings=OutageSettings, pages=(f"{__name__}.pages",))

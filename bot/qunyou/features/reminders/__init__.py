@@ -91,5 +91,5 @@ FEATURE = Feature(
     settings=ReminderSettings,
     rules=ReminderRules,
     tables=metadata,
-    pages=f"{__name__}.pages",
+    pages=(f"{__name__}.pages",),
 )

@@ -62,6 +62,6 @@ FEATURE = Feature(
     settings=StickerSettings,
     rules=StickerRules,
     tables=metadata,
-    pages=f"{__name__}.pages",
+    pages=(f"{__name__}.pages",),
     needs=(vision.FEATURE,),
 )

@@ -1,0 +1,37 @@
+"""Long-term memory and slang."""
+
+from qunyou.agent.feature import Feature, Host
+from qunyou.chat.identity import Chat
+from qunyou.features.memory.commands import commands
+from qunyou.features.memory.memory import Memory
+from qunyou.features.memory.settings import MemoryRules, MemorySettings
+from qunyou.features.memory.tables import metadata
+from qunyou.features.memory.tools import offer_lookups
+
+
+def setup(bot: Host[MemorySettings]) -> Memory:
+    def other_groups(chat: Chat) -> dict[str, str]:
+        return {
+            known.chat.id: known.title or known.chat.id
+            for known in bot.store.chats.all()
+            if known.chat.is_group and known.chat.platform == chat.platform and known.chat != chat
+        }
+
+    memory = Memory(bot)
+    offer_lookups(bot, memory)
+    bot.leave_unrecorded(memory.opted_out)
+    bot.choices("memory_links", other_groups)
+    for command in commands(bot, memory):
+        bot.command(command)
+    return memory
+
+
+FEATURE = Feature(
+    "memory",
+    setup,
+    settings=MemorySettings,
+    rules=MemoryRules,
+    tables=metadata,
+    pages=(f"{__name__}.pages", f"{__name__}.jargon_pages"),
+    cli=f"{__name__}.cli",
+)

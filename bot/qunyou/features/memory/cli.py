@@ -1,0 +1,128 @@
+"""`qunyou memory import` and `qunyou memory search`."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.options import DATA, Data
+
+if TYPE_CHECKING:
+    from qunyou.config.options import Run
+    from qunyou.features.memory.memory import Memory
+    from qunyou.features.memory.query import Hit
+
+MAX_PROBLEMS = 20
+
+
+def register(app: typer.Typer, run: Run[Memory]) -> None:
+    def import_file(
+        file: Annotated[
+            Path, typer.Argument(help="每行一个 {chat, id, time, user_id, name, text}")
+        ],
+        digest: Annotated[
+            bool, typer.Option("--digest", help="之后用模型整理它们，会产生费用")
+        ] = False,
+        data: Data = DATA,
+    ) -> None:
+        run(data, lambda memory: _import(memory, file, digest))
+
+    def search(
+        query: Annotated[str, typer.Argument(help="要找的内容")] = "",
+        chat: Annotated[str, typer.Option(help="group:群号 或 private:QQ号")] = "",
+        mode: Annotated[str, typer.Option(help="search、time、episode、aggregate 或 hybrid")] = "",
+        batch: Annotated[Path | None, typer.Option(help="每行一个 {chat, query, limit}")] = None,
+        data: Data = DATA,
+    ) -> None:
+        if bool(batch) == bool(chat):
+            raise UserError("请写 --chat 会话 和要找的内容，或者只写 --batch 文件")
+        if batch:
+            run(data, lambda memory: _search_batch(memory, batch))
+        else:
+            run(data, lambda memory: _search(memory, Chat.parse(chat), query, mode))
+
+    group = typer.Typer(help="导入和查找长期记忆", no_args_is_help=True)
+    group.command("import", help="导入聊天记录；重复导入不会多出内容")(import_file)
+    group.command("search", help="像机器人那样查找记忆")(search)
+    app.add_typer(group, name="memory")
+
+
+async def _import(memory: Memory, file: Path, digest: bool) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from qunyou.features.memory.importing import import_lines
+    from qunyou.llm.types import ModelError
+
+    console = Console(stderr=True)
+    with Progress(console=console, disable=not console.is_terminal) as bars:
+        bar = bars.add_task("导入", total=None)
+        result = await import_lines(
+            memory.config,
+            memory.store,
+            file,
+            digest=digest,
+            progress=lambda done, total: bars.update(bar, completed=done, total=total),
+        )
+        if memory.has_vectors:
+            embedding = bars.add_task("向量", total=result.added or None)
+            try:
+                await memory.vectors.catch_up(progress=lambda n: bars.advance(embedding, n))
+            except ModelError as error:
+                typer.echo(f"向量还没做完，机器人运行时会接着做：{error}", err=True)
+    withheld = f"，{result.withheld} 条属于不愿被记住的成员" if result.withheld else ""
+    typer.echo(f"导入了 {result.added} 条，{result.known} 条原来就有{withheld}")
+    _complain(file, result.problems)
+
+
+async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:
+    from qunyou.features.memory.query import Query, read_mode
+    from qunyou.features.memory.wording import describe
+
+    if not memory.store.chats.get(chat):
+        raise UserError(f"没有 {chat} 这个会话的记录")
+    recalled = await memory.recall(chat, Query(text, read_mode(mode)))
+    now = datetime.now(memory.config.settings.zone)
+    hits = [describe(hit, recalled, now) for hit in recalled.hits] or ["没有找到相关的记忆"]
+    typer.echo("\n".join([*recalled.remarks, *hits]))
+
+
+async def _search_batch(memory: Memory, file: Path) -> None:
+    """Each question gets a line, a bad one too, so that the two files stay aligned."""
+    from qunyou.features.memory.importing import read_query, rows_of
+
+    problems = []
+    for number, row in rows_of(file):
+        answer: dict[str, object] = {"hits": []}
+        try:
+            chat, query = read_query(row)
+        except UserError as error:
+            answer["error"] = str(error)
+            problems.append(f"第 {number} 行：{error}")
+        else:
+            try:
+                answer["hits"] = [*map(_as_json, (await memory.recall(chat, query)).hits)]
+            except UserError as error:
+                answer["error"] = str(error)
+        typer.echo(json.dumps(answer, ensure_ascii=False).encode())
+    _complain(file, problems)
+
+
+def _as_json(hit: Hit) -> dict[str, str]:
+    from qunyou.chat.line import Line
+
+    item = hit.item
+    id_ = item.alias if isinstance(item, Line) else f"{item.kind}:{item.id}"
+    return {"id": id_, "text": item.text}
+
+
+def _complain(file: Path, problems: list[str]) -> None:
+    if problems:
+        shown = [*problems[:MAX_PROBLEMS], *["……"] * (len(problems) > MAX_PROBLEMS)]
+        raise UserError("\n".join([f"{file.name} 有 {len(problems)} 行没能读取：", *shown]))

@@ -1,0 +1,123 @@
+"""Finding the entries that share terms with a query, at a cost that does not grow with the chat."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from qunyou.features.memory.indexer import terms_of
+from qunyou.features.memory.rows import index
+from qunyou.features.memory.rows.index import Entry, Shelf, Span
+from qunyou.text.ranking import density, rarity
+
+CONJUNCTIONS = 4
+
+
+class Within(NamedTuple):
+    """Limits that every result keeps to."""
+
+    user_id: str | None = None
+    span: Span | None = None
+
+    def admits(self, entry: Entry) -> bool:
+        in_time = not self.span or self.span[0] <= entry.time < self.span[1]
+        return in_time and self.user_id in (None, entry.user_id)
+
+
+class Matcher:
+    """One search over some shelves. Of each term it reads only the latest `depth` entries."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        shelves: Sequence[Shelf],
+        skip: Collection[int] = (),
+        depth: int = 2000,
+    ) -> None:
+        self.connection = connection
+        self.shelves = {shelf.id: shelf for shelf in shelves}
+        self.size = sum(shelf.size for shelf in shelves)
+        self._entries: dict[int, Entry] = {}
+        self._skip, self._depth = skip, depth
+        self._mean_length = sum(shelf.length for shelf in shelves) / (self.size or 1)
+        self._asked: set[int] = set()
+        self._terms: dict[int, list[str]] = {}
+        self._holders: dict[tuple[Within, int], dict[str, list[int]]] = defaultdict(dict)
+
+    def is_line(self, entry: Entry) -> bool:
+        return self.shelves[entry.shelf].kind == "lines"
+
+    def load(self, ids: Iterable[int]) -> list[Entry]:
+        """Those that exist, and do not refer to an id in `skip`."""
+        wanted = list(ids)
+        if new := set(wanted) - self._asked:
+            found = index.load(self.connection, new).items()
+            self._entries |= {id_: entry for id_, entry in found if entry.ref not in self._skip}
+            self._asked |= new
+        return [self._entries[id_] for id_ in wanted if id_ in self._entries]
+
+    def terms(self, entry: Entry) -> list[str]:
+        if entry.id not in self._terms:
+            self._terms[entry.id] = terms_of(entry.text)
+        return self._terms[entry.id]
+
+    def weigh(self, terms: Mapping[str, float], least: int = 1) -> dict[str, float]:
+        """What a match is worth, for each term that at least `least` entries hold."""
+        counts: defaultdict[str, float] = defaultdict(float)
+        for shelf in self.shelves.values():
+            for term, ids in self._postings(shelf, terms, Within()).items():
+                read = shelf.entry(shelf.last) - min(ids) + 1 if len(ids) == self._depth else 0
+                counts[term] += len(ids) * (shelf.last / read if read else 1)
+        return {t: terms[t] * rarity(n, self.size) for t, n in counts.items() if n >= least}
+
+    def best(
+        self, worth: Mapping[str, float], within: Within, limit: int, *, deep: bool = False
+    ) -> dict[int, float]:
+        """BM25 scores by entry id. Among equals, the newer entries are taken."""
+        sums: defaultdict[int, float] = defaultdict(float)
+        for shelf in self.shelves.values():
+            postings = self._postings(shelf, worth, within)
+            deeper = self._deeper(shelf, postings, worth, within) if deep else {}
+            for term, ids in (postings | deeper).items():
+                value = worth[term]
+                for id_ in ids:
+                    sums[id_] += value
+        chosen = heapq.nlargest(limit, zip(sums.values(), sums, strict=True))
+        return {entry.id: self.score(entry, worth) for entry in self.load(i for _, i in chosen)}
+
+    def score(self, entry: Entry, worth: Mapping[str, float]) -> float:
+        terms = self.terms(entry)
+        total = sum(worth[term] for term in sorted(worth.keys() & terms))
+        return total * density(1, len(terms), self._mean_length)
+
+    def _postings(self, shelf: Shelf, terms: Iterable[str], within: Within) -> dict[str, list[int]]:
+        known = self._holders[within, shelf.id]
+        if new := [term for term in terms if term not in known]:
+            known.update(zip(new, self._holding(shelf, [[t] for t in new], within), strict=True))
+        return {term: known[term] for term in terms}
+
+    def _deeper(
+        self,
+        shelf: Shelf,
+        postings: Mapping[str, list[int]],
+        worth: Mapping[str, float],
+        within: Within,
+    ) -> dict[str, set[int]]:
+        """Common terms were not read far back, so also ask for the entries that hold several."""
+        if all(len(ids) < self._depth for ids in postings.values()):
+            return {}
+        ranked = sorted((term for term in worth if postings[term]), key=lambda t: -worth[t])
+        sizes = {min(2**power, len(ranked)) for power in range(1, CONJUNCTIONS + 1)} - {1}
+        groups = [ranked[:size] for size in sizes]
+        fuller: dict[str, set[int]] = {}
+        for group, ids in zip(groups, self._holding(shelf, groups, within), strict=True):
+            for term in group if ids else ():
+                fuller.setdefault(term, set(postings[term])).update(ids)
+        return fuller
+
+    def _holding(self, shelf: Shelf, groups: list[list[str]], within: Within) -> list[list[int]]:
+        if within.user_id is not None:
+            groups = [[*group, index.person_term(within.user_id)] for group in groups]
+        return index.holding(self.connection, shelf, groups, self._depth, within.span)

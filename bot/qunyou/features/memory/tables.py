@@ -1,0 +1,107 @@
+"""Tables of the memory: the search index, notes made from lines, jargon, and who opted out."""
+
+from sqlalchemy import (
+    DDL,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    event,
+    text,
+)
+
+from qunyou.store.tables import Id
+
+metadata = MetaData()
+
+CREATE_FULLTEXT = (
+    "CREATE VIRTUAL TABLE IF NOT EXISTS memory_terms USING "
+    "fts5(terms, content='', detail=none, tokenize='ascii')"
+)
+
+shelves = Table(
+    "memory_shelves",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("chat", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("last", BigInteger, nullable=False, default=0),
+    Column("size", Integer, nullable=False, default=0),
+    Column("length", BigInteger, nullable=False, default=0),
+    Column("embedder", Text, nullable=False, default=""),
+    Column("width", Integer, nullable=False, default=0),
+    Column("embedded", BigInteger, nullable=False, default=0),
+    Index("memory_shelves_by_chat", "chat", "kind", unique=True),
+)
+
+entries = Table(
+    "memory_entries",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("shelf", Integer, nullable=False),
+    Column("ref", BigInteger, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("waiting", Boolean, nullable=False),
+    Index("memory_entries_by_ref", "ref"),
+    Index("memory_entries_by_time", "shelf", "time"),
+    Index("memory_entries_waiting", "shelf", "time", sqlite_where=text("waiting = 1")),
+)
+event.listen(entries, "after_create", DDL(CREATE_FULLTEXT))  # type: ignore[no-untyped-call]
+
+vectors = Table(
+    "memory_vectors",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("vector", LargeBinary, nullable=False),
+)
+
+notes = Table(
+    "memory_notes",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("chat", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("speaker", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    Index("memory_notes_by_subject", "chat", "subject", "topic"),
+    Index("memory_notes_by_time", "chat", "kind", "time"),
+)
+
+jargon = Table(
+    "jargon",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("chat", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("word", Text, nullable=False),
+    Column("meaning", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Index("jargon_by_word", "chat", "key", unique=True),
+)
+
+sources = Table(
+    "memory_sources",
+    metadata,
+    Column("derived_id", BigInteger, primary_key=True),
+    Column("line_id", BigInteger, primary_key=True),
+    Index("memory_sources_by_line", "line_id"),
+)
+
+opt_outs = Table(
+    "opt_outs",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+)

@@ -1,0 +1,163 @@
+"""Vectors, which let a search find what was said in other words. Memory works without them."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from qunyou.chat.alerts import Alerts
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.blocked import blocked_word
+from qunyou.config.current import Config
+from qunyou.features.memory.matching import Matcher, Within
+from qunyou.features.memory.rows import index, vectors
+from qunyou.features.memory.rows.index import Entry, Shelf
+from qunyou.features.memory.settings import MemorySettings
+from qunyou.llm.models import Models
+from qunyou.llm.types import ModelError
+from qunyou.store.database import Database, StoreError
+
+BATCH = 64
+WAIT_SECONDS = 15
+"""How long a line waits for others to share its request."""
+REST_SECONDS = 60
+QUERY_SECONDS = 3
+MAX_CHARS = 400
+SCANNED = 20_000
+CANDIDATES = 60
+ALONE_SIMILARITY = 0.5
+"""From this cosine on, an entry is a hit even when no word matches anywhere."""
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """A query's vector."""
+
+    embedder: str
+    vector: Sequence[float]
+
+    def similar(self, matcher: Matcher, within: Within, found: Collection[int]) -> dict[int, float]:
+        """From 0 for an average entry to 1 for the closest, for the closest and those `found`."""
+        import numpy as np
+
+        stored: dict[int, bytes] = {}
+        for shelf in matcher.shelves.values():
+            if (shelf.embedder, shelf.width) == (self.embedder, len(self.vector)):
+                stored |= vectors.load(matcher.connection, shelf, SCANNED, found)
+        if not stored:
+            return {}
+        matrix = np.frombuffer(b"".join(stored.values()), np.int8).reshape(len(stored), -1)
+        query = np.array(self.vector, np.float32)
+        products = np.einsum("ij,j->i", matrix, query)
+        lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32))
+        values = products / (lengths * np.linalg.norm(query) + 1e-9)
+        cosines: dict[int, float] = dict(zip(stored, values.tolist(), strict=True))
+        closest = sorted(cosines, key=cosines.__getitem__, reverse=True)
+        admitted = filter(within.admits, matcher.load(closest[: CANDIDATES * 4]))
+        chosen = [entry.id for entry in admitted][:CANDIDATES]
+        if not found:
+            chosen = [id_ for id_ in chosen if cosines[id_] >= ALONE_SIMILARITY]
+        if not chosen:
+            return {}
+        usual = sum(cosines.values()) / len(cosines) if len(cosines) > 1 else 0
+        spread = max(cosines[chosen[0]] - usual, 1e-6)
+        return {i: max(cosines[i] - usual, 0) / spread for i in {*chosen, *found} if i in cosines}
+
+
+class Vectors:
+    def __init__(
+        self, config: Config[MemorySettings], database: Database, models: Models, alerts: Alerts
+    ) -> None:
+        self._config, self._database, self._models, self._alerts = config, database, models, alerts
+        self._resting_until = 0.0
+        self._seen: tuple[str, int] | None = None
+
+    async def meaning(self, chat: Chat, text: str) -> Meaning | None:
+        """None when there is no model or it is down: the search then goes by words alone."""
+        if not self._usable() or not text.strip() or chat.is_simulated:
+            return None
+        name = self._models.name("embedding")
+        try:
+            (vector,) = await self._models.embed([text[:MAX_CHARS]], chat, deadline=QUERY_SECONDS)
+        except ModelError as error:
+            if error.kind != "refused":
+                self._rest(error)
+            return None
+        self._notice(name, len(vector))
+        return Meaning(name, vector)
+
+    async def tick(self) -> None:
+        if self._usable():
+            try:
+                await self.catch_up(patient=True)
+            except (ModelError, StoreError) as error:
+                self._rest(error)
+
+    async def catch_up(
+        self, *, patient: bool = False, progress: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """Embed what has no vector of the present model, a batch of each chat in turn."""
+        working = True
+        while working and (name := self._models.name("embedding")):
+            working = False
+            for shelf in await self._database.read(partial(vectors.behind, embedder=name)):
+                if shelf.embedder != name:
+                    shelf = shelf._replace(embedder=name, width=0, embedded=0)
+                if done := await self._advance(shelf, patient):
+                    progress(done)
+                    working = True
+
+    async def _advance(self, shelf: Shelf, patient: bool) -> int:
+        batch = await self._database.read(lambda c: index.following(c, shelf, BATCH))
+        if patient and 0 < len(batch) < BATCH and 0 <= time.time() - batch[0].time < WAIT_SECONDS:
+            return 0
+        chat, settings = Chat.parse(shelf.chat), self._config.settings
+        wanted = [entry for entry in batch if not blocked_word(settings, entry.text)]
+        made = {} if chat.is_simulated else await self._embed(chat, wanted)
+        width = len(next(iter(made.values()))) if made else shelf.width
+        reached = batch[-1].id - shelf.entry(0) if len(batch) == BATCH else shelf.last
+        if made:
+            self._notice(shelf.embedder, width)
+        if shelf.width not in (0, width):
+            made, reached = {}, 0
+        advanced = shelf._replace(width=width, embedded=reached)
+        await self._database.write(lambda c: vectors.save(c, advanced, made))
+        return len(batch)
+
+    async def _embed(self, chat: Chat, batch: Sequence[Entry]) -> dict[int, bytes]:
+        """A text that the provider refuses is left without a vector."""
+        if not batch:
+            return {}
+        try:
+            texts = [entry.text[:MAX_CHARS] for entry in batch]
+            found = await self._models.embed(texts, chat, background=True)
+        except ModelError as error:
+            if error.kind != "refused":
+                raise
+            if not (half := len(batch) // 2):
+                return {}
+            return await self._embed(chat, batch[:half]) | await self._embed(chat, batch[half:])
+        self._alerts.clear("vectors")
+        return {entry.id: _pack(vector) for entry, vector in zip(batch, found, strict=True)}
+
+    def _notice(self, name: str, width: int) -> None:
+        """A provider can change the model behind a name."""
+        if self._seen != (name, width):
+            self._database.defer(lambda c: vectors.restart(c, name, width))
+            self._seen = name, width
+
+    def _usable(self) -> bool:
+        return self._models.has("embedding") and time.monotonic() >= self._resting_until
+
+    def _rest(self, error: UserError) -> None:
+        self._resting_until = time.monotonic() + REST_SECONDS
+        self._alerts.report(
+            "vectors", f"向量模型暂时不能用，记忆先只按字面查找：{error}", tell=False
+        )
+
+
+def _pack(vector: Sequence[float]) -> bytes:
+    """A signed byte for each number: only the direction matters."""
+    scale = 127 / (max(map(abs, vector), default=0) or 1)
+    return bytes(round(value * scale) & 0xFF for value in vector)

@@ -1,1 +1,0 @@
-"""Queries of the memory. Each takes a connection, so that callers choose the transaction."""
