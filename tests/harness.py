@@ -19,6 +19,7 @@ from nonebot.drivers.fastapi import Driver
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
 from qunyou.adapters.server import listen
+from qunyou.agent.importing import Upload, import_upload
 from qunyou.app import FEATURES, open_runtime
 from qunyou.chat.identity import Chat
 from qunyou.config.environment import Environment
@@ -159,6 +160,9 @@ class Bot:
         await self.idle()
         here = (group, None if group else user)
         return [s.text for s in self.qq.sent[before:] if (s.group_id, s.user_id) == here]
+
+    async def upload(self, name, data, use=False):
+        return await import_upload(self.runtime.hooks.importers, Upload(name, data, use=use))
 
     async def lines(self, chat):
         """Oldest first, hidden ones too."""

@@ -1,8 +1,6 @@
 """The one list of features, and the one place where the core is wired together."""
 
 import contextlib
-import importlib
-import pkgutil
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +9,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from qunyou import builtin
 from qunyou.agent import speaking
 from qunyou.agent.accounts import Accounts
 from qunyou.agent.agent import Agent
@@ -36,27 +33,32 @@ from qunyou.features import (
     dice,
     evaluation,
     files,
+    lore,
     markdown,
+    mcp,
     memory,
     moderation,
     outages,
     reminders,
+    skills,
     stickers,
     summary,
+    tavern,
     vision,
     web,
 )
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
-from qunyou.lore.lore import Lore
 from qunyou.prompt.personas import Personas
-from qunyou.services import commands
-from qunyou.store.schema import metadata
 from qunyou.store.store import Store
 from qunyou.tools.registry import Tools
 
 FEATURES: tuple[Feature[Any], ...] = (
+    skills.FEATURE,
+    mcp.FEATURE,
+    lore.FEATURE,
     memory.FEATURE,
+    tavern.FEATURE,
     vision.FEATURE,
     stickers.FEATURE,
     summary.FEATURE,
@@ -78,8 +80,8 @@ HEARTBEAT_CHECK_SECONDS = 1
 
 
 def settings_model(features: Sequence[Feature[Any]] = FEATURES) -> type[Settings]:
-    settings = [feature.settings for feature in features if feature.settings]
-    return joined(settings, [feature.rules for feature in features if feature.rules])
+    settings = tuple(feature.settings for feature in features if feature.settings)
+    return joined(settings, tuple(feature.rules for feature in features if feature.rules))
 
 
 @contextlib.asynccontextmanager
@@ -129,7 +131,7 @@ def _wire(
 ) -> Runtime:
     """What is pushed on the stack first is closed last."""
     alerts, jobs, http, hooks = Alerts(), Jobs(), Http(), Hooks()
-    store = Store(config.paths, alerts, [metadata, *(f.tables for f in features if f.tables)])
+    store = Store(config.paths, alerts, [f.tables for f in features if f.tables])
     stack.push_async_callback(store.close)
     stack.push_async_callback(http.close)
     models, accounts = Models(config, store, alerts, http), Accounts(store.chats)
@@ -142,7 +144,6 @@ def _wire(
         http=http,
         models=models,
         tools=Tools(config),
-        lore=Lore(config, store, models, jobs, alerts),
         personas=Personas(config, store),
         accounts=accounts,
         silence=silence,
@@ -158,24 +159,8 @@ def _wire(
     hooks.prompt.append(runtime.places.describe)
     hooks.reload += models.reload, runtime.personas.reload, runtime.tools.reload
     jobs.every(HEARTBEAT_CHECK_SECONDS, accounts.check_heartbeats)
-    _add_unmoved(runtime)
     for feature in features:
         runtime.services[feature] = feature.setup(Host(feature, runtime))
     for close in (*hooks.close, jobs.close, runtime.agent.stop):
         stack.push_async_callback(close)
     return runtime
-
-
-def _add_unmoved(runtime: Runtime) -> None:
-    """The features that have no folder of their own."""
-    hooks = runtime.hooks
-    runtime.tools.mcp = not runtime.one_off
-    hooks.reload.append(runtime.lore.reload)
-    hooks.close += runtime.lore.close, runtime.tools.close
-    for package in (builtin, commands):
-        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            module = importlib.import_module(found.name)
-            if hasattr(module, "declare") and (plugin := module.declare(runtime)):
-                runtime.tools.add(plugin)
-            for command in module.commands(runtime) if package is commands else ():
-                runtime.router.commands[command.name] = command

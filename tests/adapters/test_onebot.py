@@ -122,7 +122,7 @@ async def test_a_mute_that_began_while_away_is_learnt_on_connecting(bot, qq):
     await until(lambda: not bot.runtime.accounts.connected)
     qq.answer("get_group_member_info", {"shut_up_timestamp": time.time() + 600})
     await qq.connect()
-    await until(lambda: bot.runtime.silence.mutes.is_banned(group(1)))
+    await until(lambda: bot.runtime.silence.why(group(1)) == "机器人被禁言了")
     assert await bot.ask("二") == []
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
-from tests.lore.parts import entry, open_lore, situation
+from tests.features.lore.parts import entry, open_lore, situation
 
 DATA = Path(__file__).with_name("data")
 SURNAMES = "沈顾苏陆白钱柳朱叶温雷孟赵李王张刘陈杨黄周吴徐孙马胡郭何林罗郑梁谢宋唐韩冯董萧程"
@@ -82,7 +82,7 @@ async def measure(size, embedding, *, aliases=True):
             )
         async with open_lore(Path(folder)) as rig:
             await rig.lore.add_book("雾港", harbour(size, aliases=aliases))
-            books = [rig.lore.library.get("雾港")]
+            books = [rig.lore.files.get("雾港")]
             began = time.perf_counter()
             await rig.lore.shortlist.of(situation(rig, books, "你好"), books, rig.config.settings)
             await asyncio.gather(*rig.jobs._tasks)

@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from qunyou.app import settings_model
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.identity import Chat
 from qunyou.chat.jobs import Jobs
@@ -25,6 +26,7 @@ from qunyou.config.paths import Paths
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import MODES, Query
 from qunyou.features.memory.rows import index, members
+from qunyou.features.memory.tables import metadata
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
 from qunyou.store.store import Store
@@ -54,7 +56,7 @@ def make_lines(store, count):
 
 def open_memory(folder):
     paths, alerts = Paths(Path(folder)), Alerts()
-    config, store = Config(paths), Store(paths, alerts)
+    config, store = Config(paths, model=settings_model()), Store(paths, alerts, [metadata])
     return store, lambda: Memory(
         config, store, Models(config, store, alerts, Http()), Jobs(), alerts
     )

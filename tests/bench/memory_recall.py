@@ -17,6 +17,7 @@ from qunyou.app import open_runtime
 from qunyou.config.environment import Environment
 from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
+from qunyou.features import memory
 from qunyou.features.memory import vectors
 from qunyou.features.memory.importing import import_lines, read_query, rows_of
 
@@ -29,10 +30,10 @@ async def recall(corpus, data, url):
         vectors.QUERY_SECONDS = 60  # A busy machine must not turn the blend off.
     async with open_runtime(data, Environment()) as runtime:
         await import_lines(runtime.config, runtime.store, corpus / "messages.jsonl")
-        await runtime.memory.vectors.catch_up()
+        await runtime.service(memory.FEATURE).vectors.catch_up()
         shares = []
         for _, row in rows_of(corpus / "questions.jsonl"):
-            hits = (await runtime.memory.recall(*read_query(row))).hits
+            hits = (await runtime.service(memory.FEATURE).recall(*read_query(row))).hits
             evidence = set(json.loads(row)["evidence"])
             shares.append(len(evidence & {hit.item.alias for hit in hits}) / len(evidence))
         assert "vectors" not in runtime.alerts.active

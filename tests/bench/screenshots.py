@@ -12,7 +12,7 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from qunyou.services import skills
+from qunyou.features.skills import editing as skills
 from qunyou.store.spending import Heading, Spending, Spent
 from qunyou.store.sqlite import upsert
 from qunyou.store.tables import activity
@@ -107,7 +107,7 @@ async def invent(bot):
         bot.runtime, "群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名"
     )
     entries = [{"key": [key], "comment": key, "content": text} for key, text in BOOK.items()]
-    await bot.runtime.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
+    await bot.services.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
     await bot.services.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])
     for number, name, text, answers in TALK:
         bot.model.queue(*answers or ())

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from qunyou.app import settings_model
 from qunyou.config.blocked import blocked_word
-from qunyou.config.safety import SafetySettings
 from qunyou.config.section import InvalidSettingsError, validate
 
 
 def read(**values):
-    return validate(SafetySettings, values, "设置")
+    return validate(settings_model(), values, "设置")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from qunyou.app import settings_model
 from qunyou.chat.errors import UserError
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
@@ -16,7 +17,7 @@ def load(data, content):
     paths = Paths(data)
     paths.settings.parent.mkdir(parents=True, exist_ok=True)
     paths.settings.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Config(paths)
+    return Config(paths, model=settings_model())
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_an_edit_never_overwrites_a_broken_file(data):
 
 def test_an_older_install_is_found_and_stays_where_it_is(data):
     write(data / "config/agent_config.json", {"max_history": 9})
-    config = Config(Paths(data))
+    config = Config(Paths(data), model=settings_model())
     config.update({"enabled": False})
     assert config.settings.max_history == 9
     assert not (data / "config/plugins").exists()

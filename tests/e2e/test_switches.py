@@ -74,7 +74,7 @@ async def test_standing_functions_come_in_a_fixed_order_and_never_change(bot):
 async def test_each_switch_appears_on_one_tab_only(bot):
     garden = named(switches.plugins(bot.runtime), "garden")
     members = {row.name for row in [*garden.functions, *garden.skills]}
-    others = [*switches.functions(bot.runtime), *switches.skills(bot.runtime)]
+    others = [*switches.functions(bot.runtime), *switches.skills(bot.runtime.tools)]
     assert members == {"water", "prune", "uproot", "sell", "养花"}
     assert not members & {row.name for row in others}
 
@@ -95,7 +95,7 @@ async def test_a_plugins_switch_outranks_its_members_and_never_clears_them(bot):
     }
     assert [row.name for row in garden.functions if not row.on] == ["prune"]
     with pytest.raises(UserError, match="插件已关闭"):
-        switches.set_skill(runtime, "养花", False)
+        switches.set_skill(runtime.tools, "养花", False)
 
     await switches.set_plugin(runtime, "garden", True)
     water, prune, skill = await results(

@@ -93,7 +93,7 @@ async def check(bot, web, switches, others):
 async def test_prompt_calls_and_pages_agree(bot, web, data):
     put(data / "plugins/agent/plugins/garden.py", PLUGIN)
     put(data / "plugins/agent/skills/接龙.md", "---\ndescription: 规则\n---\n同音可以接")
-    await bot.runtime.tools.reload()
+    await bot.runtime.reload()
     known = bot.runtime.tools.catalog.functions.values()
     others = [function.name for function in known if function.rare and function.name not in TRIED]
     for switches in combinations(30):

@@ -1,7 +1,7 @@
 import pytest
 
-from qunyou.prompt.checklist import run_checklist
-from qunyou.prompt.findings import of_profile
+from qunyou.features.tavern.checklist import run_checklist
+from qunyou.features.tavern.findings import of_profile
 from tests.prompt.tavern import persona, preset, profile
 
 FUNCTIONS = {"query_memory": True, "reply": True, "send_md_message": False, "send_message": True}

@@ -35,7 +35,6 @@ def choices(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
     folders = runtime.personas.folders
     return {
         **{key: {name: name for name in folder.names()} for key, folder in folders.items()},
-        "lore_books": {name: name for name in runtime.lore.library.books},
         **{key: options(chat) for key, options in runtime.hooks.choices.items()},
         "chat_functions_disable": {
             function.plugin or function.name: f"插件 {function.plugin}"

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access
 from qunyou.llm.tokens import estimate_tokens
 from qunyou.tools import offer
 from qunyou.tools.availability import CORE_FUNCTIONS, Availability
 from qunyou.tools.catalog import Source
 from qunyou.tools.lists import amend
 from qunyou.tools.plugin import Bundle, Function
+from qunyou.tools.registry import Tools
 from qunyou.tools.schema import explain
 from qunyou.tools.skill import Skill
 
 PLUGIN_OFF = "插件已关闭，成员开关不生效"
 CORE = "核心功能不能关闭"
-NO_LIST_SKILLS = "list_skills 已关闭：智能体将无法得知任何非内嵌技能，内嵌技能不受影响。"
 ACCESS_LABELS = {"member": "所有人", "admin": "群管理员", "owner": "仅主人"}
 
 
@@ -111,55 +112,47 @@ def functions(core: Core) -> list[FunctionRow]:
     return [_function_row(rule, function) for function in known.values() if not function.plugin]
 
 
-def skills(core: Core) -> list[SkillRow]:
+def skills(tools: Tools) -> list[SkillRow]:
     """Those that belong to no plugin."""
-    rule, known = _rule(core), core.tools.catalog.skills
+    rule, known = tools.availability(), tools.catalog.skills
     return [_skill_row(rule, skill) for skill in known.values() if not skill.plugin]
-
-
-def warnings(core: Core) -> list[str]:
-    """For the top of the page."""
-    capabilities = core.tools
-    lister = capabilities.catalog.functions.get("list_skills")
-    blind = lister and not _rule(core).function_on(lister)
-    return [*([NO_LIST_SKILLS] if blind else []), *capabilities.library.problems]
 
 
 async def set_plugin(core: Core, name: str, on: bool) -> None:
     entries = core.tools.catalog.entries.values()
     if not name or not any(bundle.name == name for entry in entries for bundle in entry.bundles):
         raise UserError(f"没有功能插件 {name}")
-    _set_listed(core, "function_plugin_disable", [name], not on)
-    await core.tools.servers.follow_switch(name)
+    _set_listed(core.tools, "function_plugin_disable", [name], not on)
+    for hook in core.hooks.switch:
+        await hook(name)
 
 
 def set_function(core: Core, name: str, on: bool) -> None:
     rule = _rule(core)
     if locked := _function_row(rule, _function(core, name)).locked:
         raise UserError(locked)
-    _set_listed(core, "function_calling_disable", rule.spellings(name), not on)
+    _set_listed(core.tools, "function_calling_disable", rule.spellings(name), not on)
 
 
-def set_skill(core: Core, name: str, on: bool) -> None:
-    if locked := _skill_row(_rule(core), _skill(core, name)).locked:
+def set_skill(tools: Tools, name: str, on: bool) -> None:
+    if locked := _skill_row(tools.availability(), _skill(tools, name)).locked:
         raise UserError(locked)
-    _set_listed(core, "skills_disable", [name], not on)
+    _set_listed(tools, "skills_disable", [name], not on)
 
 
-def set_embedded(core: Core, name: str, on: bool) -> None:
-    if _skill(core, name).plugin:
+def set_embedded(tools: Tools, name: str, on: bool) -> None:
+    if _skill(tools, name).plugin:
         raise UserError("插件内的技能只能开关，不能设置内嵌")
-    _set_listed(core, "skills_embed", [name], on)
+    _set_listed(tools, "skills_embed", [name], on)
 
 
 def set_access(core: Core, name: str, access: str) -> None:
-    """Open an MCP tool up to admins or members, or close it again."""
-    if not _function(core, name).remote:
+    """Open a function up to admins or members, or close it again."""
+    if not (choice := _function(core, name).access_choice):
         raise UserError("只有 MCP 功能的权限可以修改，其他功能的权限由代码声明")
     if access not in ACCESS_LABELS:
         raise UserError(f"权限只能是 {'、'.join(ACCESS_LABELS)}")
-    add = {} if access == "owner" else {f"mcp_{access}_tools": [name]}
-    amend(core.config, add=add, remove={"mcp_admin_tools": [name], "mcp_member_tools": [name]})
+    choice.set(name, Access[access.upper()])
 
 
 def _rule(core: Core) -> Availability:
@@ -175,14 +168,14 @@ def _function(core: Core, name: str) -> Function:
     return function
 
 
-def _skill(core: Core, name: str) -> Skill:
-    if not (skill := core.tools.catalog.skills.get(name)):
+def _skill(tools: Tools, name: str) -> Skill:
+    if not (skill := tools.catalog.skills.get(name)):
         raise UserError(f"没有技能 {name}")
     return skill
 
 
-def _set_listed(core: Core, key: str, spellings: list[str], present: bool) -> None:
-    amend(core.config, add={key: spellings[:1] if present else []}, remove={key: spellings})
+def _set_listed(tools: Tools, key: str, spellings: list[str], present: bool) -> None:
+    amend(tools.config, add={key: spellings[:1] if present else []}, remove={key: spellings})
 
 
 def _function_row(rule: Availability, function: Function) -> FunctionRow:
@@ -196,7 +189,7 @@ def _function_row(rule: Availability, function: Function) -> FunctionRow:
         core=core,
         rare=function.rare,
         access=rule.access(function).name.lower(),
-        access_editable=function.remote,
+        access_editable=bool(function.access_choice),
         on=rule.function_on(function),
         locked=CORE if core else "" if rule.plugin_on(function.plugin) else PLUGIN_OFF,
         reason=rule.lacks(function),

@@ -66,7 +66,7 @@ class Accounts:
         self.connected: dict[str, Link] = {}
         self.simulated: dict[str, Transport] = {}
         """By platform: the terminal and 试聊, which are no accounts."""
-        self.listeners: list[Callable[[Link], None]] = []
+        self.listeners: list[Callable[[Link], object]] = []
         """Told when a link connects, and when its `trouble` changes."""
         self.refusals: deque[tuple[float, str]] = deque(maxlen=5)
         """(time, cause) of the latest connections that were turned away."""

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from qunyou.config.current import Config
     from qunyou.llm.http import Http
     from qunyou.llm.models import Models
-    from qunyou.lore.lore import Lore
     from qunyou.prompt.personas import Personas
     from qunyou.store.store import Store
     from qunyou.tools.registry import Tools
@@ -35,7 +34,6 @@ class Core:
     http: Http
     models: Models
     tools: Tools
-    lore: Lore
     personas: Personas
     accounts: Accounts
     silence: Silence

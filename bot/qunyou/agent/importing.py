@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qunyou.chat.errors import UserError
+from qunyou.config.files import read_bytes
+
+MAX_BYTES = 64 << 20
 
 
 class Upload(NamedTuple):
@@ -16,6 +19,12 @@ class Upload(NamedTuple):
     """Where it lies, if it came from the command line."""
     use: bool = False
     """Make it the default for all chats."""
+
+    @classmethod
+    def at(cls, path: Path, *, use: bool = False) -> "Upload":
+        if path.is_file() and path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path.name} 太大，最多 {MAX_BYTES >> 20} MiB")
+        return cls(path.name, b"" if path.is_dir() else read_bytes(path), path, use)
 
 
 @dataclass

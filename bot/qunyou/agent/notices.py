@@ -1,5 +1,6 @@
 """Carrying alerts to the owner, in a private message."""
 
+import asyncio
 import time
 
 from qunyou.agent.core import Core
@@ -17,7 +18,10 @@ class Notices:
         self._told: dict[str, float] = {}
         self._untold: set[str] = {alert.key for alert in core.alerts.active.values() if alert.tell}
         core.alerts.listeners.append(self._reported)
-        core.accounts.listeners.append(lambda _: self._deliver())
+        # After the other listeners, which may withdraw what the new connection has cured.
+        core.accounts.listeners.append(
+            lambda _: asyncio.get_running_loop().call_soon(self._deliver)
+        )
 
     def _reported(self, alert: Alert) -> None:
         if alert.tell and time.time() - self._told.get(alert.key, 0) > QUIET_SECONDS:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qunyou.agent.importing import Upload, import_upload
 from qunyou.chat.errors import UserError
 from qunyou.cli.base import with_runtime
 from qunyou.config.options import DATA, Data
@@ -27,13 +28,12 @@ def import_files(
     data: Data = DATA,
 ) -> None:
     """导入角色卡、预设、Profile、世界书或技能，按内容识别。"""
-    from qunyou.services.importing import import_path
 
     async def work(runtime: Runtime) -> list[str]:
         causes = []
         for file in files:
             try:
-                report = await import_path(runtime, file, use=use)
+                report = await import_upload(runtime.hooks.importers, Upload.at(file, use=use))
                 typer.echo("\n  ".join(report.lines))
             except UserError as error:
                 causes.append(str(error))

@@ -1,14 +1,12 @@
 """agent_config.json: the core's settings, and how the features' are joined to them."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self, get_args
 
 from pydantic import Field, create_model, field_validator
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.config.lore import LoreRules, LoreSettings
 from qunyou.config.models import ModelRules, ModelSettings
 from qunyou.config.personas import PersonaRules
 from qunyou.config.safety import SafetySettings
@@ -17,7 +15,7 @@ from qunyou.config.talk import TalkRules, TalkSettings
 from qunyou.config.tools import ToolRules, ToolSettings
 
 
-class ChatRules(TalkRules, PersonaRules, LoreRules, ToolRules, ModelRules):
+class ChatRules(TalkRules, PersonaRules, ToolRules, ModelRules):
     """The settings that one chat may override."""
 
 
@@ -27,7 +25,6 @@ class Settings(
     SafetySettings,
     ModelSettings,
     ToolSettings,
-    LoreSettings,
 ):
     chats: dict[str, ChatRules] = Field(default_factory=dict)
 
@@ -55,7 +52,10 @@ class Settings(
         }
 
 
-def joined(settings: Sequence[type[Settings]], rules: Sequence[type[Section]]) -> type[Settings]:
+@cache
+def joined(
+    settings: tuple[type[Settings], ...], rules: tuple[type[Section], ...]
+) -> type[Settings]:
     """One class with every feature's settings, and with the `rules` that a chat may override."""
     own: Any = create_model("ChatRules", __base__=(ChatRules, *rules))
     chats: Any = (dict[str, own], Field(default_factory=dict))

@@ -7,7 +7,7 @@ from pydantic import Field
 from qunyou.config.section import Section, Words
 
 
-def _on_tabs(title: str) -> Any:
+def on_tabs(title: str) -> Any:
     return Field((), title=title, json_schema_extra={"own_page": True})
 
 
@@ -25,13 +25,10 @@ class ToolRules(Section):
 class ToolSettings(Section):
     """功能"""
 
-    function_plugin_disable: Words = _on_tabs("禁用的功能插件")
-    function_calling_disable: Words = _on_tabs("禁用的功能")
-    skills_disable: Words = _on_tabs("禁用的技能")
-    skills_embed: Words = _on_tabs("内嵌的技能")
-    skills_embed_seen: Words = _on_tabs("已经按文件里的 embed 内嵌过一次的技能")
-    mcp_admin_tools: Words = _on_tabs("开放给群管理员的 MCP 功能")
-    mcp_member_tools: Words = _on_tabs("开放给所有人的 MCP 功能")
+    function_plugin_disable: Words = on_tabs("禁用的功能插件")
+    function_calling_disable: Words = on_tabs("禁用的功能")
+    skills_disable: Words = on_tabs("禁用的技能")
+    skills_embed: Words = on_tabs("内嵌的技能")
     function_timeout: float = Field(
         30, gt=0, le=600, title="功能调用时限", description="秒。到时还没有结果就告诉模型超时了。"
     )

@@ -9,7 +9,6 @@ from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
 from qunyou.config.personas import SHIPPED, PersonaRules
-from qunyou.lore import library
 from qunyou.prompt.card import Card
 from qunyou.prompt.document_folder import D, DocumentFolder
 from qunyou.prompt.extensions import Script
@@ -26,11 +25,6 @@ NO_AGENT_POSITION = (
     "预设里的 Agent System Prompt 位置缺失或关闭了，Agent 无法运行。"
     "请在“人设”页打开这个预设把它补回来，或者关闭 Agent 模式"
 )
-
-
-def book_name(card_name: str) -> str:
-    """What the book inside a card is called, apart from the owner's other books."""
-    return library.book_name(f"{card_name}（卡内）")
 
 
 @dataclass(frozen=True)
@@ -64,12 +58,6 @@ class Persona:
     def reply_only(self) -> bool:
         """Whether the planner's own words must go through the replyer."""
         return self.profile.reply_only
-
-    @property
-    def books(self) -> tuple[str, ...]:
-        if self.card.book:
-            return (book_name(self.card_name),)
-        return (self.card.extensions.world,) if self.card.extensions.world else ()
 
     @property
     def reads_variables(self) -> bool:
@@ -185,12 +173,6 @@ class Personas:
             settings.roleplay,
             problem="；".join(problems),
         )
-
-    def drop_book(self, book: str) -> None:
-        """Take a deleted book out of the card that it came in, if any, so that it stays away."""
-        for name in self.cards.names():
-            if book == book_name(name):
-                self.cards.edit(name, lambda card: card.edited({"character_book": None}))
 
     def users(self, kind: str, name: str) -> list[str]:
         """Who has chosen this card, preset or Profile: 全局, and chats by their keys."""

@@ -161,6 +161,12 @@ class Lines:
         return [line for line in found.values() if line.id not in self._going]
 
 
+def is_visible(connection: Connection, line_id: int) -> bool:
+    """A line may be recalled while something is being made from it."""
+    query = select(lines.c.id).where(lines.c.id == line_id, lines.c.hidden == "")
+    return connection.scalar(query) is not None
+
+
 def as_lines(rows: Iterable[Sequence[Any]], chat: Chat | None = None) -> list[Line]:
     """Lines from rows of `select(lines)`. Naming their `chat` saves parsing it."""
     found = []

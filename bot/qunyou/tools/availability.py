@@ -69,11 +69,8 @@ class Availability:
         return not skill.plugin and listed(skill.name, self.settings.skills_embed)
 
     def access(self, function: Function) -> Access:
-        if function.remote and listed(function.name, self.settings.mcp_member_tools):
-            return Access.MEMBER
-        if function.remote and listed(function.name, self.settings.mcp_admin_tools):
-            return Access.ADMIN
-        return function.access
+        choice = function.access_choice
+        return choice.of(function.name) if choice else function.access
 
     def lacks(self, function: Function) -> str:
         """What is missing from the environment."""

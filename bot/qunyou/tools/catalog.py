@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from qunyou.chat.errors import UserError
 from qunyou.tools.plugin import Bundle, Function
@@ -23,11 +23,11 @@ STANDING = (
     "call",
 )
 """The order in which the bot's own standing functions are offered. Others follow by name."""
-Origin = Literal["内置", "文件", "安装包", "NoneBot 插件", "MCP", "MCP 配置"]
 
 
 class Source(NamedTuple):
-    origin: Origin
+    origin: str
+    """Where it comes from, in the owner's words: 内置, 文件, 安装包…"""
     name: str
 
 

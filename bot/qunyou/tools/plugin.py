@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, get_args
 
 from qunyou.chat.identity import Access, Chat
 from qunyou.tools.skill import Skill, first_line
@@ -24,6 +24,12 @@ FUNCTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 """What every provider accepts."""
 
 
+class AccessChoice(Protocol):
+    def of(self, name: str) -> Access: ...
+
+    def set(self, name: str, access: Access) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str
@@ -39,8 +45,10 @@ class Function:
     where: Callable[[Chat], str | None] | None = None
     onebot: bool = False
     deadline: float | None = None
+    access_choice: AccessChoice | None = None
+    """If the owner chooses who may call it, in place of `access`."""
     remote: bool = False
-    """An MCP tool, whose access level the owner chooses."""
+    """It runs elsewhere, and checks its arguments there."""
 
 
 class FunctionPlugin:

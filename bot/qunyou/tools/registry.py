@@ -13,10 +13,8 @@ from qunyou.config.files import parse_json
 from qunyou.tools.availability import CALL, CORE_FUNCTIONS, Availability, listed
 from qunyou.tools.catalog import STANDING, Catalog, Source
 from qunyou.tools.invocation import Invocation
-from qunyou.tools.library import Library
 from qunyou.tools.lists import amend
 from qunyou.tools.loader import Loader
-from qunyou.tools.mcp_servers import Servers
 from qunyou.tools.offer import Offer, render
 from qunyou.tools.plugin import Bundle, Function, FunctionPlugin
 from qunyou.tools.schema import Schema, explain
@@ -28,15 +26,11 @@ BLANKS = ("", "null", "none", "n/a")
 
 class Tools:
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self.config = config
         self.catalog = Catalog()
-        self.library = Library(config, self.catalog)
         self.modules: Callable[[], Iterable[ModuleType]] = tuple
         """The loaded NoneBot plugins, which may declare function plugins too."""
         self._loader = Loader(config.paths.agent / "plugins", self.catalog)
-        self.servers = Servers(config, self.catalog)
-        self.mcp = True
-        """Whether `reload` starts MCP servers, which a one-off command has no use for."""
         self._render = lru_cache(maxsize=32)(render)
         self._rule = lru_cache(maxsize=64)(partial(Availability, config, self.catalog))
         self._ruled = config.settings, self.catalog.functions
@@ -48,7 +42,7 @@ class Tools:
 
     def availability(self, scope: Scope | None = None, *, onebot: bool = True) -> Availability:
         """Ask again for each use: a rule lasts only until the settings or the catalog change."""
-        settings, functions = self._config.settings, self.catalog.functions
+        settings, functions = self.config.settings, self.catalog.functions
         if settings is not self._ruled[0] or functions is not self._ruled[1]:
             self._ruled = settings, functions
             self._rule.cache_clear()
@@ -83,14 +77,8 @@ class Tools:
         return Invocation(function, given, _keywords(function, given), deadline, line)
 
     async def reload(self) -> list[str]:
-        """Read plugins, skills and MCP servers again, and say what changed or failed."""
-        plugins = await self._loader.reload(self.modules())
-        skills = self.library.reload()
-        servers = await self.servers.reload() if self.mcp else []
-        return [*plugins, *skills, *servers, *self._free_core()]
-
-    async def close(self) -> None:
-        await self.servers.close()
+        """Read the function plugins again, and say what changed or failed."""
+        return [*await self._loader.reload(self.modules()), *self._free_core()]
 
     def _free_core(self) -> list[str]:
         """They work whatever the list says; taking them out keeps the file honest."""
@@ -99,7 +87,7 @@ class Tools:
         if not (found := [n for n in names if listed(n, rule.settings.function_calling_disable)]):
             return []
         try:
-            amend(self._config, remove={"function_calling_disable": found})
+            amend(self.config, remove={"function_calling_disable": found})
         except UserError as error:
             return [f"核心功能不能关闭，已忽略 {'、'.join(found)}（{error}）"]
         return [f"核心功能不能关闭，已从 function_calling_disable 里剔除 {'、'.join(found)}"]

@@ -8,10 +8,9 @@ from contextlib import closing
 import pytest
 from pydantic import BaseModel
 
-from qunyou.app import instance_lock
+from qunyou.app import instance_lock, settings_model
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
-from qunyou.config.settings import Settings
 from qunyou.features.backup.archive import MANIFEST, write_backup
 from qunyou.features.backup.redaction import SECRET_NAME
 from qunyou.features.backup.restore import restore_backup
@@ -128,7 +127,7 @@ def test_every_secret_setting_has_a_name_that_a_download_blanks():
             elif (field.json_schema_extra or {}).get("secret"):
                 yield name
 
-    names = list(secret_names(Settings))
+    names = list(secret_names(settings_model()))
     assert "webhook_url" in names
     assert all(map(SECRET_NAME.search, names))
 

@@ -7,7 +7,7 @@ from tests.harness import write
 
 @pytest.fixture(autouse=True)
 def no_background_work(monkeypatch):
-    """These tests start each digest themselves; tests/e2e/test_memory.py waits for the timer."""
+    """These tests start each digest themselves; test_background.py waits for the timer."""
     monkeypatch.setattr("qunyou.features.memory.memory.WORK_SECONDS", 3600)
 
 

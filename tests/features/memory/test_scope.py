@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from qunyou.config.paths import Paths
 from qunyou.features.memory import forgetting
 from qunyou.features.memory.query import MODES
@@ -19,7 +21,7 @@ async def plant(bot, chat=GROUP):
     answer["episodes"] = [{"title": "对暗号", "text": f"暗号定为{MARKER}", "lines": [1, 2]}]
     answer["jargon"] = [{"word": "暗号", "meaning": f"指{MARKER}"}]
     await digest(bot, answer, chat)
-    await bot.services.memory.glossary.judge(chat, "暗号", "owner")
+    await bot.services.memory.glossary.judge(chat, "暗号", "learned")
     return lines
 
 
@@ -39,6 +41,16 @@ async def command(bot, *segments, user=21):
     await bot.qq.group(1, user, *segments)
     await bot.idle()
     return bot.qq.sent[-1].text
+
+
+@pytest.mark.parametrize("reason", ["recall", "retention", "opt-out", "refusal", "owner"])
+@pytest.mark.parametrize(("ruling", "meaning"), [("owner", f"指{MARKER}"), ("rejected", "")])
+async def test_the_owners_ruling_on_slang_outlives_its_source(bot, reason, ruling, meaning):
+    lines, glossary = await plant(bot), bot.services.memory.glossary
+    await glossary.judge(GROUP, "暗号", ruling)
+    await bot.runtime.store.lines.forget([line.id for line in lines], reason)
+    kept = [(term.word, term.status, term.meaning) for term in await glossary.terms(GROUP)]
+    assert kept == [("暗号", ruling, meaning)]
 
 
 async def test_nothing_crosses_chats_unless_linked(bot):

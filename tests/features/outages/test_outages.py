@@ -99,12 +99,11 @@ async def test_a_blink_within_the_grace_is_not_reported(bot, qq, hook):
 async def test_an_account_that_stays_away_after_a_restart_is_reported(bot, qq, hook):
     await bot.ask("在吗")
     bot.runtime.accounts.listeners.clear()
-    await qq.disconnect()
-    await until(lambda: not bot.runtime.accounts.connected)
-    restarted = outages.Outages(bot.runtime)
+    await bot.stop()
+    await bot.start(connect=False)
     for _ in range(2):
-        await restarted.check_connected()
-    await qq.connect()
+        await bot.services.outages.check_connected()
+    await bot.connect(qq.self_id)
     assert await hook.events(2) == ["offline", "online"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import update
 
 from qunyou.config.paths import Paths
-from qunyou.features import reminders as builtin
+from qunyou.features import reminders as feature
 from qunyou.features.reminders.rows import ReminderRows
 from qunyou.features.reminders.tables import reminders
 from qunyou.store.tables import lines
@@ -18,7 +18,7 @@ DAY = 86400
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(builtin, "CHECK_SECONDS", 0.01)
+    monkeypatch.setattr(feature, "CHECK_SECONDS", 0.01)
 
 
 async def use(bot, function, *, user=2, where=1, role="member", **args):
@@ -46,7 +46,7 @@ async def checked(bot):
     async def tick():
         ticks.append(1)
 
-    bot.runtime.jobs.every(builtin.CHECK_SECONDS, tick)
+    bot.runtime.jobs.every(feature.CHECK_SECONDS, tick)
     await until(lambda: len(ticks) > 5)
     await bot.idle()
 
@@ -163,7 +163,7 @@ async def test_it_outlives_a_line_that_is_merely_not_kept(bot, why):
     if why == "retention":
         bot.set(memory_retention_days=1)
     else:
-        await bot.ask("/agent.optout")
+        await bot.ask("/agent.optout", user=2)
     await use(bot, "set_reminder", when="每周五", text="交周报")
     aged = update(lines).values(time=time.time() - 2 * DAY)
     await bot.runtime.store.database.write(lambda c: c.execute(aged))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode
+from qunyou.config.names import check_name
 from qunyou.config.paths import Paths
-from qunyou.tools.skill_text import check_name
 
 MAX_BYTES = 4 * 2**20
 MAX_ENTRIES = 200

@@ -51,6 +51,10 @@ class Memory:
     def has_vectors(self) -> bool:
         return self._models.has("embedding")
 
+    @property
+    def can_digest(self) -> bool:
+        return self._models.has("memory")
+
     def opted_out(self, chat: Chat, user_id: str) -> bool:
         return (chat.key, user_id) in self._indexer.opted_out
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.features.reminders.tables import reminders
-from qunyou.features.vision.descriptions import is_visible
 from qunyou.store.database import Database
+from qunyou.store.lines import is_visible
 
 SOONEST_FIRST = select(reminders).order_by(reminders.c.due, reminders.c.id)
 DUE = SOONEST_FIRST.where(reminders.c.due <= bindparam("now"))

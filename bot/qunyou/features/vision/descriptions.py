@@ -7,9 +7,8 @@ from sqlalchemy import Connection, bindparam, delete, select
 from qunyou.chat.line import Line
 from qunyou.features.vision.tables import pictures
 from qunyou.store.database import Database
-from qunyou.store.lines import Reason
+from qunyou.store.lines import Reason, is_visible
 from qunyou.store.sqlite import upsert
-from qunyou.store.tables import lines
 
 BY_DIGEST = select(pictures.c.description).where(pictures.c.digest == bindparam("digest")).limit(1)
 BY_LINE = select(pictures.c.description).where(
@@ -35,9 +34,3 @@ class Descriptions:
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         if ids := [line.id for line in going if line.media]:
             connection.execute(delete(pictures).where(pictures.c.line_id.in_(ids)))
-
-
-def is_visible(connection: Connection, line_id: int) -> bool:
-    """A line may be recalled while something is being made from it."""
-    query = select(lines.c.id).where(lines.c.id == line_id, lines.c.hidden == "")
-    return connection.scalar(query) is not None

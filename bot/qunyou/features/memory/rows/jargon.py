@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, delete, func, select
+from sqlalchemy import Connection, Text, bindparam, delete, func, select, update
 
 from qunyou.features.memory.rows import notes
 from qunyou.features.memory.tables import jargon
@@ -61,7 +61,12 @@ def drop(connection: Connection, ids: Collection[int]) -> None:
 
 
 def drop_learned(connection: Connection, ids: Collection[int]) -> None:
-    """What the owner approved or rejected is theirs now, and outlives the lines it came from."""
+    """What the owner approved or rejected is theirs now, and outlives the lines it came from.
+
+    A rejection needs only the word, so its learned meaning goes.
+    """
+    rejected = update(jargon).where(jargon.c.id.in_(ids), jargon.c.status == "rejected")
+    connection.execute(rejected.values(meaning=""))
     learned = jargon.c.status.not_in(("owner", "rejected"))
     connection.execute(delete(jargon).where(jargon.c.id.in_(ids), learned))
     notes.uncite(connection, ids)

@@ -1,0 +1,163 @@
+"""World books in a run."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qunyou.agent.turn import Turn
+from qunyou.chat.errors import UserError
+from qunyou.chat.line import Line
+from qunyou.features.lore.book import Book
+from qunyou.features.lore.entry import Entry
+from qunyou.features.lore.lore import Lore
+from qunyou.features.lore.scripting.variables import (
+    STATS,
+    Update,
+    read_updates,
+    split_blocks,
+    updated,
+)
+from qunyou.features.lore.selection import Selection
+from qunyou.features.lore.situation import Situation
+from qunyou.features.lore.story import texts_in
+from qunyou.llm.parsing import dumps
+from qunyou.prompt.personas import Persona
+from qunyou.prompt.preset import KEYED_LORE
+from qunyou.prompt.scene import Block, Scene
+from qunyou.prompt.transcript import as_data
+
+MAX_NOTE_CHARS = 1500
+BY_BLOCK = "在回复末尾写 <UpdateVariable>_.set('路径', 新值)</UpdateVariable>"
+
+
+@dataclass
+class Draft:
+    """What a run changes. It is saved only if the run succeeds."""
+
+    variables: dict[str, Any]
+    changed: dict[str, Any] = field(default_factory=dict)
+    situation: Situation | None = None
+    active: list[Entry] = field(default_factory=list)
+    settled: set[Entry] = field(default_factory=set)
+    blocks: set[str] = field(default_factory=set)
+
+    def apply(self, update: Update) -> None:
+        old = self.variables | self.changed
+        self.changed |= {k: v for k, v in updated(old, update).items() if old.get(k, ...) != v}
+
+
+def situate(
+    lore: Lore, persona: Persona, scene: Scene, fresh: list[Line], books: list[Book]
+) -> Situation:
+    chat = scene.chat
+    macros = replace(persona.macros(scene), variables=lore.variables(chat, books))
+    late = persona.macros(scene, late=True)
+    late_macros = replace(macros, passing=late.passing)
+    settings, history = lore.config.settings.of(chat), list(scene.history)
+    situation = Situation(chat, settings, books, history, fresh, macros, late_macros)
+    last = KEYED_LORE in persona.preset.active
+    return replace(situation, card=persona.card_name, timers=lore.timers(chat), keyed_last=last)
+
+
+@dataclass
+class Hooks:
+    lore: Lore
+
+    def draft(self, turn: Turn) -> Draft:
+        if "lore" not in turn.state:
+            turn.state["lore"] = Draft(self.lore.variables(turn.chat, ()))
+        draft: Draft = turn.state["lore"]
+        return draft
+
+    async def prepare(self, turn: Turn) -> None:
+        lore, scene = self.lore, turn.scene
+        if tables := lore.tables.outlines.get(turn.chat.key):
+            outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
+            scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
+        books = self.lore.books_of(turn.chat, turn.persona)
+        if tables or any(book.has_variables for book in books):
+            turn.trace.saw(lore.story.sources(turn.chat))
+        if not books:
+            return
+        situation = situate(self.lore, turn.persona, scene, turn.fresh, books)
+        macros = situation.macros
+        turn.state["lore"] = Draft(dict(macros.variables), macros.changed, situation)
+        await self._light(turn, situation)
+        displayed = any("_variable::" in entry.body for entry in self.draft(turn).active)
+        if (stats := scene.variables.get(STATS)) and not displayed:
+            how = "用 set_variable 更新" if turn.persona.agent_mode else BY_BLOCK
+            values = as_data(dumps(stats)[:MAX_NOTE_CHARS])
+            scene.notes.append(Block("变量", "user", f"当前变量（有变化时{how}）：{values}"))
+
+    async def added(self, turn: Turn) -> None:
+        """What the asker has added may light more entries. Those already lit stay."""
+        if "lore" in turn.state and (first := (draft := self.draft(turn)).situation):
+            earlier = {entry: entry in draft.active for entry in draft.settled}
+            history = list(turn.scene.history)
+            await self._light(
+                turn, replace(first, history=history, fresh=turn.fresh, earlier=earlier)
+            )
+
+    async def _light(self, turn: Turn, situation: Situation) -> None:
+        lore, draft, live = self.lore, self.draft(turn), not turn.preview
+        selection = await lore.selector.select(situation, ask=live, log=live)
+        draft.active += selection.outcome.active
+        draft.settled |= selection.outcome.settled
+        turn.scene.lore += selection.insertions
+        turn.scene.variables.update(draft.variables | draft.changed)
+        _record(turn, selection)
+        if live:
+            lore.report(turn.chat, selection)
+
+    async def outgoing(self, turn: Turn, text: str) -> str:
+        text, blocks = split_blocks(text)
+        for block in blocks:
+            if block in (draft := self.draft(turn)).blocks:
+                continue
+            draft.blocks.add(block)
+            updates, problems = read_updates(block)
+            for update in updates:
+                try:
+                    draft.apply(update)
+                except UserError as error:
+                    problems.append(str(error))
+            label = "更新变量" + "，有的没能执行" * bool(problems)
+            turn.trace.add("lore", label, text="\n".join([block.strip(), *problems]))
+        return text
+
+    async def finished(self, turn: Turn) -> None:
+        if not ("lore" in turn.state and self.draft(turn).blocks):
+            await self.outgoing(turn, turn.analysis)
+        if draft := turn.state.get("lore"):
+            if draft.changed:
+                await self.record(turn, "", draft.variables, draft.variables | draft.changed)
+                await self.lore.save_variables(turn.chat, draft.changed)
+            if draft.situation and turn.said:
+                timers = draft.situation.timers.after(draft.active)
+                await self.lore.save_timers(turn.chat, timers)
+
+    async def record(self, turn: Turn, holder: str, old: Any, new: Any) -> None:
+        """Words that the run wrote, and no book holds, go when its lines are forgotten."""
+        books = self.lore.books_of(turn.chat, turn.persona)
+        causes = {line.id for line in [trigger.line for trigger in turn.triggers] or turn.fresh}
+        sources = {
+            text: [*causes, *(line.id for line in turn.scene.history if text in line.text)]
+            for text in {*texts_in(new)} - {*texts_in(old), STATS}
+            if not any(text in entry.content for book in books for entry in book.entries)
+        }
+        if sources:
+            await self.lore.story.record(turn.chat, holder, sources, new)
+
+
+def _record(turn: Turn, selection: Selection) -> None:
+    trace, outcome = turn.trace, selection.outcome
+    if ruling := selection.ruling:
+        for answer in ruling.answers:
+            trace.answer(answer)
+        if ruling.problem:
+            trace.add("lore", "世界书决策失败，改用关键词", text=ruling.problem)
+    if outcome.active or outcome.refused:
+        lines = [f"✓ {entry.label}：{why}" for entry, why in outcome.active.items()]
+        lines += [f"✗ {entry.label}：{why}" for entry, why in outcome.refused.items()]
+        trace.add("lore", f"世界书：激活 {len(outcome.active)} 条", text="\n".join(lines))
+    for entry, problem in outcome.problems.items():
+        trace.add("error", f"世界书条目 {entry.label} 出错", text=problem)

@@ -1,0 +1,195 @@
+"""World books: what the rest of the bot asks of them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from qunyou.agent.feature import Host
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.features.lore import formats
+from qunyou.features.lore.book import Book
+from qunyou.features.lore.book_files import BookFiles, book_name
+from qunyou.features.lore.entry import Entry
+from qunyou.features.lore.judge import Judge
+from qunyou.features.lore.owner_tables import OwnerTables
+from qunyou.features.lore.rows import Decisions, Vectors
+from qunyou.features.lore.scripting.javascript import JavaScript
+from qunyou.features.lore.scripting.variables import merged
+from qunyou.features.lore.selection import Selection, Selector
+from qunyou.features.lore.settings import LoreRules, LoreSettings
+from qunyou.features.lore.shortlist import Shortlist
+from qunyou.features.lore.situation import Timers
+from qunyou.features.lore.skillify import Skillifier
+from qunyou.features.lore.story import VARIABLES, Story
+from qunyou.prompt.personas import Persona
+
+TIMERS = "lore"
+
+
+def card_book(card: str) -> str:
+    """What the book inside a card is called, apart from the owner's other books."""
+    return book_name(f"{card}（卡内）")
+
+
+def carried_by(persona: Persona) -> tuple[str, ...]:
+    """The book that its card holds, or names."""
+    if persona.card.book:
+        return (card_book(persona.card_name),)
+    return (persona.card.extensions.world,) if persona.card.extensions.world else ()
+
+
+class Lore:
+    def __init__(self, bot: Host[LoreSettings]) -> None:
+        config, store, models, jobs = bot.config, bot.store, bot.models, bot.jobs
+        self.config, self._store, self._alerts = config, store, bot.alerts
+        self.personas, self.lines = bot.personas, store.lines
+        self._vectors = Vectors(store.database)
+        self._troubled: dict[str, tuple[Chat, Entry]] = {}
+        self.files = BookFiles(config.paths.agent / "books")
+        self.tables = OwnerTables(config.paths.agent / "tables.db")
+        self.javascript = JavaScript()
+        self.decisions = Decisions(store.database)
+        self.skillifier = Skillifier(config, models, jobs, self.files)
+        self.shortlist = Shortlist(models, self._vectors, jobs)
+        judge = Judge(config, models, self.shortlist)
+        self.selector = Selector(models, jobs, judge, self.javascript, self.tables, self.decisions)
+        self.story = Story(store.database, self.tables)
+
+    async def reload(self) -> list[str]:
+        report = await self.files.reload()
+        try:
+            await self.tables.reload()
+        except UserError as error:
+            report.append(str(error))
+        settings = self.config.settings
+        bound = {
+            name for chat in (None, *map(Chat.parse, settings.chats)) for name in self.bound(chat)
+        }
+        missing = sorted(name for name in bound if not self.files.find(name))
+        return report + [f"lore_books 里的世界书 {name} 不存在" for name in missing]
+
+    async def close(self) -> None:
+        self.javascript.close()
+
+    def recognise(self, data: Any) -> bool:
+        return formats.recognise(data)
+
+    def check_book(self, name: str, data: Any) -> None:
+        """Raise the `UserError` that `add_book` would, and write nothing."""
+        formats.parse(name, data)
+
+    async def add_book(self, name: str, data: Any) -> list[str]:
+        """Add or update a book in any dialect, and say what became of it."""
+        book, parsed = await self.files.add(name, data)
+        report = [f"世界书 {book.name}：{len(book.entries)} 个条目"]
+        if book.skills:
+            missing = len(book.eligible) - len(book.managed)
+            report.append(f"{len(book.managed)} 个条目有 Skill 元数据，{missing} 个还需要 Skill 化")
+        if parsed.restored:
+            report.append(f"{parsed.restored} 个条目导出时正被接管，已恢复原样；模式请另行选择")
+        return report
+
+    def export(self, name: str) -> dict[str, Any]:
+        book = self.files.get(name)
+        return formats.world_info(book.header, book.entries, book.skills)
+
+    async def clear(self, name: str) -> None:
+        """清理并初始化: the book's metadata, links, mode and tuning go; its entries stay."""
+        await self._let_go(name)
+        await self.files.configure(name, mode=None, tuning={}, skills=[])
+
+    async def remove(self, name: str) -> None:
+        """A book that came in a card leaves the card too, so that it stays away."""
+        await self._let_go(name)
+        await self.files.remove(name)
+        for card in self.personas.cards.names():
+            if name == card_book(card):
+                self.personas.cards.edit(card, lambda old: old.edited({"character_book": None}))
+
+    async def _let_go(self, name: str) -> None:
+        name = self.files.get(name).name
+        await self.skillifier.stop(name)
+        self.skillifier.progress.pop(name, None)
+        await self._vectors.keep(name, ())
+
+    def bound(self, chat: Chat | None) -> tuple[str, ...]:
+        """The chat's own books, or with None the global ones."""
+        settings = self.config.settings
+        rules = settings.chats.get(chat.key) if chat else settings
+        return rules.lore_books if isinstance(rules, LoreRules) else ()
+
+    def bind(self, name: str, chat: Chat | None = None, *, on: bool = True) -> None:
+        """Use a book in all chats or in one, or stop using it."""
+        names = self._toggled(self.bound(chat), name, on)
+        self.config.update({"lore_books": names or None}, chat)
+
+    def bind_to_card(self, name: str, card: str, *, on: bool = True) -> None:
+        bound = dict(self.config.settings.lore_card_books)
+        bound[card] = self._toggled(bound.get(card, ()), name, on)
+        kept = {key: names for key, names in bound.items() if names}
+        self.config.update({"lore_card_books": kept or None})
+
+    def books(self, chat: Chat, card: str = "", card_books: Sequence[str] = ()) -> list[Book]:
+        """Those in use, by priority: the chat's, the card's, then the global ones."""
+        if not self.files.books:
+            return []
+        settings = self.config.settings
+        own = self.bound(chat)
+        names = (*own, *card_books, *settings.lore_card_books.get(card, ()), *settings.lore_books)
+        return list(dict.fromkeys(filter(None, map(self.files.find, names))))
+
+    def books_of(self, chat: Chat, persona: Persona | None = None) -> list[Book]:
+        if not self.files.books:
+            return []
+        persona = persona or self.personas.of(chat, self.config.settings.of(chat))
+        return self.books(chat, persona.card_name, carried_by(persona))
+
+    def variables(self, chat: Chat, books: Sequence[Book]) -> dict[str, Any]:
+        """The chat's variables over the books' seeds."""
+        seeds: dict[str, Any] = {}
+        for book in reversed(books):
+            seeds = merged(seeds, book.seeds.values, depth=20)
+        # Merging any deeper would bring back what the story has removed.
+        return merged(seeds, self._store.values(chat, VARIABLES).peek(), depth=1)
+
+    async def save_variables(
+        self, chat: Chat, values: dict[str, Any], *, replace: bool = False
+    ) -> None:
+        await self._store.values(chat, VARIABLES).update(values, replace=replace)
+
+    def timers(self, chat: Chat) -> Timers:
+        return Timers(**self._store.values(chat, TIMERS).peek())
+
+    async def save_timers(self, chat: Chat, timers: Timers) -> None:
+        await self._store.values(chat, TIMERS).update(asdict(timers))
+
+    async def reset(self, chat: Chat) -> None:
+        """Start the story over. The tables are the owner's, and stay."""
+        for space in (VARIABLES, TIMERS):
+            await self._store.values(chat, space).update({}, replace=True)
+
+    def report(self, chat: Chat, selection: Selection) -> None:
+        """Tell the owner of each trouble once; withdraw it when the entry works or is edited."""
+        alerts, outcome = self._alerts, selection.outcome
+        for key, (where, entry) in list(self._troubled.items()):
+            book = self.files.books.get(entry.book)
+            edited = not book or book.by_uid.get(entry.uid) is not entry
+            works = where == chat and entry in outcome.active and entry not in outcome.problems
+            if works or edited:
+                alerts.clear(key)
+                del self._troubled[key]
+        for entry, problem in outcome.problems.items():
+            self._troubled[key := f"lore:{entry.book}/{entry.uid}"] = chat, entry
+            alerts.report(key, f"世界书条目 {entry.label}：{problem}（在 {chat}）")
+        if selection.ruling and selection.ruling.problem:
+            text = f"世界书决策失败，暂时改用关键词：{selection.ruling.problem}"
+            alerts.report("lore:judge", text, tell=False)
+        elif selection.ruling:
+            alerts.clear("lore:judge")
+
+    def _toggled(self, names: Sequence[str], name: str, on: bool) -> tuple[str, ...]:
+        def proper(given: str) -> str:
+            return book.name if (book := self.files.find(given)) else book_name(given)
+
+        return (*(other for other in names if proper(other) != proper(name)), *[proper(name)] * on)

@@ -1,0 +1,1 @@
+"""What an entry may hold besides words: EJS, variables, and placeholders for tables."""

@@ -1,0 +1,170 @@
+"""A chat's variables: how a book seeds them, and how a model advances them."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from qunyou.chat.errors import UserError
+from qunyou.config.files import parse_yaml
+from qunyou.features.lore.scripting.literals import closing, expression, literal
+
+STATS = "stat_data"
+MAX_CHARS = 100_000
+MAX_DEPTH = 20
+MAX_UPDATES = 200
+
+BLOCK = re.compile(
+    r"(?:```\w*\s*)?<\s*UpdateVariables?\b[^<>]*>(.*?)"
+    r"(?:<\s*/\s*UpdateVariables?\s*>(?:\s*```(?!\w))?|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+ASIDE = re.compile(r"<(Analy[sz](?:is|e))>.*?</\1>", re.IGNORECASE | re.DOTALL)
+COMMAND = re.compile(r"_\.(set|add|assign|insert|remove|unset|delete)\s*(?=\()|(?=\[\s*\{)")
+PATCH_VERBS = {"replace": "set", "add": "insert", "insert": "insert", "delta": "add"}
+
+
+class Update(NamedTuple):
+    verb: str
+    """set, add (to a number), insert (into a list), remove, or discard (an item by its value)."""
+    path: list[str]
+    value: Any = None
+
+
+def steps(path: Any) -> list[str]:
+    """`a.b[0]`, or the JSON Pointer `/a/b/0`."""
+    if (path := str(path).strip()).startswith("/"):
+        return [step.replace("~1", "/").replace("~0", "~") for step in path[1:].split("/")]
+    return re.findall(r"""[^.\[\]"']+""", path)
+
+
+def checked(value: Any) -> Any:
+    """A copy that is plain JSON. Raises `UserError` if it is too large to keep."""
+    text = ""
+    try:
+        for piece in json.JSONEncoder(ensure_ascii=False, default=str).iterencode(value):
+            if len(text := text + piece) > MAX_CHARS:
+                raise UserError(f"变量太大，一共最多 {MAX_CHARS} 个字")
+        return json.loads(text.encode(errors="replace"), parse_constant=lambda _: None)
+    except (TypeError, ValueError, RecursionError):
+        raise UserError("变量嵌套得太深，或者不能保存为 JSON") from None
+
+
+def read_object(text: str, name: str) -> dict[str, Any]:
+    """JSON5 or YAML, perhaps in a code fence or an `<initvar>` tag."""
+    text = re.sub(r"(?im)^\s*(```\w*|</?initvar>)\s*$", "", text).strip()
+    try:
+        value = literal(expression(text))
+    except UserError:
+        value = parse_yaml(text, name) if text else {}
+    if not isinstance(value, dict):
+        raise UserError(f"{name} 应该是 JSON 或 YAML 的对象，例如 好感度: 0")
+    return dict(checked(value))
+
+
+def merged(under: Mapping[str, Any], over: Mapping[str, Any], depth: int) -> dict[str, Any]:
+    """`over` laid over `under`, and so on in objects down to `depth` levels below."""
+    both = {**under, **over}
+    for key in over if depth else ():
+        if isinstance(under.get(key), dict) and isinstance(over[key], dict):
+            both[key] = merged(under[key], over[key], depth - 1)
+    return both
+
+
+def split_blocks(text: str) -> tuple[str, list[str]]:
+    """The text without its `<UpdateVariable>` blocks, even one cut short, and the blocks."""
+    blocks: list[str] = []
+    while found := BLOCK.findall(text):
+        blocks += found
+        text = BLOCK.sub("", text).strip()
+    return text, blocks
+
+
+def read_updates(block: str) -> tuple[list[Update], list[str]]:
+    """The `_.set(…)` commands and JSON Patches of a block, and what could not be read."""
+    block, end = ASIDE.sub("", block[:MAX_CHARS]), 0
+    updates: list[Update] = []
+    problems = []
+    for _, found in zip(range(MAX_UPDATES), COMMAND.finditer(block), strict=False):
+        if found.start() < end:
+            continue
+        end = closing(block, found.end())
+        try:
+            node = expression(f"{found[1] or ''}{block[found.end() : end]}")
+            if isinstance(node, ast.Call):
+                updates.append(_command(found[1], *map(literal, node.args)))
+            else:
+                updates += _patch(literal(node)[:MAX_UPDATES])
+        except (UserError, TypeError, LookupError):
+            problems.append(f"看不懂这条更新：{block[found.start() :][:60]}")
+    return updates, problems
+
+
+def _command(verb: str, path: Any, *values: Any) -> Update:
+    where = steps(path)
+    if verb in ("set", "add"):
+        return Update(verb, where, values[-1])
+    if verb in ("assign", "insert"):
+        return Update("insert", [*where, str(values[0]) if values[1:] else "-"], values[-1])
+    return Update("discard", where, values[0]) if values else Update("remove", where)
+
+
+def _patch(operations: list[Any]) -> Iterator[Update]:
+    for operation in operations:
+        path = steps(operation["path"])
+        if operation["op"] == "remove":
+            yield Update("remove", path)
+        else:
+            yield Update(PATCH_VERBS[operation["op"]], path, operation["value"])
+
+
+def updated(variables: Mapping[str, Any], update: Update) -> dict[str, Any]:
+    """A changed copy. A path is inside `stat_data` unless it names another variable."""
+    if not 0 < len(update.path) <= MAX_DEPTH:
+        raise UserError(f"变量的路径不能为空，也不能超过 {MAX_DEPTH} 层")
+    result: dict[str, Any] = checked(variables)
+    first, stats = update.path[0], result.get(STATS)
+    inside = first not in result or (isinstance(stats, dict) and first in stats)
+    *parents, last = [STATS, *update.path] if inside and first != STATS else update.path
+    holder: Any = result
+    try:
+        for step in parents:
+            holder = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[int(step)]
+            if _described(holder) and isinstance(holder[0], dict | list) and last != "0":
+                holder = holder[0]
+        _change(holder, last, update)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        raise UserError(f"没法这样修改变量 {'.'.join(update.path)}") from None
+    return dict(checked(result))
+
+
+def _described(value: Any) -> bool:
+    """Older books keep `[value, description]` pairs."""
+    return isinstance(value, list) and len(value) == 2 and isinstance(value[1], str)
+
+
+def _change(holder: Any, last: str, update: Update) -> None:
+    verb, _, value = update
+    if verb == "insert" and isinstance(holder, list):
+        holder.insert(len(holder) if last == "-" else int(last), value)
+        return
+    key: Any = int(last) if isinstance(holder, list) else last
+    old = holder[key] if isinstance(holder, list) else holder.get(key)
+    if verb == "remove":
+        del holder[key]
+    elif verb == "discard":
+        by_key = isinstance(old, dict) or isinstance(value, int)
+        del old[value if by_key else old.index(value)]
+    elif last == "-":
+        holder.update(value)
+    elif _described(old) and not isinstance(value, list):
+        _change(old, "0", update)
+    elif verb == "add":
+        total = round(float(old or 0) + float(value), 10)
+        holder[key] = int(total) if total.is_integer() else total
+    else:
+        numeric = isinstance(old, int | float) and re.fullmatch(
+            r"-?(0|[1-9]\d*)(\.\d+)?", str(value)
+        )
+        holder[key] = json.loads(str(value)) if numeric else value

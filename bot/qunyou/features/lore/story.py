@@ -1,0 +1,103 @@
+"""Where the words in a chat's variables and tables came from, so that forgetting reaches them."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
+from qunyou.features.lore.owner_tables import OwnerTables
+from qunyou.features.lore.table_queries import NUMBER
+from qunyou.store.database import Database
+from qunyou.store.lines import Reason
+from qunyou.store.sqlite import upsert
+from qunyou.store.tables import chat_values as table
+from qunyou.store.values import Values
+
+VARIABLES, SOURCES = "variables", "story_sources"
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """The keys and strings of a JSON value, other than numbers."""
+    if isinstance(value, str) and value and not NUMBER.fullmatch(value):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from texts_in(part)
+
+
+class Story:
+    """For each holder (a table's name, or "" for the variables), its texts' source lines."""
+
+    def __init__(self, database: Database, tables: OwnerTables) -> None:
+        self._database, self._tables = database, tables
+
+    def sources(self, chat: Chat) -> set[int]:
+        holders = Values(self._database, chat, SOURCES).peek().values()
+        return {line for texts in holders for lines in texts.values() for line in lines}
+
+    async def record(
+        self, chat: Chat, holder: str, new: Mapping[str, list[int]], content: Any
+    ) -> None:
+        """Note the sources of `new` texts, and drop those of texts no longer in `content`."""
+        values, present = Values(self._database, chat, SOURCES), {*map(_digest, texts_in(content))}
+        known = await values.get(holder, {}) | {_digest(text): new[text] for text in new}
+        await values.set(holder, {key: known[key] for key in known.keys() & present})
+
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
+        """The story outlives lines that merely grew old."""
+        ids = {line.id for line in going}
+        for chat in {line.chat for line in going}:
+            for holder, texts in _read(connection, chat, SOURCES).items():
+                if not (doomed := {key for key in texts if ids.intersection(texts[key])}):
+                    continue
+                kept = {key: texts[key] for key in texts.keys() - doomed}
+                _write(connection, chat, SOURCES, {holder: kept})
+                if reason == "retention":
+                    continue
+                if holder:
+                    # The owner may have deleted the table since.
+                    with suppress(UserError), self._tables.editing(chat, holder) as found:
+                        found.rows = [[_without(c, doomed) for c in row] for row in found.rows]
+                else:
+                    variables = _read(connection, chat, VARIABLES)
+                    connection.execute(table.delete().where(*_place(chat, VARIABLES)))
+                    _write(connection, chat, VARIABLES, _without(variables, doomed))
+
+
+def _without(value: Any, doomed: Collection[str]) -> Any:
+    """A forgotten key or item of a list goes, and another forgotten text becomes empty."""
+
+    def gone(part: Any) -> bool:
+        return isinstance(part, str) and _digest(part) in doomed
+
+    if isinstance(value, dict):
+        return {key: _without(item, doomed) for key, item in value.items() if not gone(key)}
+    if isinstance(value, list):
+        # In a `[value, description]` pair, the description must not take the value's place.
+        paired = len(value) == 2 and isinstance(value[1], str) and not gone(value[1])
+        return [_without(item, doomed) for item in value if paired or not gone(item)]
+    return "" if gone(value) else value
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def _place(chat: Chat, space: str) -> tuple[Any, Any]:
+    return table.c.chat == chat.key, table.c.space == space
+
+
+def _read(connection: Connection, chat: Chat, space: str) -> dict[str, Any]:
+    rows = connection.execute(select(table.c.key, table.c.value).where(*_place(chat, space)))
+    return {key: json.loads(value) for key, value in rows}
+
+
+def _write(connection: Connection, chat: Chat, space: str, values: dict[str, Any]) -> None:
+    place = {"chat": chat.key, "space": space}
+    upsert(connection, table, [place | {"key": k, "value": json.dumps(values[k])} for k in values])

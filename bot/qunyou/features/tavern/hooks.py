@@ -1,0 +1,134 @@
+"""Personas in a run: Agent Results, `persist/`, variables, and role-play's manners."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from qunyou.agent.bubbles import split
+from qunyou.agent.context import RunContext
+from qunyou.agent.feature import Host
+from qunyou.agent.turn import Turn
+from qunyou.agent.turn_setup import presentable
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.config.personas import SHIPPED
+from qunyou.features.lore.lore import Lore, card_book
+from qunyou.features.tavern.markup import without_html, without_thinking
+from qunyou.features.tavern.notebook import SPACE, Notebook, forgetting
+from qunyou.features.tavern.replies import replies_before
+from qunyou.features.tavern.results import recount
+from qunyou.features.tavern.scripts import rewrite, rewrite_output
+from qunyou.prompt.preset import RESULTS
+from qunyou.prompt.profile import READ_NOTEBOOK
+from qunyou.prompt.scene import Block, Scene
+from qunyou.tools.plugin import Builtins
+
+VARIABLES = "variables"
+
+
+def enter_runs(bot: Host, lore: Lore) -> None:
+    hooks = _Hooks(bot, lore)
+    bot.on_forget(forgetting)
+    bot.on_prompt(hooks.prepare)
+    bot.on_request(lambda turn: rewrite(turn.persona, turn.scene))
+    bot.on_reply(hooks.outgoing)
+    bot.on_finished(hooks.finished)
+    bot.on_reset(hooks.reset)
+    bot.on_reload(hooks.reload)
+    builtins = Builtins()
+
+    @builtins.function(rare=True, effect="read")
+    async def read_persist(ctx: RunContext, path: str = "") -> str:
+        """读本会话的笔记 persist/"""
+        return hooks.notebook(ctx.turn).read(path)
+
+    @builtins.function(rare=True)
+    async def write_persist(ctx: RunContext, path: str, content: str) -> str:
+        """覆盖写笔记，留空即删除"""
+        hooks.notebook(ctx.turn).write(path, content)
+        return "已记下"
+
+    bot.functions(builtins)
+
+
+class _Hooks:
+    def __init__(self, bot: Host, lore: Lore) -> None:
+        self._bot, self._store, self._lore = bot, bot.store, lore
+
+    def notebook(self, turn: Turn) -> Notebook:
+        if SPACE not in turn.state:
+            turn.state[SPACE] = Notebook(self._store.values(turn.chat, SPACE))
+        notebook: Notebook = turn.state[SPACE]
+        turn.trace.saw(notebook.sources)
+        return notebook
+
+    async def prepare(self, turn: Turn) -> None:
+        persona, scene = turn.persona, turn.scene
+        scene.players, scene.roleplay = persona.players, persona.roleplay
+        if persona.reads_variables:
+            scene.variables = self._store.values(turn.chat, VARIABLES).peek() | scene.variables
+        if persona.roleplay:
+            text = self._bot.config.prompt("roleplay")
+            scene.standing.append(Block("角色扮演", "system", text, fixed=True))
+        if not persona.agent_mode:
+            return
+        if self._may_read(turn) and (overview := self.notebook(turn).overview()):
+            scene.notes.append(Block("persist/", "user", f"（你的笔记）\n{overview}", varies=True))
+        if RESULTS in persona.preset.active and scene.history and turn.settings.agent_results_chars:
+            start = persona.first_shown(scene.history, {t.line.id for t in turn.triggers})
+            first = scene.history[start]
+            replies = await replies_before(self._store.database, first, turn.reset_at)
+            scene.results, shown = recount(
+                presentable(turn.settings, replies), turn.settings.agent_results_chars
+            )
+            turn.trace.saw(shown)
+
+    async def outgoing(self, turn: Turn, text: str) -> str:
+        """An owner's preset may well ask for thinking aloud; the default never does."""
+        text = await rewrite_output(turn.persona, turn.scene, text)
+        if turn.persona.roleplay:
+            return without_html(without_thinking(text))
+        return text if turn.settings.preset == SHIPPED else without_thinking(text)
+
+    async def finished(self, turn: Turn) -> None:
+        scene = turn.scene
+        if SPACE in turn.state:
+            causes = [trigger.line for trigger in turn.triggers] or turn.fresh
+            await self.notebook(turn).commit(line.id for line in causes)
+        changed = scene.changed_variables.items()
+        if new := {name: value for name, value in changed if scene.variables.get(name) != value}:
+            await self._store.values(turn.chat, VARIABLES).update(new)
+
+    async def reset(self, chat: Chat) -> str | None:
+        """In role-play a reset starts a new story: an empty notebook, and the card's greeting."""
+        config = self._bot.config
+        settings = config.settings.of(chat)
+        if not settings.roleplay:
+            return None
+        await self._store.values(chat, SPACE).update({}, replace=True)
+        persona = self._bot.personas.of(chat, settings)
+        asker = "" if chat.is_group else self._store.chats.name_of(chat, chat.id) or "你"
+        scene = Scene(chat, datetime.now(settings.zone), config.names[0], asker, [])
+        greeting = persona.macros(scene).expand(persona.card.greeting(group=chat.is_group))
+        greeting = without_html(without_thinking(await rewrite_output(persona, scene, greeting)))
+        return "\n".join(split(greeting, whole=True)) or None
+
+    async def reload(self) -> list[str]:
+        """A card that was copied into its folder by hand gets its book, as if it were imported."""
+        cards, lore = self._bot.personas.cards, self._lore
+        report: list[str] = []
+        for name in cards.names():
+            if lore.files.find(card_book(name)):
+                continue
+            book = None
+            with suppress(UserError):  # The folder reports a card that it cannot read.
+                book = cards.get(name).book
+            try:
+                report += await lore.add_book(card_book(name), book) if book else ()
+            except UserError as error:
+                report.append(f"角色卡 {name} 里的世界书没有载入：{error}")
+        return report
+
+    def _may_read(self, turn: Turn) -> bool:
+        capabilities = self._bot.tools
+        function = capabilities.catalog.functions[READ_NOTEBOOK]
+        return not capabilities.availability(turn.scope).withheld(function)

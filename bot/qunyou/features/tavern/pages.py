@@ -1,0 +1,125 @@
+"""人设: importing, choosing and exporting, and the preview of a chat's request."""
+
+import json
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+
+from qunyou.agent.importing import Report, Upload
+from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Chat
+from qunyou.features.tavern import tavern
+from qunyou.features.tavern.containers import MAX_FILE_BYTES
+from qunyou.features.tavern.exporting import bundle, card_picture
+from qunyou.features.tavern.tavern import Tavern
+from qunyou.prompt.card import Card
+from qunyou_webui.forms import Setting, save_settings, settings_form
+from qunyou_webui.page import Nav, Page, Visit, url
+
+router = APIRouter(prefix="/personas")
+NAV = Nav("人设", "/webui/personas", "user", 21)
+Kind = Literal["card", "preset", "profile"]
+
+
+def choices(page: Visit[Tavern]) -> list[Setting]:
+    folders = page.service.personas.folders
+    options = {kind: folder.labels() for kind, folder in folders.items()}
+    return settings_form(page, [*folders, "agent_mode", "roleplay"], page.chat(), options)
+
+
+def overview(page: Visit[Tavern], reports: list[Report]) -> Response:
+    values: dict[str, Any] = {"form": choices(page), "chat": page.chat(), "limit": MAX_FILE_BYTES}
+    together = {kind: name for report in reports for kind, name in report.choices.items()}
+    return page.render("tavern/list.html", reports=reports, together=together, **values)
+
+
+def download(page: Visit[Tavern], name: str, data: dict[str, Any]) -> Response:
+    text = json.dumps(data, ensure_ascii=False, indent=2)
+    return page.download(f"{name}.json", text.encode(errors="backslashreplace"))
+
+
+@router.get("")
+async def show(page: Page[Tavern]) -> Response:
+    return overview(page, [])
+
+
+@router.post("")
+async def choose(page: Page[Tavern]) -> Response:
+    save_settings(page, choices(page), page.chat())
+    return page.redirect(url(NAV.href, chat=page.chat()), "已保存，下一条回复就生效")
+
+
+@router.post("/import")
+async def upload(page: Page[Tavern]) -> Response:
+    reports, causes = [], []
+    for name, data in await page.files(limit=MAX_FILE_BYTES):
+        try:
+            reports.append(await page.service.import_upload(Upload(name, data)))
+        except UserError as error:
+            causes.append(str(error))
+    return overview(page.reject("；".join(causes), "file") if causes else page, reports)
+
+
+@router.post("/use")
+async def use(page: Page[Tavern]) -> Response:
+    folders = page.service.personas.folders
+    chosen = {kind: name for kind in folders if (name := page.text(kind))}
+    for kind, name in chosen.items():
+        folders[kind].get(name)
+    page.service.config.update(chosen, page.chat())
+    return page.redirect(url(NAV.href, chat=page.chat()), "已启用，下一条回复就生效")
+
+
+@router.post("/new")
+async def new_card(page: Page[Tavern]) -> Response:
+    name = page.text("name").strip()
+    card = Card(name=name, description=page.text("identity"), personality=page.text("style"))
+    try:
+        stored = tavern.create(page.service, "card", name, card)
+    except UserError as error:
+        return overview(page.reject(error, "name"), [])
+    if page.flag("use"):
+        page.service.config.update({"card": stored}, page.chat())
+    return page.redirect(url(NAV.href, chat=page.chat()), f"已创建 {stored}")
+
+
+@router.post("/copy/{kind}")
+async def copy(page: Page[Tavern], kind: Kind) -> Response:
+    source = page.service.personas.folders[kind].get(page.text("name"))
+    name = tavern.create(page.service, kind, page.text("copy"), source)
+    return page.redirect(url(f"{NAV.href}/{kind}", name=name), f"已另存为 {name}")
+
+
+@router.post("/delete/{kind}")
+async def delete(page: Page[Tavern], kind: Kind) -> Response:
+    name = page.text("name")
+    tavern.delete(page.service, kind, name)
+    restored = page.service.personas.folders[kind].is_shipped(name)
+    return page.redirect(NAV.href, "已恢复内置的内容" if restored else "已删除")
+
+
+@router.get("/export/{kind}")
+async def export(page: Page[Tavern], kind: Kind, name: str = "") -> Response:
+    return download(page, name, page.service.personas.folders[kind].get(name).export())
+
+
+@router.get("/picture")
+async def export_picture(page: Page[Tavern], name: str = "") -> Response:
+    return page.download(f"{name}.png", card_picture(page.service, name))
+
+
+@router.post("/bundle")
+async def export_bundle(page: Page[Tavern]) -> Response:
+    name = page.text("name")
+    data = bundle(page.service, name, page.text("profile"), page.texts("skills"))
+    return download(page, name, data)
+
+
+@router.get("/preview")
+async def preview(page: Page[Tavern]) -> Response:
+    chat = page.chat() or next(iter(page.served()), Chat("group", "preview", "sandbox"))
+    try:
+        result = await tavern.preview(page.service, chat, replyer=page.text("stage") == "replyer")
+    except UserError as error:
+        return page.render("tavern/preview.html", chat=chat, problem=str(error))
+    return page.render("tavern/preview.html", chat=chat, problem="", preview=result)

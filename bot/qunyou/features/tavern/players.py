@@ -1,0 +1,33 @@
+"""A player's character name, in role-play."""
+
+from qunyou.agent.commands import Order
+from qunyou.agent.feature import Host
+from qunyou.chat.errors import UserError
+from qunyou.config.blocked import blocked_word
+from qunyou.prompt.personas import PLAYERS
+from qunyou.prompt.transcript import MAX_NAME_CHARS, SELF, as_name
+
+
+async def set_name(bot: Host, order: Order) -> str:
+    typed = order.argument.strip()
+    settings = bot.config.settings.of(order.chat)
+    if not settings.roleplay:
+        raise UserError("这里没有开启角色扮演，主人可以在“人设”页打开")
+    players = bot.store.values(order.chat, PLAYERS)
+    if not typed:
+        await players.delete(order.sender.id)
+        return "已改回你自己的名字"
+    if len(typed) > MAX_NAME_CHARS:
+        raise UserError(f"角色名最多 {MAX_NAME_CHARS} 个字")
+    if blocked_word(settings, name := as_name(typed)):
+        raise UserError("这个名字不能用，换一个吧")
+    others = (taken for user, taken in players.peek().items() if user != order.sender.id)
+    if name in (
+        SELF,
+        bot.personas.of(order.chat, settings).name,
+        *bot.config.names,
+        *others,
+    ):
+        raise UserError("这个名字已经有人用了")
+    await players.set(order.sender.id, name)
+    return f"你在这里的角色名是 {name}"

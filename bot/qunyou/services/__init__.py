@@ -1,1 +1,0 @@
-"""What the owner can do, for chat commands, the command line and the WebUI alike."""

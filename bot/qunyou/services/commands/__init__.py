@@ -1,1 +1,0 @@
-"""The `/agent.*` chat commands. Each module's `COMMANDS` is picked up by the router."""

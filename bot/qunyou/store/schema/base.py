@@ -1,5 +1,0 @@
-"""The catalogue that every table joins."""
-
-from sqlalchemy import MetaData
-
-metadata = MetaData()

@@ -1,1 +1,0 @@
-"""Macros, EJS and placeholders."""

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.features.lore.parts import open_lore
+
+
+@pytest.fixture
+async def rig(tmp_path, model):
+    async with open_lore(tmp_path, model) as parts:
+        yield parts

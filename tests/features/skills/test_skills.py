@@ -1,0 +1,230 @@
+"""A skill's whole life, and what the model sees of it."""
+
+import json
+import re
+
+import pytest
+
+from qunyou.chat.errors import UserError
+from qunyou.features.skills import editing as skills
+from qunyou.features.skills.pages import warnings
+from qunyou.testing import call
+from qunyou.tools.scope import Narrowing
+from qunyou_webui import switches
+from tests.tools.support import put, zipped
+from tests.tools.talk import prompt, result, results
+
+BUILT_IN = "怎么和我聊天"
+PACKAGE = {
+    "pack/SKILL.md": "---\nname: maps\ndescription: 地图\nlicense: MIT\n---\n见 refs/north.md",
+    "pack/refs/north.md": "北边有山",
+}
+
+
+@pytest.fixture
+def files(bot):
+    return bot.services.skills
+
+
+@pytest.fixture
+def folder(data):
+    return data / "plugins/agent/skills"
+
+
+def row(files, name):
+    return next(row for row in switches.skills(files.tools) if row.name == name)
+
+
+def read(name, **more):
+    return call("get_skill_content", name=name, **more)
+
+
+async def seen(bot, name, body):
+    """Whether the body is in the prompt, the name is listed, and the body can be read."""
+    listing, content = await results(bot, call("list_skills") + read(name))
+    first = bot.model.asked("think")[-2]
+    return body in first.text, f"{name}: [" in listing, body in content
+
+
+async def test_the_two_switches_are_independent(bot, files):
+    skills.create(files, "接龙", "接龙规则", "同音可以接")
+    assert (row(files, "接龙").kind, row(files, "接龙").chars) == ("用户", 5)
+    assert "接龙: [用户] 接龙规则" in await result(bot, call("list_skills"))
+    assert await seen(bot, "接龙", "同音可以接") == (False, True, True)
+    switches.set_embedded(files.tools, "接龙", True)
+    assert await seen(bot, "接龙", "同音可以接") == (True, False, False)
+    switches.set_skill(files.tools, "接龙", False)
+    assert await seen(bot, "接龙", "同音可以接") == (False, False, False)
+    switches.set_skill(files.tools, "接龙", True)
+    await bot.restart()
+    assert await seen(bot, "接龙", "同音可以接") == (True, False, False)
+
+
+async def test_without_list_skills_the_page_warns_and_embedded_skills_stay(bot, files):
+    skills.create(files, "格式", "", "句尾加喵")
+    switches.set_embedded(files.tools, "格式", True)
+    assert warnings(files) == []
+    switches.set_function(bot.runtime, "list_skills", False)
+    assert "list_skills" in warnings(files)[0]
+    asked = await prompt(bot)
+    assert "list_skills" not in asked.tools
+    assert "句尾加喵" in asked.text
+
+
+async def test_a_built_in_is_overridden_and_restored_but_never_deleted(bot, files, folder):
+    shipped = skills.get(files, BUILT_IN)
+    original = shipped.file.read_bytes()
+    for refused in (skills.delete, skills.restore):
+        with pytest.raises(UserError, match="内置技能"):
+            refused(files, BUILT_IN)
+    skills.override(files, BUILT_IN)
+    assert row(files, BUILT_IN).kind == "内置（已修改）"
+    skills.edit(files, BUILT_IN, "", "# 新的说法\n先喊老大")
+    assert row(files, BUILT_IN).description == "新的说法"
+    assert "先喊老大" in await result(bot, read(BUILT_IN))
+    assert shipped.file.read_bytes() == original
+
+    switches.set_embedded(files.tools, BUILT_IN, True)
+    skills.restore(files, BUILT_IN)
+    assert skills.get(files, BUILT_IN) == shipped
+    assert not list(folder.iterdir())
+    assert row(files, BUILT_IN).embedded
+
+
+async def test_deleting_a_users_skill_clears_its_switches(bot, files, folder):
+    skills.create(files, "接龙", "", "同音可以接")
+    switches.set_embedded(files.tools, "接龙", True)
+    switches.set_skill(files.tools, "接龙", False)
+    skills.delete(files, "接龙")
+    assert not list(folder.iterdir())
+    assert "接龙" not in json.dumps(bot.runtime.config.settings.model_dump(), ensure_ascii=False)
+
+
+async def test_a_plugins_skill_can_only_be_switched(bot, files, folder):
+    name = "每日签到"
+    for change in (skills.delete, skills.override, lambda *a: skills.edit(*a, "", "改")):
+        with pytest.raises(UserError, match="只能开关"):
+            change(files, name)
+    with pytest.raises(UserError, match="只能开关"):
+        switches.set_embedded(files.tools, name, True)
+    assert not folder.exists()
+
+    put(folder / f"{name}.md", "冒名的正文")
+    bot.set(skills_embed=[name])
+    await bot.runtime.reload()
+    assert f"{name}: [插件提供]" in await result(bot, call("list_skills"))
+    assert await seen(bot, name, "漏一天") == (False, True, True)
+    switches.set_skill(files.tools, name, False)
+    assert await seen(bot, name, "漏一天") == (False, False, False)
+
+
+async def test_the_name_rules(files, folder):
+    put(folder / "ByHand.MD", "手放的")
+    causes = {f"a{mark}b": "不能含" for mark in '\\/:*?"<>|\n'} | {
+        "": "不能为空",
+        ".a": "开头",
+        "a.": "结尾",
+        " a": "空格",
+        "a\u3000": "空格",
+        "长" * 65: "64",
+        "con": "保留名",
+        "LPT1.txt": "保留名",
+        "byhand": "同名",
+        BUILT_IN: "同名",
+        "每日签到": "同名",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(UserError, match=cause):
+            skills.create(files, name, "", "正文")
+    for body, cause in ((" \n", "正文不能为空"), ("长" * 2**19, "1 MiB")):
+        with pytest.raises(UserError, match=cause):
+            skills.create(files, "好名字", "", body)
+    assert [file.name for file in folder.iterdir()] == ["ByHand.MD"]
+
+
+async def test_embed_in_a_file_counts_once_and_other_keys_survive_editing(bot, files, folder):
+    file = put(folder / "格式.md", "---\nembed: 是\ntags: [a]\nwhen_to_use: 总是\n---\n句尾加喵")
+    assert await bot.runtime.reload() == ["新增技能：格式"]
+    assert row(files, "格式").embedded
+    switches.set_embedded(files.tools, "格式", False)
+    skills.edit(files, "格式", "口癖", "句尾加汪")
+    assert await bot.runtime.reload() == []
+    assert not row(files, "格式").embedded
+    assert re.search(r"tags:\s+- a\s+when_to_use: 总是", file.read_text("utf-8"))
+
+
+async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(bot, files, folder):
+    skills.create(files, "接龙", "", "同音可以接")
+    put(folder / "接龙.md", b"\xff\0\xff")
+    [problem] = await bot.runtime.reload()
+    assert "接龙.md" in problem
+    assert warnings(files) == [problem]
+    assert skills.get(files, "接龙").body == "同音可以接"
+
+
+async def test_a_packaged_skills_files_are_read_on_demand(bot, files, folder):
+    assert skills.import_data(files, "download.zip", zipped(PACKAGE)) == "maps"
+    main, north, outside = await results(
+        bot,
+        read("maps")
+        + read("Maps", path="./refs/north.md")
+        + read("maps", path="../../../../config/system/provider.yml"),
+    )
+    assert "参考文件（用 path 读）：refs/north.md" in main
+    assert north == "北边有山"
+    assert "没有文件" in outside
+    skills.edit(files, "maps", "地图", "新正文")
+    assert skills.references(skills.get(files, "maps")) == ["refs/north.md"]
+    skills.delete(files, "maps")
+    assert not list(folder.iterdir())
+
+
+async def test_a_zip_left_in_the_folder_works_and_is_unpacked_when_edited(bot, files, folder):
+    put(folder / "maps.zip", zipped(PACKAGE))
+    await bot.runtime.reload()
+    assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
+    skills.edit(files, "maps", "", "新正文")
+    assert [file.name for file in folder.iterdir()] == ["maps"]
+    assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
+
+
+async def test_importing_never_silently_replaces_and_export_comes_back(files, tmp_path):
+    for path, text in PACKAGE.items():
+        put(tmp_path / path, text)
+    assert skills.import_path(files, tmp_path / "pack") == "maps"
+    assert skills.import_data(files, "again.ttskill", zipped(PACKAGE)) == "maps"
+    with pytest.raises(UserError, match="内容不同"):
+        skills.import_data(files, "maps.md", "别的".encode())
+    skills.import_data(files, "maps.md", "别的".encode(), replace=True)
+    exported = skills.files_of(files, "maps")
+    skills.delete(files, "maps")
+    assert skills.get(files, skills.import_files(files, exported)).body == "别的"
+    with pytest.raises(UserError, match="不能含"):
+        skills.import_files(files, {"SKILL.md": b"---\nname: ../x\n---\nbody"})
+
+
+async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, files):
+    async def narrow(turn):
+        limits = Narrowing(
+            denied_skills=frozenset({BUILT_IN}), read_chars_per_call=4, read_chars_per_run=6
+        )
+        turn.scope = type(turn.scope)(turn.chat, narrowing=limits)
+
+    skills.create(files, "数字", "", "一二三四五六七八九十")
+    bot.runtime.hooks.prompt.append(narrow)
+    denied, first, second, third = await results(
+        bot, read(BUILT_IN), read("数字"), read("数字", start=4), read("数字", start=6)
+    )
+    assert "不可查询" in denied
+    assert first == "一二三四\n（未完，全文共 10 字，用 start=4 接着读）"
+    assert second.startswith("五六\n")
+    assert "用完了" in third
+
+
+async def test_built_in_skills_name_only_real_commands_and_functions(bot, files):
+    catalog = files.tools.catalog
+    text = "\n".join(skill.body for skill in catalog.skills.values())
+    commands = set(re.findall(r"/agent\.(\w+)", text))
+    functions = set(re.findall(r'function="(\w+)"', text))
+    assert {"help", "reset"} <= commands <= set(bot.runtime.router.commands)
+    assert {"check_in", "roll_dice"} <= functions <= set(catalog.functions)

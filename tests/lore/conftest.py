@@ -1,9 +1,0 @@
-import pytest
-
-from tests.lore.parts import open_lore
-
-
-@pytest.fixture
-async def rig(tmp_path, model):
-    async with open_lore(tmp_path, model) as parts:
-        yield parts
