@@ -8,7 +8,7 @@ RUN apt-get update \
 
 # For a mirror: --build-arg PIP_INDEX_URL=...
 ARG PIP_INDEX_URL=https://pypi.org/simple
-COPY pyproject.toml constraints.txt README.md /src/
+COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY bot /src/bot
 COPY webui /src/webui
 COPY res /src/res
