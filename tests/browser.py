@@ -145,3 +145,14 @@ async def web(bot):
 async def tab(bot):
     async with open_tab(bot.url) as page:
         yield page
+
+
+def switch(tab, name):
+    return tab.get_by_role("switch", name=name, exact=True)
+
+
+async def flip(tab, name, toast):
+    from playwright.async_api import expect
+
+    await switch(tab, name).click()
+    await expect(tab.get_by_role("status")).to_contain_text(toast)

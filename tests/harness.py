@@ -275,3 +275,7 @@ class Held:
 
     def release(self):
         self._released.set()
+
+
+def saved_settings(data):
+    return json.loads((data / "config/plugins/agent_config.json").read_text("utf-8"))

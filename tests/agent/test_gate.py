@@ -3,8 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from qunyou.agent import chat_state as room
-from qunyou.agent import worker
+from qunyou.agent import chat_state, worker
 from qunyou.agent.addressing import naming
 from qunyou.agent.conversation import Ration
 from qunyou.testing.model import call, fail
@@ -13,7 +12,7 @@ from tests.harness import OWNER, Held, group, private, until
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(room, "PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(chat_state, "PAUSE_SECONDS", 0.01)
     monkeypatch.setattr(worker, "WAIT_SECONDS", 0.01)
 
 
@@ -131,7 +130,7 @@ async def test_the_judge_is_told_who_said_what_to_whom(bot, qq, model):
 async def test_a_batch_costs_one_call_and_one_members_quota(bot, qq, model, monkeypatch):
     bot.set(**{"limits.user_replies_per_day": 2})
     await bot.ask("先抽谁")
-    monkeypatch.setattr(room, "PAUSE_SECONDS", 1)
+    monkeypatch.setattr(chat_state, "PAUSE_SECONDS", 1)
     model.queue({"action": "continue"}, role="judge")
     await qq.group(1, 20001, "那武器呢")
     await verdict(bot, "今晚开团", user=20002)
@@ -143,7 +142,7 @@ async def test_a_batch_costs_one_call_and_one_members_quota(bot, qq, model, monk
 
 
 async def test_doubts_are_dropped_when_a_direct_call_overtakes_them(bot, qq, model, monkeypatch):
-    monkeypatch.setattr(room, "PAUSE_SECONDS", 60)
+    monkeypatch.setattr(chat_state, "PAUSE_SECONDS", 60)
     await qq.group(1, 20002, "群友说得对")
     assert await bot.ask("你来说") == ["收到"]
     assert (await bot.lines(group(1)))[0].verdict == "随后有人直接叫了它"
@@ -223,9 +222,9 @@ async def test_joining_in_obeys_the_cool_down_and_the_hourly_quota(bot, qq, mode
 
 
 def test_an_hour_of_chatter_reaches_the_judge_at_most_twenty_times(monkeypatch):
-    ration, calls = room.ChatState(group(1), 0).joining_ration, 0
+    ration, calls = chat_state.ChatState(group(1), 0).joining_ration, 0
     for line in range(1000):
-        monkeypatch.setattr(room.time, "monotonic", lambda line=line: line * 3.6)
+        monkeypatch.setattr(chat_state.time, "monotonic", lambda line=line: line * 3.6)
         if ration.due <= line * 3.6:
             ration.take()
             calls += 1
@@ -309,6 +308,6 @@ async def test_groups_off_the_whitelist_are_neither_answered_nor_stored(bot):
 async def test_idle_states_are_given_back(bot, monkeypatch):
     await bot.ask("在吗")
     before = bot.runtime.agent.state(group(1))
-    monkeypatch.setattr(room, "IDLE_SECONDS", -1)
+    monkeypatch.setattr(chat_state, "IDLE_SECONDS", -1)
     await bot.runtime.agent.sweep()
     assert bot.runtime.agent.state(group(1)) is not before

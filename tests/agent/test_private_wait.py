@@ -2,7 +2,7 @@
 
 import pytest
 
-from qunyou.agent import chat_state as room
+from qunyou.agent import chat_state
 from tests.harness import private
 
 TYPING = {"sub_type": "input_status", "user_id": 20001, "group_id": 0}
@@ -49,7 +49,7 @@ async def test_typing_holds_the_answer_for_ten_seconds_at_most(bot, qq, model):
 
 
 async def test_someone_who_never_pauses_is_still_answered(bot, monkeypatch):
-    monkeypatch.setattr(room, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(chat_state, "LONGEST_WAIT_SECONDS", 0.05)
     await bot.ask("在吗", group=None)
     assert seconds_waited(bot) == pytest.approx(0.05)
 

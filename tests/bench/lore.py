@@ -18,7 +18,7 @@ from pathlib import Path
 
 from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
-from tests.features.lore.parts import entry, open_lore, situation
+from tests.features.lore.books import entry, open_lore, situation
 
 DATA = Path(__file__).with_name("data")
 SURNAMES = "沈顾苏陆白钱柳朱叶温雷孟赵李王张刘陈杨黄周吴徐孙马胡郭何林罗郑梁谢宋唐韩冯董萧程"

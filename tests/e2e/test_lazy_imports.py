@@ -10,7 +10,7 @@ HEAVY = {"PIL", "typst", "markdown_it", "mcp", "numpy", "quickjs", "pypinyin", "
 
 
 async def test_no_heavy_library_is_imported_until_it_is_used(data, model):
-    configure(data, model, [{"model": "eyes", "type": "image"}])
+    configure(data, model, [{"model": "vision", "type": "image"}])
     command = ["-X", "importtime", "-m", "qunyou", "run", "--port", "{port}", "--data", data]
 
     async with Process(data, command=command) as process, process.qq() as qq:

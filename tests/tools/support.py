@@ -4,9 +4,6 @@ import asyncio
 import io
 import textwrap
 import zipfile
-from contextlib import asynccontextmanager
-
-from aiohttp import web
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access, Chat
@@ -32,10 +29,10 @@ def put(path, content):
     return path
 
 
-async def told(capabilities, name, arguments=None, scope=GROUP, access=Access.MEMBER):
+async def told(tools, name, arguments=None, scope=GROUP, access=Access.MEMBER):
     """What the model would read after this call."""
     try:
-        invocation = capabilities.resolve(scope, name, arguments or {}, access)
+        invocation = tools.resolve(scope, name, arguments or {}, access)
     except UserError as error:
         return str(error)
     return (await invocation.run(None)).text
@@ -53,28 +50,3 @@ async def until(condition):
     async with asyncio.timeout(60):
         while not condition():
             await asyncio.sleep(0.02)
-
-
-@asynccontextmanager
-async def site(handler):
-    """A web server on loopback. Yields its port and the requests that it has had."""
-    requests = []
-
-    async def handle(request):
-        await request.read()
-        requests.append(request)
-        return await handler(request)
-
-    app = web.Application()
-    app.router.add_route("*", "/{path:.*}", handle)
-    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    try:
-        yield runner.addresses[0][1], requests
-    finally:
-        await runner.cleanup()
-
-
-async def to_loopback(host):
-    return ["127.0.0.1"]

@@ -17,12 +17,12 @@ from tests.tools.support import GROUP, bare, told, until
 @pytest.fixture
 def declared(tmp_path):
     def declare(handler, timeout=30, **options):
-        capabilities, config = bare(tmp_path)
+        tools, config = bare(tmp_path)
         config.update({"function_timeout": timeout})
         plugin = FunctionPlugin("test")
         plugin.function(**options)(handler)
-        capabilities.add(plugin)
-        return capabilities
+        tools.add(plugin)
+        return tools
 
     return declare
 

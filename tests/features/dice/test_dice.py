@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from qunyou.chat.errors import UserError
 from qunyou.features.dice import roll
+from qunyou.testing import call
+from tests.talk import rare, results
 
 
 def test_notation_is_read_as_people_type_it():
@@ -33,3 +35,21 @@ def test_any_text_gives_a_true_sum_or_a_message(notation):
     terms = re.findall(r"(-?)(\[.*?]|\d+)", shown)
     sums = [int(f"{sign}1") * sum(map(int, re.findall(r"\d+", term))) for sign, term in terms]
     assert sum(sums) == int(total)
+
+
+def repeat_result(asked):
+    return call("send_message", content=asked.results[-1])
+
+
+async def test_dice_and_lots(bot):
+    bot.model.queue(rare("roll_dice", dice="3d1+2"), repeat_result)
+    assert await bot.ask("掷骰子") == ["3d1+2：[1, 1, 1]+2 = 5"]
+    both, fortune, too_many = await results(
+        bot,
+        rare("draw_lots", options=["甲", "乙", "甲"], count=2)
+        + rare("draw_lots")
+        + rare("draw_lots", options=["甲"], count=2),
+    )
+    assert both in ("抽中：甲、乙", "抽中：乙、甲")
+    assert fortune.endswith(("吉", "凶"))
+    assert "候选数（1）" in too_many

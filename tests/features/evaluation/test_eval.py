@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from qunyou.agent import chat_state as room
+from qunyou.agent import chat_state
 from qunyou.chat.errors import UserError
 from qunyou.features.evaluation.scenes import BOT, Result, read_scenes
 from qunyou.testing.model import call, fail
@@ -20,7 +20,7 @@ LOOKUPS = {
 
 @pytest.fixture(autouse=True)
 def _no_pause_before_the_judge(monkeypatch):
-    monkeypatch.setattr(room, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(chat_state, "PAUSE_SECONDS", 0)
 
 
 def words(entry):

@@ -5,6 +5,8 @@ import pytest
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
 from qunyou.features.files.folder import ReadableFolder
+from tests.harness import KEY
+from tests.talk import rare, results
 from tests.tools.support import put
 
 
@@ -77,3 +79,16 @@ def test_a_long_listing_is_cut(folder, files):
     assert folder.tree("").splitlines()[200:] == [
         "（只列出了前 200 个，用 path 指定子文件夹可以看更多）"
     ]
+
+
+async def test_the_owners_files_are_read_and_the_keys_are_not(bot, data):
+    put(data / "plugins/agent/files/群规.txt", "不许刷屏")
+    tree, rules, keys = await results(
+        bot,
+        rare("get_dir_tree")
+        + rare("read_file", path="群规.txt")
+        + rare("read_file", path="../../../config/system/provider.yml"),
+    )
+    assert (tree, rules) == ("群规.txt（12 字节）", "不许刷屏")
+    assert "只能读资料文件夹" in keys
+    assert KEY not in bot.model.requests[-1].text

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.features.lore.parts import open_lore
+from tests.features.lore.books import open_lore
 
 
 @pytest.fixture

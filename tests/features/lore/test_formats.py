@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from qunyou.chat.errors import UserError
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.formats import parse, recognise, world_info
-from tests.features.lore.parts import entry
+from tests.features.lore.books import entry
 
 SKILL = {"description": "剑客 --> 传说", "triggerWhen": "提到他", "aliases": ["t一串"]}
 WORLD = {

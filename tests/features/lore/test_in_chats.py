@@ -4,7 +4,7 @@ import json
 import psutil
 
 from qunyou.testing.model import call, fail, say
-from tests.features.lore.parts import entry
+from tests.features.lore.books import entry
 from tests.harness import OWNER, Process, cli, configure, group, stored_text, until, write
 
 SECRET = "左眼有刀疤"

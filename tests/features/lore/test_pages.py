@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.features.lore.parts import entry
+from tests.features.lore.books import entry
 from tests.harness import group, until
 
 NAME = "雾&港"

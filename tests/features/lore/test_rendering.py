@@ -3,7 +3,7 @@ import pytest
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.features.lore.trying import read_table, table_text
-from tests.features.lore.parts import GROUP, entry, select, shelve, situation
+from tests.features.lore.books import GROUP, add_book, entry, select, situation
 
 SEED = entry(
     [], "{阿青: {好感度: [10, '说明'], 物品: ['伞']}, // 注释\n}", comment="[initvar]", disable=True
@@ -13,7 +13,7 @@ BAG = "名称,数量,编号\n铁剑,2,007\n伞,10,8\nit's,,9\n"
 
 async def rendered(rig, cases, *texts, extra=(), **options):
     rows = [entry([], source, comment=source, constant=True) for source in cases]
-    outcome = await select(rig, await shelve(rig, *rows, *extra), *texts or ["你好"], **options)
+    outcome = await select(rig, await add_book(rig, *rows, *extra), *texts or ["你好"], **options)
     found = {i.label: i.text for i in outcome.insertions}
     found |= {e.label: problem for e, problem in outcome.outcome.problems.items()}
     return {source: found.get(f"书·{' '.join(source.split())}") for source in cases}
@@ -38,7 +38,7 @@ async def test_ejs(rig):
 
 
 async def test_a_template_can_activate_an_entry(rig):
-    books = await shelve(rig, entry("甲", "<% activewi(1) %>"), entry("乙", "来了"))
+    books = await add_book(rig, entry("甲", "<% activewi(1) %>"), entry("乙", "来了"))
     assert [i.text for i in (await select(rig, books, "甲")).insertions] == ["来了"]
 
 
@@ -61,7 +61,7 @@ async def test_a_failing_template_drops_only_its_own_entry(rig):
 
 async def test_a_failing_template_writes_nothing(rig):
     rows = [entry("甲", "{{setvar::a::1}}<% boom %>"), entry("甲", "<% setvar('b', '{{user}}') %>")]
-    now = situation(rig, await shelve(rig, *rows), "甲", user="o'k")
+    now = situation(rig, await add_book(rig, *rows), "甲", user="o'k")
     await rig.lore.selector.select(now, ask=False, log=False)
     assert now.macros.changed == {"b": "o'k"}
 

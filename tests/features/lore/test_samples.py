@@ -7,7 +7,7 @@ import pytest
 
 from qunyou.features.lore.rendering import Renderer
 from qunyou.features.lore.scan import Outcome
-from tests.features.lore.parts import GROUP, lit, select, situation
+from tests.features.lore.books import GROUP, lit, select, situation
 from tests.features.lore.test_formats import exported
 from tests.prompt.tavern import SAMPLES
 

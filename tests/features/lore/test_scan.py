@@ -2,7 +2,7 @@ import pytest
 
 from qunyou.chat.identity import Chat
 from qunyou.features.lore.situation import Timers
-from tests.features.lore.parts import entry, lit, select, shelve
+from tests.features.lore.books import add_book, entry, lit, select
 
 
 @pytest.mark.parametrize(
@@ -35,13 +35,13 @@ from tests.features.lore.parts import entry, lit, select, shelve
     ],
 )
 async def test_one_key(rig, key, fields, text, fires):
-    assert bool(await lit(rig, await shelve(rig, entry(key, **fields)), text)) == fires
+    assert bool(await lit(rig, await add_book(rig, entry(key, **fields)), text)) == fires
 
 
 async def test_secondary_logic(rig):
     keys = {"keysecondary": ["风", "雨"]}
     rows = [entry("港", comment=str(n), selectiveLogic=n, **keys) for n in range(4)]
-    books = await shelve(rig, *rows)
+    books = await add_book(rig, *rows)
     assert await lit(rig, books, "港") == {"1", "2"}
     assert await lit(rig, books, "港风") == {"0", "1"}
     assert await lit(rig, books, "港风雨") == {"0", "3"}
@@ -49,7 +49,7 @@ async def test_secondary_logic(rig):
 
 async def test_patterns_are_javascripts_and_a_slow_one_is_stopped(rig):
     keys = [r"/(?<n>TEST)\d+/i", r"/\p{Script=Han}{3}/u", "/(/", "/(a+)+$/"]
-    books = await shelve(rig, *map(entry, keys))
+    books = await add_book(rig, *map(entry, keys))
     assert await lit(rig, books, "test12 /(/") == {keys[0], keys[2]}
     outcome = (await select(rig, books, "a" * 60 + "三个字")).outcome
     assert [e.title for e in outcome.active] == [keys[1]]
@@ -59,14 +59,14 @@ async def test_patterns_are_javascripts_and_a_slow_one_is_stopped(rig):
 
 
 async def test_a_group_scans_only_what_followed_the_bots_last_line(rig):
-    books = await shelve(rig, *map(entry, "甲乙丙丁"), entry("甲", comment="深", scanDepth=3))
+    books = await add_book(rig, *map(entry, "甲乙丙丁"), entry("甲", comment="深", scanDepth=3))
     talk = ("甲", "bot:乙", "丙", "闲聊", "闲聊", "丁")
     assert await lit(rig, books, *talk) == {"丙", "丁", "深"}
     assert await lit(rig, books, *talk, chat=Chat("private", "7")) == {"乙", "丙", "丁", "深"}
 
 
 async def test_recursion(rig):
-    books = await shelve(
+    books = await add_book(
         rig,
         entry("甲", "乙 拒 迟"),
         entry("乙", "丙", preventRecursion=True),
@@ -82,7 +82,7 @@ async def test_recursion(rig):
 
 async def test_an_entry_refused_by_the_budget_triggers_nothing(rig):
     rig.config.update({"lore_budget_tokens": 50})
-    books = await shelve(
+    books = await add_book(
         rig,
         entry("港", comment="先", order=3),
         entry("港", "乙" * 60, comment="大", order=2),
@@ -94,7 +94,7 @@ async def test_an_entry_refused_by_the_budget_triggers_nothing(rig):
 
 
 async def test_groups(rig):
-    books = await shelve(
+    books = await add_book(
         rig,
         entry("重", comment="轻", group="w", groupWeight=0),
         entry("重", group="w"),
@@ -109,7 +109,7 @@ async def test_groups(rig):
 
 
 async def test_probability_is_rolled_each_turn(rig):
-    books = await shelve(rig, entry("港", probability=50))
+    books = await add_book(rig, entry("港", probability=50))
     assert {bool(await lit(rig, books, "港")) for _ in range(60)} == {True, False}
 
 
@@ -123,7 +123,7 @@ async def test_probability_is_rolled_each_turn(rig):
     ],
 )
 async def test_timers_count_the_bots_turns(rig, fields, said, expected):
-    books, timers, seen = await shelve(rig, entry("港", **fields)), Timers(), ""
+    books, timers, seen = await add_book(rig, entry("港", **fields)), Timers(), ""
     for text in said:
         active = (await select(rig, books, "闲聊", "闲聊", text, timers=timers)).outcome.active
         seen, timers = seen + "-+"[bool(active)], timers.after(active)
@@ -131,7 +131,7 @@ async def test_timers_count_the_bots_turns(rig, fields, said, expected):
 
 
 async def test_placement(rig):
-    books = await shelve(
+    books = await add_book(
         rig,
         entry("港", "{{char}}", order=9, constant=True),
         entry("港", "深", order=1, position=4, depth=2, role=2),
@@ -148,7 +148,7 @@ async def test_placement(rig):
 
 async def test_minimum_activations_look_further_back(rig):
     rows = [entry("甲"), entry("乙", excludeRecursion=True), entry("丙", "甲乙"), entry("丁")]
-    books, talk = await shelve(rig, *rows), ("丁", "bot:乙", "丙")
+    books, talk = await add_book(rig, *rows), ("丁", "bot:乙", "丙")
     assert await lit(rig, books, *talk) == {"丙", "甲"}
     rig.config.update({"lore_min_activations": 3})
     assert await lit(rig, books, *talk) == {"丙", "甲", "乙"}

@@ -15,8 +15,8 @@ from qunyou.config.paths import Paths
 from qunyou.features.mcp.server_file import read_servers
 from qunyou_webui import switches
 from tests.harness import OWNER, cli, until, write
+from tests.talk import prompt, rare, result, results
 from tests.tools.support import put
-from tests.tools.talk import prompt, rare, result, results
 
 SERVER = str(Path(__file__).with_name("server.py"))
 AS_OWNER = {"group": None, "user": OWNER}

@@ -11,8 +11,8 @@ from qunyou.features.skills.pages import warnings
 from qunyou.testing import call
 from qunyou.tools.scope import Narrowing
 from qunyou_webui import switches
+from tests.talk import prompt, result, results
 from tests.tools.support import put, zipped
-from tests.tools.talk import prompt, result, results
 
 BUILT_IN = "怎么和我聊天"
 PACKAGE = {

@@ -14,7 +14,7 @@ RED, BLUE = picture("red", kind="GIF"), picture("blue")
 async def bot(start_bot, model, monkeypatch):
     monkeypatch.setattr(collector, "COLLECT_SECONDS", 0.01)
     model.always("开心、好耶，猫", role="image")
-    return await start_bot(models=[{"model": "eyes", "type": "image"}])
+    return await start_bot(models=[{"model": "vision", "type": "image"}])
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ CAT = "一只橘猫趴在键盘上"
 @pytest.fixture
 async def bot(start_bot, model):
     model.always(CAT, role="image")
-    return await start_bot(models=[{"model": "eyes", "type": "image"}])
+    return await start_bot(models=[{"model": "vision", "type": "image"}])
 
 
 async def ask(bot, *parts, group=1, user=2):

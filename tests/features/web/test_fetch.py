@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from qunyou.chat.errors import UserError
 from qunyou.features.web.fetch import Fetcher, is_public
 from qunyou.features.web.webpage import main_text, read_page
-from tests.tools.support import site, to_loopback
+from tests.features.web.sites import site, to_loopback
 
 GUARDED = Fetcher(resolve=to_loopback)
 OPEN = Fetcher(resolve=to_loopback, permits=lambda address: address == "127.0.0.1")

@@ -7,7 +7,7 @@ from qunyou.chat.errors import UserError
 from qunyou.features.web.search import search_web
 from qunyou.features.web.settings import Search
 from qunyou.llm.http import Http
-from tests.tools.support import site
+from tests.features.web.sites import site
 
 HIT = {"title": "台风", "url": "https://news.test/1", "content": "明天\n登陆"}
 BOCHA_HIT = {"name": "台风", "url": "https://news.test/1", "snippet": "", "summary": "明天 登陆"}

@@ -27,3 +27,13 @@ async def prompt(bot, **asker):
     """The request that a plain question leads to."""
     await results(bot, **asker)
     return bot.model.asked("think")[-1]
+
+
+ADMIN = {"user": 20005, "role": "admin"}
+
+
+async def type_(bot, *parts, user=20001, **fields):
+    before = len(bot.qq.sent)
+    await bot.qq.group(1, user, *parts, **fields)
+    await bot.idle()
+    return "\n".join(sent.text for sent in bot.qq.sent[before:])

@@ -4,8 +4,8 @@ import re
 
 import qunyou
 from tests.harness import ROOT, environment
+from tests.talk import rare, result
 from tests.tools.support import put
-from tests.tools.talk import rare, result
 
 TUTORIAL = (ROOT / "docs/plugins.md").read_text("utf-8")
 PLUGIN, ITS_TEST = re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)

@@ -55,7 +55,7 @@ def situation(rig, books, *texts, chat=GROUP, timers=None, user="小明", card="
     )
 
 
-async def shelve(rig, *entries, name="书"):
+async def add_book(rig, *entries, name="书"):
     await rig.lore.add_book(name, {"entries": list(entries)})
     return [rig.lore.files.get(name)]
 

@@ -4,8 +4,8 @@ import random
 import re
 
 from qunyou.testing import call
+from tests.talk import rare, results
 from tests.tools.support import put
-from tests.tools.talk import rare, results
 
 PLUGIN = """
 from qunyou import FunctionPlugin
