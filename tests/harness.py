@@ -23,7 +23,6 @@ from qunyou.agent.importing import Upload, import_upload
 from qunyou.app import FEATURES, open_runtime
 from qunyou.chat.identity import Chat
 from qunyou.config.environment import Environment
-from qunyou.config.paths import Paths
 from qunyou.testing import FakeQQ
 
 ROOT = Path(__file__).parents[1]
@@ -58,11 +57,11 @@ def write(path, content):
 
 def configure(data, model, models=(), **settings):
     """Point a data folder at the scripted model, if any, with pacing and quotas lifted."""
-    paths = Paths(data)
-    write(paths.settings, UNHURRIED | settings)
+    write(data / "config/plugins/agent_config.json", UNHURRIED | settings)
     if model:
         listed = [{"model": "chat", "type": "chat"}, *models]
-        write(paths.providers, {"test": {"url": model.url, "api_key": KEY, "models": listed}})
+        provider = {"url": model.url, "api_key": KEY, "models": listed}
+        write(data / "config/system/provider.yml", {"test": provider})
 
 
 async def until(condition, seconds=30):
@@ -75,7 +74,7 @@ async def until(condition, seconds=30):
 
 def stored_text(data):
     """Every value of every table, for tests that something is nowhere."""
-    with contextlib.closing(sqlite3.connect(Paths(data).database)) as database:
+    with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as database:
         listing = "select name from sqlite_master where type = 'table' and rootpage"
         tables = database.execute(listing).fetchall()
         rows = [row for (name,) in tables for row in database.execute(f'select * from "{name}"')]

@@ -1,9 +1,11 @@
-"""Making the scripted model call functions in a whole bot, and seeing what it was given."""
+"""Talking to a whole bot: typing commands, having the model call functions, seeing its prompt."""
 
 import itertools
 
 from qunyou.testing import call
 
+ADMIN = {"user": 20005, "role": "admin"}
+APOLOGY = "我这会儿有点卡，等一下再叫我吧"
 _numbers = itertools.count()
 
 
@@ -27,9 +29,6 @@ async def prompt(bot, **asker):
     """The request that a plain question leads to."""
     await results(bot, **asker)
     return bot.model.asked("think")[-1]
-
-
-ADMIN = {"user": 20005, "role": "admin"}
 
 
 async def type_(bot, *parts, user=20001, **fields):

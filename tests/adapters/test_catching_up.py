@@ -4,7 +4,6 @@ import time
 import pytest
 
 from qunyou.adapters import onebot_history
-from qunyou.store.runs import FORGOTTEN
 from qunyou.testing import call
 from tests.harness import SELF, Held, Process, configure, group, private, stored_text, until
 
@@ -172,7 +171,7 @@ async def test_history_keeps_its_order_when_the_clock_steps_back(bot, qq, model,
     assert shown.index("第一句") < shown.index("第二句") < shown.index("第三句")
     await bot.qq.notice("group_recall", group_id=1, user_id=20001, message_id=first)
     await bot.idle()
-    assert FORGOTTEN in str((await bot.last_run()).events)
+    assert "（相关消息已被遗忘）" in str((await bot.last_run()).events)
 
 
 async def test_a_real_process_catches_up_after_a_kill(data, model):

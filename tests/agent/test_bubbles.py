@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.agent.bubbles import MAX_BUBBLES, MAX_CHARS, pages, split
+from qunyou.agent.bubbles import pages, split
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -67,7 +67,7 @@ def test_a_long_paragraph_breaks_between_sentences_but_not_inside_quotes():
 @given(st.text("你好猫。！？，“”（）\n ab1", max_size=300))
 def test_plain_text_loses_nothing(text):
     bubbles = split(text)
-    assert len(bubbles) <= MAX_BUBBLES
+    assert len(bubbles) <= 3
     assert all(bubble.strip() for bubble in bubbles)
     assert "".join("".join(bubbles).split()) == "".join(text.split())
 
@@ -85,5 +85,5 @@ def test_no_markup_swallows_words(text):
 @given(st.text("字。\n ", max_size=40), st.integers(1, 200))
 def test_pages_fit_and_lose_nothing(piece, times):
     found = pages(piece * times)
-    assert all(len(page) <= MAX_CHARS for page in found)
+    assert all(len(page) <= 1500 for page in found)
     assert "".join("".join(found).split()) == "".join((piece * times).split())

@@ -6,9 +6,9 @@ import pytest
 
 from qunyou.adapters import segments
 from qunyou.agent.copies import LABELS
-from qunyou.agent.failures import NOTICE
 from qunyou.testing import call, say
 from tests.harness import OWNER, until
+from tests.talk import APOLOGY
 
 HELLO = "你好呀"
 ARGUMENTS = '{"content":"你好呀"}'
@@ -200,7 +200,7 @@ async def test_an_answer_without_words_is_tried_again_and_then_admitted(bot, hea
     assert await heard() == [HELLO]
     model.reset()
     model.always(useless)
-    assert await heard() == [NOTICE]
+    assert await heard() == [APOLOGY]
     assert len(model.asked("chat")) == 2
     await until(lambda: [s for s in bot.qq.sent if s.user_id == OWNER and "能发的话" in s.text])
 

@@ -5,10 +5,10 @@ import itertools
 
 import pytest
 
-from qunyou.agent.failures import NOTICE
 from qunyou.llm import client
 from qunyou.testing.model import Fault, call, fail
 from tests.harness import OWNER, Held, group, until
+from tests.talk import APOLOGY
 
 
 async def test_an_answer_outlives_a_reconnection(bot, qq, model):
@@ -46,7 +46,7 @@ async def test_an_answer_that_finds_qq_gone_is_traced_and_never_sent_late(bot, q
 async def test_a_provider_that_never_finishes_is_given_up_and_tried_again(bot, qq, model, fault):
     bot.set(model_timeout=1)
     model.queue(fault)
-    assert await bot.ask("在吗") == [NOTICE]
+    assert await bot.ask("在吗") == [APOLOGY]
     await until(lambda: any(s.user_id == OWNER and "还没有答完" in s.text for s in qq.sent))
     bot.set(model_timeout=None)
     assert await bot.ask("现在呢") == ["收到"]

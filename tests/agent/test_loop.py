@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from qunyou.agent.failures import NOTICE
 from qunyou.testing.model import Fault, call, fail, say
 from tests.harness import KEY, OWNER, Held, group, stored_text, until, write
+from tests.talk import APOLOGY
 
 PLUGIN = '''
 import asyncio
@@ -222,7 +222,7 @@ async def test_bugs_3_and_4_trimming_keeps_pairs_and_the_question(probed, model)
 async def test_bugs_5_and_10_an_empty_answer_is_tried_again_and_leaves_nothing(bot, model):
     spent = say("", finish_reason="length", reasoning_content="想")
     model.queue(spent, spent, say(""), say(""))
-    assert await bot.ask("一") == [NOTICE]
+    assert await bot.ask("一") == [APOLOGY]
     assert [asked.role for asked in model.requests] == ["think", "think", "chat", "chat"]
     assert await bot.ask("二") == ["收到"]
     assert all(message["content"] for message in model.requests[-1].messages)
@@ -245,8 +245,8 @@ async def test_bug_7_the_same_send_for_ever_is_sent_once(bot, model):
     [
         ("<think>x</think>y", ["y"]),
         ("x</think>y", ["y"]),
-        ("<think>x", [NOTICE]),
-        ('<tool_call>{"name": "send_message", "arguments": {"content": "半', [NOTICE]),
+        ("<think>x", [APOLOGY]),
+        ('<tool_call>{"name": "send_message", "arguments": {"content": "半', [APOLOGY]),
         (send("<think>x</think>y"), ["y"]),
     ],
 )

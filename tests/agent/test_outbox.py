@@ -5,6 +5,7 @@ import pytest
 from qunyou.chat.outgoing import SendFailedError, Text
 from qunyou.testing.model import call, fail
 from tests.harness import OWNER, SELF, group, private, until, write
+from tests.talk import APOLOGY
 
 
 def send(text, **more):
@@ -229,5 +230,5 @@ async def test_a_line_that_only_the_replyers_model_refuses_is_found(start_bot, m
 
 async def test_a_provider_that_refuses_everything_hides_nothing(bot, model):
     model.always(fail(400, "Content Exists Risk"))
-    assert await bot.ask("在吗") == ["我这会儿有点卡，等一下再叫我吧"]
+    assert await bot.ask("在吗") == [APOLOGY]
     assert not [line for line in await bot.lines(group(1)) if line.hidden and not line.bot]

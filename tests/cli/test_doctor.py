@@ -1,12 +1,11 @@
 from qunyou.cli.examination import examine
-from qunyou.config.paths import Paths
 from qunyou.testing import call, fail
 from tests.harness import KEY, cli, configure, write
 
 
 async def test_a_dead_key_and_a_bad_plugin_are_named_and_fail_the_command(data, model):
     configure(data, model)
-    write(Paths(data).agent / "plugins" / "broken.py", "def (")
+    write(data / "plugins/agent/plugins/broken.py", "def (")
     model.always(fail(401, f"Incorrect API key provided: {KEY}"))
     status, out, err = await cli(data, "doctor")
     assert status == 1 and "密钥不对" in err and KEY not in out + err

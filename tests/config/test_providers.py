@@ -131,3 +131,21 @@ def test_any_address_is_settled_or_refused_by_name(pieces):
         assert "地址" in str(error)
     else:
         assert base_url(base) == base
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a:\n\tb: 1", "第 2 行.*Tab"),
+        ("a:\n\xa0\xa0b: 1", "第 2 行.*不换行空格"),
+        ("```yaml\na: 1\n```", "去掉.*```"),
+        ("a:\n  b:1\n  c: 2", "冒号后面要有空格"),
+        ("a:\n    b: 1\n  c: 2", "第 3 行.*缩进"),
+        ("a: *sk-secret", "开头的值请加引号$"),
+        ('a: "sk-secret\nb: 1', "引号或括号不成对"),
+    ],
+)
+def test_broken_yaml_is_explained_without_quoting_it(load, text, cause):
+    with pytest.raises(UserError, match=cause) as raised:
+        load(text)
+    assert "secret" not in str(raised.value)

@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.app import settings_model
-from qunyou.config.blocked import blocked_word
 from qunyou.config.section import InvalidSettingsError, validate
 
 
@@ -39,21 +38,6 @@ def test_saved_blocked_words_read_back_the_same(typed):
     except InvalidSettingsError:
         return
     assert read(blocked_words=list(words)).blocked_words == words
-
-
-@pytest.mark.parametrize(
-    ("entry", "held", "free"),
-    [
-        ("C++", "学 ｃ + +", "nice"),
-        ("+v", "＋\u200bV 详聊", "very"),
-        ("🖕", "给你🖕🏻", "给你👍"),
-        ("bad.com", "BAD。c o m", "bad"),
-        ("赌", "去赌", "去堵"),
-    ],
-)
-def test_symbols_count_only_in_an_entry_with_few_letters(entry, held, free):
-    rules = read(blocked_words=["赌博网站", "\u200b", entry])
-    assert (blocked_word(rules, held), blocked_word(rules, free)) == (entry, None)
 
 
 def test_aliases_lose_slashes_and_prefixes():

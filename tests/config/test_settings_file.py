@@ -6,7 +6,6 @@ from qunyou.app import settings_model
 from qunyou.chat.errors import UserError
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
-from qunyou.config.files import parse_yaml
 from qunyou.config.paths import Paths
 from tests.harness import group, write
 
@@ -61,24 +60,6 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(data, content):
 def test_a_broken_file_is_refused_with_its_cause(data, content, cause):
     with pytest.raises(UserError, match=cause):
         load(data, content)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("a:\n\tb: 1", "第 2 行.*Tab"),
-        ("a:\n\xa0\xa0b: 1", "第 2 行.*不换行空格"),
-        ("```yaml\na: 1\n```", "去掉.*```"),
-        ("a:\n  b:1\n  c: 2", "冒号后面要有空格"),
-        ("a:\n    b: 1\n  c: 2", "第 3 行.*缩进"),
-        ("a: *sk-secret", "开头的值请加引号$"),
-        ('a: "sk-secret\nb: 1', "引号或括号不成对"),
-    ],
-)
-def test_broken_yaml_is_explained_without_quoting_it(text, cause):
-    with pytest.raises(UserError, match=cause) as raised:
-        parse_yaml(text, "provider.yml")
-    assert "secret" not in str(raised.value)
 
 
 def test_an_edit_keeps_unknown_keys_and_hand_edits(data):

@@ -4,13 +4,9 @@ import re
 
 from playwright.async_api import expect
 
-from qunyou.chat.alerts import Alerts
-from qunyou.config.paths import Paths
-from qunyou.store.spending import Spending
-from qunyou.store.store import Store
 from qunyou.testing import FakeQQ, call
 from tests.browser import open_tab
-from tests.harness import KEY, OWNER, Process, cli, stored_text
+from tests.harness import KEY, OWNER, Bot, Process, cli, stored_text
 
 
 async def test_the_guide_leads_to_an_answer_whose_cost_is_in_the_ledger(data, model):
@@ -60,9 +56,9 @@ async def test_the_guide_leads_to_an_answer_whose_cost_is_in_the_ledger(data, mo
                 status, report, _ = await cli(data, "doctor", "--port", process.port, variables={})
                 assert status == 0 and "QQ 已连接" in report and "工具调用正常" in report
 
-    store = Store(Paths(data), Alerts())
-    (spent,) = (await Spending(store.database).totals("model", "", None)).values()
-    await store.close()
+    restarted = await Bot(data, model).start(connect=False)
+    (spent,) = (await restarted.runtime.models.ledger.totals("model")).values()
+    await restarted.stop()
     assert {name: getattr(spent, name) for name in model.usage} == model.usage
     assert spent.calls == len(model.requests)
     assert {asked.key for asked in model.requests} == {KEY}

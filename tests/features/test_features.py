@@ -1,16 +1,14 @@
 """What holds for every feature: the bot runs without it, and survives its faults."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-from qunyou import features
 from qunyou.agent.commands import Command
 from qunyou.agent.feature import Feature
 from qunyou.app import FEATURES
 from qunyou.testing import call
-from tests.harness import OWNER, Bot, configure, group
+from tests.harness import OWNER, ROOT, Bot, configure, group
 
 
 @pytest.fixture
@@ -30,7 +28,7 @@ def without(unwanted):
 
 
 def test_every_folder_is_listed():
-    folders = {path.parent.name for path in Path(features.__file__).parent.glob("*/__init__.py")}
+    folders = {path.parent.name for path in ROOT.glob("bot/qunyou/features/*/__init__.py")}
     assert folders == {feature.name for feature in without(None)}
 
 

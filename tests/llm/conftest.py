@@ -1,15 +1,13 @@
+import contextlib
+
 import pytest
 import yaml
 
-from qunyou.chat.alerts import Alerts
-from qunyou.config.current import Config
-from qunyou.config.files import write_file
-from qunyou.config.paths import Paths
-from qunyou.llm.http import Http
-from qunyou.llm.models import Models
+from qunyou.app import open_runtime
+from qunyou.config.environment import Environment
 from qunyou.llm.types import Request
-from qunyou.store.store import Store
 from qunyou.testing import ScriptedModel
+from tests.harness import write
 
 SEARCH = {
     "type": "function",
@@ -25,16 +23,15 @@ class Desk:
 
     key = "first-key-0123456789"
 
-    def __init__(self, folder, server):
-        self.server, self.alerts, self.http, self.told = server, Alerts(), Http(), []
+    def __init__(self, runtime, server):
+        self.server, self.told = server, []
+        self.config, self.store, self.http = runtime.config, runtime.store, runtime.http
+        self.models, self.alerts = runtime.models, runtime.alerts
         self.alerts.listeners.append(lambda alert: alert.tell and self.told.append(alert.text))
-        self.config = Config(Paths(folder))
-        self.store = Store(self.config.paths, self.alerts)
-        self.models = Models(self.config, self.store, self.alerts, self.http)
 
     async def offer(self, *models, **provider):
         entry = {"url": self.server.url, "api_key": self.key, "models": list(models)} | provider
-        write_file(self.config.paths.providers, yaml.safe_dump({"vendor": entry}))
+        write(self.config.paths.providers, yaml.safe_dump({"vendor": entry}))
         return await self.models.reload()
 
     async def ask(self, *later, role="think", tools=(SEARCH,), **options):
@@ -58,10 +55,20 @@ async def server():
 
 
 @pytest.fixture
-async def desk(tmp_path, server, monkeypatch):
+def open_desk(tmp_path, server):
+    """Each one shares only the data folder with the others, as another process would."""
+
+    @contextlib.asynccontextmanager
+    async def opened():
+        async with open_runtime(tmp_path, Environment(), features=[]) as runtime:
+            yield Desk(runtime, server)
+
+    return opened
+
+
+@pytest.fixture
+async def desk(open_desk, monkeypatch):
     monkeypatch.setattr("qunyou.llm.client.BACKOFF_SECONDS", (0.001, 0.001))
-    desk = Desk(tmp_path, server)
-    await desk.offer("main")
-    yield desk
-    await desk.http.close()
-    await desk.store.close()
+    async with open_desk() as desk:
+        await desk.offer("main")
+        yield desk

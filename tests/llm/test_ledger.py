@@ -2,12 +2,11 @@ import time
 
 import pytest
 
-from qunyou.chat.identity import Chat
-from qunyou.llm.ledger import Ledger
-from qunyou.llm.types import ModelError, Request, Usage
+from qunyou.llm.types import ModelError
 from qunyou.testing import Fault
+from tests.harness import group
 
-A, B = Chat("group", "1"), Chat("group", "2")
+A, B = group(1), group(2)
 
 
 def costing(tokens, **usage):
@@ -22,7 +21,7 @@ async def refused(desk, **options):
     return raised.value.kind == "cap" and len(desk.server.requests) == before
 
 
-async def test_totals_equal_the_providers_and_survive_a_restart(desk, server):
+async def test_totals_equal_the_providers_and_survive_a_restart(desk, open_desk, server):
     for chat in (A, A, B, None):
         await desk.ask(chat=chat)
     for by in ("day", "chat", "model", "purpose"):
@@ -30,15 +29,17 @@ async def test_totals_equal_the_providers_and_survive_a_restart(desk, server):
         assert {name: sum(getattr(r, name) for r in rows) for name in server.usage} == server.usage
     assert len(await desk.models.ledger.totals("day", 7)) == 7
     assert (await desk.models.ledger.totals("model", chat=A))["main"].calls == 2
-    restarted = Ledger(desk.config, desk.store.database, desk.alerts)
-    assert (restarted.today().calls, restarted.today(B).calls) == (4, 1)
+    async with open_desk() as restarted:
+        ledger = restarted.models.ledger
+        assert (ledger.today().calls, ledger.today(B).calls) == (4, 1)
 
 
-async def test_what_another_process_spends_counts_within_seconds(desk, monkeypatch):
+async def test_what_another_process_spends_counts_within_seconds(desk, open_desk, monkeypatch):
     desk.config.update({"limits.daily_tokens": 100_000})
     await desk.ask()
-    other = Ledger(desk.config, desk.store.database, desk.alerts)
-    other.record(Request("skillify", "测试", ()), "main", Usage(100_000))
+    desk.server.queue(costing(100_000), role="skillify")
+    async with open_desk() as other:
+        await other.ask(role="skillify")
     await desk.store.database.flush()
     later = time.time() + 5
     monkeypatch.setattr("time.time", lambda: later)

@@ -1,7 +1,8 @@
 import pytest
 
-from qunyou.llm.routing import ROLES
 from qunyou.llm.types import ModelError
+
+ROLES = ("think", "chat", "judge", "memory", "lore", "skillify", "image", "embedding")
 
 
 def names(desk):

@@ -10,18 +10,18 @@ import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
-from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.prompt.card import Card
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import MARKERS, Preset
-from qunyou.prompt.profile import KIND, Profile
+from qunyou.prompt.profile import Profile
 from qunyou.prompt.scene import Scene
+from tests.harness import group
 
 BESIDE = Path(__file__).parents[3] / "shared" / "samples"
 SAMPLES = Path(os.environ.get("QUNYOU_SAMPLES") or BESIDE)
 """Real Tavern files, which are not ours to ship. Tests over them skip where there are none."""
-GROUP = Chat("group", "1")
+GROUP = group(1)
 NOW = datetime(2030, 5, 6, 7, 8, 9, tzinfo=UTC)
 USUAL = ("agentSystemPrompt", "main", "charDescription", "chatHistory")
 
@@ -44,7 +44,7 @@ def preset(*prompts, **keys):
 
 
 def profile(**keys):
-    return {"kind": KIND, "schemaVersion": 1, "id": "writer"} | keys
+    return {"kind": "tauritavern.agentProfile", "schemaVersion": 1, "id": "writer"} | keys
 
 
 def script(find, replace="", placement=(2,), **keys):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.prompt.macros import MAX_TEXT_CHARS, Macros
+from qunyou.prompt.macros import Macros
 
 TYPED = "{{setvar::x::1}}a::b,<user>"
 
@@ -82,7 +82,7 @@ def test_guard_sees_only_what_the_owner_did_not_write():
 
 def test_doubling_and_deep_nesting_end():
     doubling = "{{setvar::a::x}}" + "{{addvar::a::{{getvar::a}}}}" * 60 + "{{getvar::a}}" * 900
-    assert len(macros().expand(doubling)) < 2 * MAX_TEXT_CHARS
+    assert len(macros().expand(doubling)) < 4_000_000
     assert "x" in macros().expand("{{random::" * 3000 + "x" + "}}" * 3000)
     assert "x" in macros().expand("{{if 1}}" * 500 + "x")
 

@@ -5,7 +5,6 @@ import pytest
 from sqlalchemy import event
 
 from qunyou.chat.line import Line
-from qunyou.config.paths import Paths
 from qunyou.store import database, sqlite
 from qunyou.store.database import StoreError
 from qunyou.store.runs import Run
@@ -19,7 +18,7 @@ def locked(data, monkeypatch):
 
     @contextlib.contextmanager
     def lock():
-        with contextlib.closing(sqlite3.connect(Paths(data).database)) as other:
+        with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as other:
             other.execute("begin immediate")
             yield
 
@@ -119,10 +118,10 @@ async def test_a_full_or_read_only_disk_is_reported_and_recovered_from(bot, faul
 
 async def test_a_damaged_file_is_reported_and_no_line_is_thrown_away(bot, data):
     await bot.stop()
-    with contextlib.closing(sqlite3.connect(Paths(data).database)) as file:
+    with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as file:
         (page,) = file.execute("select rootpage from sqlite_master where name = 'activity'")
         (size,) = file.execute("pragma page_size")
-    with Paths(data).database.open("r+b") as file:
+    with (data / "qunyou.db").open("r+b") as file:
         file.seek((page[0] - 1) * size[0])
         file.write(b"\xff" * 16)
     await bot.start()
@@ -175,7 +174,7 @@ async def test_a_backlog_of_many_chats_is_saved_whole_and_in_each_chats_order(
     await bot.idle()
     await bot.stop()
     indexed = "select chat, text from memory_entries e join lines l on l.id = ref order by e.id"
-    with contextlib.closing(sqlite3.connect(Paths(data).database)) as saved:
+    with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as saved:
         rows = saved.execute(indexed).fetchall()
     for chat in (1, 2, 3):
         texts = [text for key, text in rows if key == group(chat).key]

@@ -5,7 +5,6 @@ from contextlib import closing
 from pathlib import Path
 
 from qunyou.app import open_runtime
-from qunyou.config.paths import Paths
 
 DUMP = Path(__file__).with_name("format-1.sql")
 
@@ -29,19 +28,19 @@ def shape(file):
 
 
 async def test_format_1_opens_whole_and_migrates_to_the_declared_schema(tmp_path):
-    old, fresh = Paths(tmp_path), Paths(tmp_path / "fresh")
+    old, fresh = tmp_path / "qunyou.db", tmp_path / "fresh/qunyou.db"
     script = DUMP.read_text(encoding="utf-8")
-    with closing(sqlite3.connect(old.database)) as database:
+    with closing(sqlite3.connect(old)) as database:
         database.executescript(script)
-    filled = [name for name in shape(old.database) if f"INTO {name} VALUES" in script]
+    filled = [name for name in shape(old) if f"INTO {name} VALUES" in script]
 
-    for paths in (fresh, old):
-        async with open_runtime(paths.data) as runtime:
+    for file in (fresh, old):
+        async with open_runtime(file.parent) as runtime:
             chats = [known.chat.key for known in runtime.store.chats.all()]
 
-    assert shape(old.database) == shape(fresh.database), "the schema changed without a migration"
+    assert shape(old) == shape(fresh), "the schema changed without a migration"
     assert chats == ["group:1"]
-    with closing(sqlite3.connect(old.database)) as database:
+    with closing(sqlite3.connect(old)) as database:
         kept = [name for name in filled if database.execute(f"SELECT 1 FROM {name}").fetchall()]
         assert "lines" in kept
         assert kept == filled

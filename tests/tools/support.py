@@ -1,20 +1,20 @@
 """Small helpers shared by the tests of functions and skills."""
 
-import asyncio
 import io
 import textwrap
 import zipfile
 
 from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access, Chat
+from qunyou.chat.identity import Access
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment
 from qunyou.config.paths import Paths
 from qunyou.tools.registry import Tools
 from qunyou.tools.scope import Scope
+from tests.harness import group, private
 
-GROUP = Scope(Chat("group", "100"))
-OWNERS_CHAT = Scope(Chat("private", "1"))
+GROUP = Scope(group(100))
+OWNERS_CHAT = Scope(private(1))
 
 
 def bare(folder):
@@ -44,9 +44,3 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
         for name, content in files.items():
             archive.writestr(name, content)
     return buffer.getvalue()
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.02)

@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field
 
 from qunyou import Context, FunctionPlugin
 from qunyou.chat.identity import Access
-from tests.tools.support import GROUP, bare, told, until
+from tests.harness import until
+from tests.tools.support import GROUP, bare, told
 
 
 @pytest.fixture

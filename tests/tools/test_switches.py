@@ -8,10 +8,10 @@ import pytest
 from qunyou import FunctionPlugin
 from qunyou.chat.errors import UserError
 from qunyou.testing import call
-from qunyou.tools.plugin import Bundle
-from qunyou.tools.scope import Narrowing, Scope
+from qunyou.tools.scope import Scope
 from qunyou_webui import switches
 from tests.harness import OWNER, group, write
+from tests.prompt.tavern import as_bytes, profile
 from tests.talk import prompt, rare, result, results
 from tests.tools.support import bare, put, told
 
@@ -148,8 +148,8 @@ async def test_a_core_function_outlives_a_plugin_that_declares_it(tmp_path):
     tools.add(plugin)
     config.update({"function_plugin_disable": ["voice"]})
     assert await told(tools, "send_message") == "说了"
-    with pytest.raises(UserError, match="send_message 重复"):
-        tools.catalog.put(("文件", "b.py"), [Bundle("b", "", Bundle.of(plugin).functions)])
+    put(tmp_path / "plugins/agent/plugins/b.py", PLUGIN.replace("water", "send_message"))
+    assert "send_message 重复" in "".join(await tools.reload())
 
 
 async def test_former_names_and_hand_typed_lists_are_understood(bot):
@@ -235,16 +235,11 @@ async def test_one_chat_can_have_more_turned_off(bot):
 
 async def test_a_profile_narrows_but_never_widens_or_touches_the_core(bot):
     switches.set_function(bot.runtime, "water", False)
-    narrowing = Narrowing(
-        allowed=frozenset({"water", "prune", "reply"}), denied=frozenset({"reply", "send_message"})
-    )
-    offer = bot.runtime.tools.offer(Scope(group(1), narrowing=narrowing))
-    assert [tool["function"]["name"] for tool in offer.tools] == [
-        "send_message",
-        "stop_thinking",
-        "call",
-    ]
-    assert offer.text.splitlines()[1:] == ["prune(branches) 修剪"]
+    tools = {"allow": ["water", "prune", "reply"], "deny": ["reply", "send_message"]}
+    await bot.upload("p.json", as_bytes(profile(tools=tools)), use=True)
+    asked = await prompt(bot)
+    assert asked.tools == ["send_message", "stop_thinking", "call"]
+    assert re.findall(r"(?m)^\w+\(.*", asked.messages[0]["content"]) == ["prune(branches) 修剪"]
 
 
 async def test_the_environment_decides_too_and_gives_its_reason(bot):

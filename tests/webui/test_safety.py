@@ -59,3 +59,19 @@ async def test_a_blocked_member_is_named_and_can_be_let_off(bot, web):
     assert "<i>捣蛋鬼</i>" in (await web.get("/webui/safety/commands")).text
     await web.post("/webui/safety/lift", chat="group:1", user="20001")
     assert await bot.ask("你好") == ["收到"]
+
+
+async def test_symbols_count_only_in_an_entry_with_few_letters(bot, web):
+    async def verdict(text):
+        return (await web.get("/webui/safety/words", trial=text)).text
+
+    for entry, held, free in [
+        ("C++", "学 ｃ + +", "nice"),
+        ("+v", "＋\u200bV 详聊", "very"),
+        ("🖕", "给你🖕🏻", "给你👍"),
+        ("bad.com", "BAD。c o m", "bad"),
+        ("赌", "去赌", "去堵"),
+    ]:
+        bot.set(blocked_words=["赌博网站", "\u200b", entry])
+        assert f"会被拦下：{entry}" in await verdict(held)
+        assert "可以发出" in await verdict(free)

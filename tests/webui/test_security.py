@@ -10,7 +10,6 @@ from qunyou.config.paths import Paths
 from qunyou.testing import call, fail
 from qunyou_webui import password
 from qunyou_webui.app import create_app
-from qunyou_webui.guard import COOKIE
 from tests.browser import Client
 from tests.harness import KEY, PASSWORD, cli
 
@@ -99,7 +98,7 @@ def test_a_session_expires_and_cannot_be_prolonged(tmp_path, monkeypatch):
 
 
 async def test_logging_out_ends_a_copied_session(web, stranger):
-    copied = {"cookies": {COOKIE: next(iter(web.http.cookie_jar)).value}}
+    copied = {"cookies": {cookie.key: cookie.value for cookie in web.http.cookie_jar}}
     assert await is_in(stranger, **copied)
     await web.post("/webui/logout")
     assert not await is_in(stranger, **copied)

@@ -1,7 +1,6 @@
 import pytest
 
 from qunyou.features.approvals import requests as join_requests
-from qunyou.features.approvals.approvals import MAX_NOTICES_PER_HOUR
 from tests.harness import OWNER, group, private, stored_text, until
 
 
@@ -113,8 +112,8 @@ async def test_strangers_can_neither_flood_the_owner_nor_hide_a_request(bot, qq,
     bot.set(blocked_words=["赌博"])
     for user in range(30000, 30015):
         await befriend(bot, user, "来赌博")
-    await until(lambda: len(told(qq)) >= MAX_NOTICES_PER_HOUR)
+    await until(lambda: len(told(qq)) >= 10)
     await bot.idle()
-    assert len(told(qq)) == MAX_NOTICES_PER_HOUR
+    assert len(told(qq)) == 10
     assert not any("赌博" in text for text in told(qq))
     assert len(bot.services.approvals.pending()) == 12

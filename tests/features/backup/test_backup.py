@@ -11,13 +11,14 @@ from pydantic import BaseModel
 from qunyou.app import instance_lock, settings_model
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
-from qunyou.features.backup.archive import MANIFEST, write_backup
+from qunyou.features.backup.archive import write_backup
 from qunyou.features.backup.redaction import SECRET_NAME
 from qunyou.features.backup.restore import restore_backup
 from qunyou.store.snapshots import take_snapshot
 from qunyou.testing.model import call
 from tests.harness import KEY, cli, group, stored_text, write
 
+MANIFEST = "qunyou-backup.json"
 PLUGIN, MCP = "plugins/agent/plugins/mine.py", "config/system/mcp.json"
 
 

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from qunyou.app import open_runtime
-from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.environment import Environment
 from qunyou.features import lore
 from qunyou.features.lore.situation import Situation, Timers
 from qunyou.prompt.macros import Macros
+from tests.harness import group
 
-GROUP = Chat("group", "1")
+GROUP = group(1)
 
 
 @asynccontextmanager

@@ -1,9 +1,9 @@
 import pytest
 
 from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
 from qunyou.features.lore.trying import read_table, table_text
 from tests.features.lore.books import GROUP, add_book, entry, select, situation
+from tests.harness import group
 
 SEED = entry(
     [], "{阿青: {好感度: [10, '说明'], 物品: ['伞']}, // 注释\n}", comment="[initvar]", disable=True
@@ -130,7 +130,7 @@ async def test_placeholders(rig):
 
 async def test_sql_only_reads_this_chats_tables(rig, tmp_path):
     await rig.lore.tables.put(GROUP, read_table("背包", BAG))
-    await rig.lore.tables.put(Chat("group", "2"), read_table("秘密", BAG))
+    await rig.lore.tables.put(group(2), read_table("秘密", BAG))
     endless = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT max(x) FROM n"
     cases = {
         '{[sql "DELETE FROM 背包"]}': "不能修改",

@@ -1,8 +1,8 @@
 import pytest
 
-from qunyou.chat.identity import Chat
 from qunyou.features.lore.situation import Timers
 from tests.features.lore.books import add_book, entry, lit, select
+from tests.harness import private
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ async def test_a_group_scans_only_what_followed_the_bots_last_line(rig):
     books = await add_book(rig, *map(entry, "甲乙丙丁"), entry("甲", comment="深", scanDepth=3))
     talk = ("甲", "bot:乙", "丙", "闲聊", "闲聊", "丁")
     assert await lit(rig, books, *talk) == {"丙", "丁", "深"}
-    assert await lit(rig, books, *talk, chat=Chat("private", "7")) == {"乙", "丙", "丁", "深"}
+    assert await lit(rig, books, *talk, chat=private(7)) == {"乙", "丙", "丁", "深"}
 
 
 async def test_recursion(rig):

@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.errors import UserError
-from qunyou.config.paths import resource
 from qunyou.features.markdown import typesetter as markdown
 from qunyou.features.markdown.typesetter import Typesetter, tree
-from tests.harness import until
+from tests.harness import ROOT, until
 from tests.pictures import opened
 
 EVERYTHING = """
@@ -91,7 +90,7 @@ def test_a_missing_chinese_font_is_noticed(tmp_path):
         "typst.Fonts = functools.partial(typst.Fonts, include_system_fonts=False);"
         "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
     )
-    template = resource("typst") / "markdown.typ"
+    template = ROOT / "res/typst/markdown.typ"
     command = [sys.executable, "-c", script, markdown.WORKER, template, tmp_path]
     lines = "\n".join(json.dumps(tree(text)) for text in ("你好", "hello"))
     answers = subprocess.run(command, input=lines.encode(), capture_output=True).stdout

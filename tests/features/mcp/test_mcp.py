@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from qunyou.chat.errors import UserError
-from qunyou.config.paths import Paths
 from qunyou.features.mcp.server_file import read_servers
 from qunyou_webui import switches
 from tests.harness import OWNER, cli, until, write
@@ -43,7 +42,7 @@ async def http_server(port):
 
 async def test_a_stdio_server(start_bot, data, monkeypatch):
     monkeypatch.setenv("BOTS_SECRET", "marker")
-    file = Paths(data).servers
+    file = data / "config/system/mcp.json"
     entry = {"command": sys.executable, "args": [SERVER], "env": {"GIVEN": 7}}
     write(file, {"mcpServers": {"tools": entry}})
     written = file.read_bytes()
@@ -110,7 +109,7 @@ async def test_an_http_server_that_starts_late_and_dies(start_bot, data, monkeyp
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     entry = {"url": f"http://127.0.0.1:{port}/mcp?key=marker", "headers": {"X-Key": "k1"}}
-    write(Paths(data).servers, {"mcpServers": {"tools": entry}})
+    write(data / "config/system/mcp.json", {"mcpServers": {"tools": entry}})
     bot = await start_bot()
     assert row(bot).reason
     async with http_server(port):
@@ -128,7 +127,7 @@ async def test_bad_entries_are_shown_and_stop_nothing(start_bot, data):
         "empty": {},
         "file_ops": {"command": sys.executable},
     }
-    write(Paths(data).servers, {"mcpServers": servers})
+    write(data / "config/system/mcp.json", {"mcpServers": servers})
     bot = await start_bot()
     assert "启动不了" in await until(lambda: row(bot, "lost").reason.removeprefix("正在连接"))
     assert "command 或者 url" in row(bot, "empty").error
@@ -141,7 +140,7 @@ async def test_bad_entries_are_shown_and_stop_nothing(start_bot, data):
 async def test_nothing_is_started_by_a_one_off_command_or_while_it_is_off(start_bot, data):
     mark = data / "started"
     entry = {"command": sys.executable, "args": ["-c", f"open({str(mark)!r}, 'w').close()"]}
-    write(Paths(data).servers, {"mcpServers": {"tools": entry}})
+    write(data / "config/system/mcp.json", {"mcpServers": {"tools": entry}})
     assert (await cli(data, "lore", "list"))[0] == 0
     bot = await start_bot(function_plugin_disable=["tools"])
     assert not mark.exists()

@@ -9,6 +9,7 @@ from qunyou.features.memory.query import Query
 from tests.harness import group
 
 GROUP = group(1)
+MODES = ("search", "time", "episode", "aggregate", "hybrid")
 USERS = {"阿青": "21", "老周": "22", "小满": "23", "满满": "23", "小王-北京": "24"}
 
 # (days ago, hour, [speaker: text]); the lines of one talk are a minute apart.

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line, Media
+from qunyou.chat.line import Line
 from qunyou.features.memory.findings import Batch
 from qunyou.features.memory.people import People
 from qunyou.llm.types import ModelError
@@ -64,7 +64,9 @@ async def test_a_newer_fact_supersedes_but_hearsay_does_not(bot):
 
 
 async def test_forwards_the_bot_and_made_up_lines_are_no_evidence(bot):
-    add(bot, "阿青: [转发] 我是医生", media=(Media("forward", "1"),))
+    forward = {"type": "forward", "data": {"id": "1"}}
+    await bot.qq.group(1, 21, forward, " 我是医生", name="阿青")
+    await bot.idle()
     add(bot, "阿青: 我是律师", bot=True)
     add(bot, "阿青: 我是老师")
     claims = [("阿青", "医生", 1), ("阿青", "律师", 2), ("阿青", "厨师", 9), ("路人", "司机", 3)]

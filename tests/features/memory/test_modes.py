@@ -4,9 +4,9 @@ import pytest
 
 from qunyou.chat.errors import UserError
 from qunyou.features.memory import matching
-from qunyou.features.memory.query import MODES, Query
+from qunyou.features.memory.query import Query
 from qunyou.testing.model import call
-from tests.features.memory.history import GROUP, add, bury, digest, found
+from tests.features.memory.history import GROUP, MODES, add, bury, digest, found
 
 
 async def looked_up(bot, **arguments):

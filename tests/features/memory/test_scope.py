@@ -3,12 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from qunyou.config.paths import Paths
 from qunyou.features.memory import forgetting
-from qunyou.features.memory.query import MODES
 from qunyou.features.memory.rows.fulltext import _spell
 from qunyou.testing.model import call
-from tests.features.memory.history import GROUP, add, bury, digest, fact, found
+from tests.features.memory.history import GROUP, MODES, add, bury, digest, fact, found
 from tests.harness import OWNER, group, private, stored_text
 
 MARKER = "zebra"
@@ -109,7 +107,7 @@ async def test_forgetting_one_quoted_line(bot):
 
 async def test_retention_is_off_until_set_and_purges_the_index(bot):
     def index_holds_marker():
-        with closing(sqlite3.connect(Paths(bot.data).database)) as database:
+        with closing(sqlite3.connect(bot.data / "qunyou.db")) as database:
             blocks = database.execute("select block from memory_terms_data").fetchall()
         return any(_spell([MARKER], 1 << 32)[2:].encode() in block for (block,) in blocks)
 

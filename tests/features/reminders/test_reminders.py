@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 from sqlalchemy import update
 
-from qunyou.config.paths import Paths
 from qunyou.features import reminders as feature
 from qunyou.features.reminders.rows import ReminderRows
 from qunyou.features.reminders.tables import reminders
@@ -64,7 +63,7 @@ async def test_a_reminder_fires_once_with_a_mention_and_no_model_call(bot, qq, m
 async def test_it_survives_a_restart_and_a_late_one_says_so(bot):
     await use(bot, "set_reminder", where=None, when="明早八点", text="起床")
     await bot.stop()
-    with closing(sqlite3.connect(Paths(bot.data).database)) as database, database:
+    with closing(sqlite3.connect(bot.data / "qunyou.db")) as database, database:
         database.execute("update reminders set due = ?", [time.time() - 3600])
     await bot.start()
     sent = await bot.qq.next_sent()

@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.errors import UserError
+from qunyou.features.web import fetch
 from qunyou.features.web.fetch import Fetcher, is_public
 from qunyou.features.web.webpage import main_text, read_page
 from tests.features.web.sites import site, to_loopback
+from tests.talk import rare, result, results
 
 GUARDED = Fetcher(resolve=to_loopback)
 OPEN = Fetcher(resolve=to_loopback, permits=lambda address: address == "127.0.0.1")
@@ -135,3 +137,25 @@ PIECES = ["<", ">", "</", "<![", "<!--", "-->", "&#", "x;", "p", "nav", "<meta "
 @given(st.lists(st.sampled_from(PIECES), max_size=30))
 def test_broken_markup_loses_nothing_before_it(pieces):
     assert "开头" in main_text("<p>开头</p>" + "".join(pieces))
+
+
+async def test_read_url_reads_public_pages_only(bot, monkeypatch):
+    async def news(request):
+        return web.Response(
+            text=f"<title>台风</title><p>{'雨' * 6000}停了", content_type="text/html"
+        )
+
+    async with site(news) as (port, requests):
+        assert "只能打开公网地址" in await result(
+            bot, rare("read_url", url=f"http://127.0.0.1:{port}")
+        )
+        assert not requests
+
+        monkeypatch.setattr(fetch, "Fetcher", lambda: OPEN)
+        url = f"http://news.test:{port}/"
+        first, rest = await results(
+            bot, rare("read_url", url=url), rare("read_url", url=url, start=5000)
+        )
+    assert "台风\n雨雨" in first
+    assert "start=5000" in first
+    assert rest.endswith("停了")
