@@ -5,7 +5,7 @@ import pytest
 
 from qunyou.agent import chat_state, worker
 from qunyou.agent.addressing import naming
-from qunyou.agent.conversation import Ration
+from qunyou.agent.chat_state import Ration
 from qunyou.testing.model import call, fail
 from tests.harness import OWNER, Held, group, private, until
 

@@ -9,9 +9,9 @@ from typing import Any
 from qunyou.adapters import segments
 from qunyou.adapters.segments import clean, first_name
 from qunyou.agent.hooks import Notice
-from qunyou.agent.incoming import Incoming
-from qunyou.agent.mutes import Kind
+from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
+from qunyou.agent.silence import Kind
 from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import SendError, Transport
 from qunyou.store.chats import KnownChat

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from qunyou.agent.incoming import Incoming
+from qunyou.agent.intake import Incoming
 from qunyou.agent.missed import OLDEST_SECONDS
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Chat

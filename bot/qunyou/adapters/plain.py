@@ -9,7 +9,7 @@ from nonebot.adapters import Bot, Event
 from qunyou.adapters.onebot import is_plugin_command
 from qunyou.adapters.segments import clean
 from qunyou.agent.accounts import Unplugged
-from qunyou.agent.incoming import Incoming
+from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import Part, SendFailedError, SendUnconfirmedError, as_text

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from qunyou.agent.accounts import Unplugged
-from qunyou.agent.incoming import Incoming
+from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import Part

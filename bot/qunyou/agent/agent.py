@@ -11,8 +11,7 @@ from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.gate import Heard, Verdict, decide
 from qunyou.agent.hooks import Notice, side_by_side
-from qunyou.agent.incoming import Incoming
-from qunyou.agent.intake import Intake
+from qunyou.agent.intake import Incoming, Intake
 from qunyou.agent.missed import unanswered
 from qunyou.agent.notices import Notices
 from qunyou.agent.quotas import Quotas

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from qunyou.agent.addressing import Naming, is_command, is_only_name, naming, says_nothing
 from qunyou.agent.chat_state import ChatState
-from qunyou.agent.incoming import Incoming
+from qunyou.agent.intake import Incoming
 from qunyou.agent.turn import Cue, Trigger
 from qunyou.chat.line import Line
 from qunyou.config.settings import Settings

@@ -3,16 +3,55 @@
 import hashlib
 import time
 from collections import deque
+from dataclasses import dataclass
 
 from qunyou.agent.core import Core
-from qunyou.agent.incoming import Incoming
 from qunyou.agent.silence import NOT_LISTED
 from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.chat.line import Line
+from qunyou.chat.line import Line, Media
 from qunyou.config.blocked import blocked_word
 
 MAX_STORED_CHARS = 20_000
 REMEMBERED = 10_000
+
+
+@dataclass(slots=True)
+class Incoming:
+    """A message as an adapter hands it over."""
+
+    chat: Chat
+    account: str
+    user_id: str
+    name: str
+    text: str
+    """The whole message, with mentions and attachments as marks."""
+    words: str
+    """Only what was typed."""
+    alias: str = ""
+    time: float = 0
+    """When the platform says that it was sent; 0 for now."""
+    late: bool = False
+    """It was missed when it was sent: it comes from a backlog, or from catching up."""
+    position: float = 0
+    """Where a missed message belongs in history; 0 for the end."""
+    role: Access = Access.MEMBER
+    rank: str = ""
+    """群主 or 管理员, if the sender is one."""
+    nickname: str = ""
+    """The account's own name, where `name` is a group card."""
+    title: str = ""
+    to_me: bool = False
+    """It mentions or pokes the bot."""
+    mentions: tuple[str, ...] = ()
+    """The ids of the others that it mentions."""
+    quote: str | None = None
+    media: tuple[Media, ...] = ()
+    bare: bool = False
+    """It is nothing but a mention of the bot."""
+    invites: bool = False
+    """It is a card that invites the bot to a group."""
+    foreign: bool = False
+    """It is a command of another plugin in this process."""
 
 
 class Intake:

@@ -51,7 +51,7 @@ class Turn:
     reset_at: float = 0
     """The position at which the chat's context was last reset. Nothing older belongs in it."""
     state: dict[str, Any] = field(default_factory=dict)
-    """Room for a feature's drafts, under its own name. It ends with the run."""
+    """Each feature's drafts, under its own name. They end with the run."""
     steps: list[list[Message]] = field(default_factory=list)
     """Each earlier step: the model's message, then its calls' results."""
     analysis: str = ""

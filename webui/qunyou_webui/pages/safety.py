@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from qunyou.agent.mutes import FOR_EVER
+from qunyou.agent.silence import FOR_EVER
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.blocked import blocked_word

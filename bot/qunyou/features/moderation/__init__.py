@@ -7,7 +7,7 @@ from functools import partial
 
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.feature import Feature, Host
-from qunyou.agent.mutes import FOR_EVER
+from qunyou.agent.silence import FOR_EVER
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import SendError
