@@ -6,13 +6,14 @@ from typing import get_args
 from pydantic import BaseModel
 
 from qunyou.app import settings_model
-from qunyou.config.settings import rules_of
+from qunyou.config.settings import declaring, rules_of
 from tests.harness import ROOT
 
 PAGE = ROOT / "docs/guide/settings.md"
 HEAD = """# 全部设置
 
-这些设置都存在 `data/config/plugins/agent_config.json` 里，一般在网页上改就行；手改文件之后发 `/agent.reload`。\
+这些设置都存在 `data/config/plugins/agent_config.json` 里，一般在网页上改就行；\
+手改文件之后发 `/agent.reload`。\
 `limits.daily_tokens` 这样带点的名字写成 `{"limits": {"daily_tokens": 0}}`。
 
 “会话”一栏打了勾的，可以在 `chats` 里给某个群或私聊单独设置：
@@ -29,12 +30,12 @@ BOUNDS = {"ge": "≥", "gt": ">", "le": "≤"}
 def rows(section, own, prefix=""):
     """(group, row) for each setting, grouped by the docstring of the class that declares it."""
     model = type(section)
-    for name, info in model.model_fields.items():
-        value = getattr(section, name)
+    declared = [(c, n) for c in declaring(model) for n in getattr(c, "__annotations__", ())]
+    for group, name in (pair for pair in declared if pair[1] in model.model_fields):
+        value, info = getattr(section, name), model.model_fields[name]
         if isinstance(value, BaseModel):
             yield from rows(value, (), f"{name}.")
         elif name != "chats":
-            group = next(c for c in model.__mro__ if name in getattr(c, "__annotations__", ()))
             default = json.dumps(value, ensure_ascii=False)
             cells = (f"`{prefix}{name}`", f"`{default}`", "✓" * (name in own), explain(info))
             yield (group.__doc__ or "其他").strip(), f"| {' | '.join(cells)} |"

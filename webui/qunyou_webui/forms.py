@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from qunyou.chat.identity import Chat
 from qunyou.config.section import InvalidSettingsError, validate
+from qunyou.config.settings import declaring
 from qunyou_webui.page import Visit
 
 Choices = Mapping[str, Mapping[str, str]]
@@ -31,7 +32,7 @@ class Setting:
 def generic_keys(model: type[BaseModel], also: Container[str] = ()) -> dict[str, list[str]]:
     """Dotted keys that have a label and no page of their own, by their class's docstring."""
     groups: dict[str, list[str]] = {}
-    for base in model.__mro__:
+    for base in declaring(model):
         for name in getattr(base, "__annotations__", {}):
             info = model.model_fields.get(name)
             if not info or not info.title or (_extra(info).get("own_page") and name not in also):

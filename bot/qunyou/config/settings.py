@@ -66,3 +66,9 @@ def rules_of(settings: Settings) -> type[ChatRules]:
     """The class of what one chat may override."""
     rules: type[ChatRules] = get_args(type(settings).model_fields["chats"].annotation)[1]
     return rules
+
+
+def declaring(model: type[Any]) -> list[type[Any]]:
+    """The classes that `model` is made of, in the order they are shown: the core's first."""
+    core = [base for base in Settings.__mro__ if issubclass(model, base)]
+    return list(dict.fromkeys([*core, *model.__mro__]))
