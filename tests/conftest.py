@@ -1,8 +1,21 @@
+from functools import partialmethod
+
+import jinja2
 import pytest
 
 from qunyou.testing import ScriptedModel
 from tests.browser import *  # noqa: F403
 from tests.harness import Bot, configure
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _templates_compile_once(tmp_path_factory):
+    """Each bot would compile the console's templates again, which costs more than its start."""
+    cache = jinja2.FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+    with pytest.MonkeyPatch.context() as patch:
+        caching = partialmethod(jinja2.Environment.__init__, bytecode_cache=cache)
+        patch.setattr(jinja2.Environment, "__init__", caching)
+        yield
 
 
 @pytest.fixture
