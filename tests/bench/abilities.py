@@ -14,7 +14,7 @@ from tests.harness import Bot, configure, group
 DOCUMENT = (
     "# 方案 🎉\n\n| 地点 | 人均 |\n|-|-|\n" + "| 西湖 | 80 |\n" * 5 + "\n```py\nprint(1)\n```"
 )
-OURS = ("qunyou.features.vision", "qunyou.features.stickers.tools")
+OURS = ("qunyou.features.vision", "qunyou.features.stickers.stickers")
 
 
 async def median_ms(work, times):

@@ -12,7 +12,6 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from qunyou.features.skills import editing as skills
 from qunyou.store.spending import Heading, Spending, Spent
 from qunyou.store.sqlite import upsert
 from qunyou.store.tables import activity
@@ -103,9 +102,7 @@ async def invent(bot):
     invent_history(bot.runtime)
     await bot.runtime.store.database.flush()
     await bot.restart()
-    skills.create(
-        bot.runtime, "群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名"
-    )
+    bot.runtime.create("群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名")
     entries = [{"key": [key], "comment": key, "content": text} for key, text in BOOK.items()]
     await bot.services.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
     await bot.services.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])

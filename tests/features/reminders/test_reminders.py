@@ -6,8 +6,7 @@ import pytest
 from sqlalchemy import update
 
 from qunyou.features import reminders as feature
-from qunyou.features.reminders.rows import ReminderRows
-from qunyou.features.reminders.tables import reminders
+from qunyou.features.reminders.rows import ReminderRows, reminders
 from qunyou.store.tables import lines
 from qunyou.testing import call
 from tests.harness import OWNER, SELF, group, until

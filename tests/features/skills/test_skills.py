@@ -6,8 +6,8 @@ import re
 import pytest
 
 from qunyou.chat.errors import UserError
-from qunyou.features.skills import editing as skills
 from qunyou.features.skills.pages import warnings
+from qunyou.features.skills.skill_files import references
 from qunyou.testing import call
 from qunyou.tools.scope import Narrowing
 from qunyou_webui import switches
@@ -47,7 +47,7 @@ async def seen(bot, name, body):
 
 
 async def test_the_two_switches_are_independent(bot, files):
-    skills.create(files, "接龙", "接龙规则", "同音可以接")
+    files.create("接龙", "接龙规则", "同音可以接")
     assert (row(files, "接龙").kind, row(files, "接龙").chars) == ("用户", 5)
     assert "接龙: [用户] 接龙规则" in await result(bot, call("list_skills"))
     assert await seen(bot, "接龙", "同音可以接") == (False, True, True)
@@ -61,7 +61,7 @@ async def test_the_two_switches_are_independent(bot, files):
 
 
 async def test_without_list_skills_the_page_warns_and_embedded_skills_stay(bot, files):
-    skills.create(files, "格式", "", "句尾加喵")
+    files.create("格式", "", "句尾加喵")
     switches.set_embedded(files.tools, "格式", True)
     assert warnings(files) == []
     switches.set_function(bot.runtime, "list_skills", False)
@@ -72,39 +72,39 @@ async def test_without_list_skills_the_page_warns_and_embedded_skills_stay(bot, 
 
 
 async def test_a_built_in_is_overridden_and_restored_but_never_deleted(bot, files, folder):
-    shipped = skills.get(files, BUILT_IN)
+    shipped = files.get(BUILT_IN)
     original = shipped.file.read_bytes()
-    for refused in (skills.delete, skills.restore):
+    for refused in (files.delete, files.restore):
         with pytest.raises(UserError, match="内置技能"):
             refused(files, BUILT_IN)
-    skills.override(files, BUILT_IN)
+    files.override(BUILT_IN)
     assert row(files, BUILT_IN).kind == "内置（已修改）"
-    skills.edit(files, BUILT_IN, "", "# 新的说法\n先喊老大")
+    files.edit(BUILT_IN, "", "# 新的说法\n先喊老大")
     assert row(files, BUILT_IN).description == "新的说法"
     assert "先喊老大" in await result(bot, read(BUILT_IN))
     assert shipped.file.read_bytes() == original
 
     switches.set_embedded(files.tools, BUILT_IN, True)
-    skills.restore(files, BUILT_IN)
-    assert skills.get(files, BUILT_IN) == shipped
+    files.restore(BUILT_IN)
+    assert files.get(BUILT_IN) == shipped
     assert not list(folder.iterdir())
     assert row(files, BUILT_IN).embedded
 
 
 async def test_deleting_a_users_skill_clears_its_switches(bot, files, folder):
-    skills.create(files, "接龙", "", "同音可以接")
+    files.create("接龙", "", "同音可以接")
     switches.set_embedded(files.tools, "接龙", True)
     switches.set_skill(files.tools, "接龙", False)
-    skills.delete(files, "接龙")
+    files.delete("接龙")
     assert not list(folder.iterdir())
     assert "接龙" not in json.dumps(bot.runtime.config.settings.model_dump(), ensure_ascii=False)
 
 
 async def test_a_plugins_skill_can_only_be_switched(bot, files, folder):
     name = "每日签到"
-    for change in (skills.delete, skills.override, lambda *a: skills.edit(*a, "", "改")):
+    for change in (files.delete, files.override, lambda name: files.edit(name, "", "改")):
         with pytest.raises(UserError, match="只能开关"):
-            change(files, name)
+            change(name)
     with pytest.raises(UserError, match="只能开关"):
         switches.set_embedded(files.tools, name, True)
     assert not folder.exists()
@@ -135,10 +135,10 @@ async def test_the_name_rules(files, folder):
     }
     for name, cause in causes.items():
         with pytest.raises(UserError, match=cause):
-            skills.create(files, name, "", "正文")
+            files.create(name, "", "正文")
     for body, cause in ((" \n", "正文不能为空"), ("长" * 2**19, "1 MiB")):
         with pytest.raises(UserError, match=cause):
-            skills.create(files, "好名字", "", body)
+            files.create("好名字", "", body)
     assert [file.name for file in folder.iterdir()] == ["ByHand.MD"]
 
 
@@ -147,23 +147,23 @@ async def test_embed_in_a_file_counts_once_and_other_keys_survive_editing(bot, f
     assert await bot.runtime.reload() == ["新增技能：格式"]
     assert row(files, "格式").embedded
     switches.set_embedded(files.tools, "格式", False)
-    skills.edit(files, "格式", "口癖", "句尾加汪")
+    files.edit("格式", "口癖", "句尾加汪")
     assert await bot.runtime.reload() == []
     assert not row(files, "格式").embedded
     assert re.search(r"tags:\s+- a\s+when_to_use: 总是", file.read_text("utf-8"))
 
 
 async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(bot, files, folder):
-    skills.create(files, "接龙", "", "同音可以接")
+    files.create("接龙", "", "同音可以接")
     put(folder / "接龙.md", b"\xff\0\xff")
     [problem] = await bot.runtime.reload()
     assert "接龙.md" in problem
     assert warnings(files) == [problem]
-    assert skills.get(files, "接龙").body == "同音可以接"
+    assert files.get("接龙").body == "同音可以接"
 
 
 async def test_a_packaged_skills_files_are_read_on_demand(bot, files, folder):
-    assert skills.import_data(files, "download.zip", zipped(PACKAGE)) == "maps"
+    assert files.import_data("download.zip", zipped(PACKAGE)) == "maps"
     main, north, outside = await results(
         bot,
         read("maps")
@@ -173,9 +173,9 @@ async def test_a_packaged_skills_files_are_read_on_demand(bot, files, folder):
     assert "参考文件（用 path 读）：refs/north.md" in main
     assert north == "北边有山"
     assert "没有文件" in outside
-    skills.edit(files, "maps", "地图", "新正文")
-    assert skills.references(skills.get(files, "maps")) == ["refs/north.md"]
-    skills.delete(files, "maps")
+    files.edit("maps", "地图", "新正文")
+    assert references(files.get("maps")) == ["refs/north.md"]
+    files.delete("maps")
     assert not list(folder.iterdir())
 
 
@@ -183,7 +183,7 @@ async def test_a_zip_left_in_the_folder_works_and_is_unpacked_when_edited(bot, f
     put(folder / "maps.zip", zipped(PACKAGE))
     await bot.runtime.reload()
     assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
-    skills.edit(files, "maps", "", "新正文")
+    files.edit("maps", "", "新正文")
     assert [file.name for file in folder.iterdir()] == ["maps"]
     assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
 
@@ -191,16 +191,17 @@ async def test_a_zip_left_in_the_folder_works_and_is_unpacked_when_edited(bot, f
 async def test_importing_never_silently_replaces_and_export_comes_back(files, tmp_path):
     for path, text in PACKAGE.items():
         put(tmp_path / path, text)
-    assert skills.import_path(files, tmp_path / "pack") == "maps"
-    assert skills.import_data(files, "again.ttskill", zipped(PACKAGE)) == "maps"
+    assert files.import_path(tmp_path / "pack") == "maps"
+    assert files.import_data("again.ttskill", zipped(PACKAGE)) == "maps"
     with pytest.raises(UserError, match="内容不同"):
-        skills.import_data(files, "maps.md", "别的".encode())
-    skills.import_data(files, "maps.md", "别的".encode(), replace=True)
-    exported = skills.files_of(files, "maps")
-    skills.delete(files, "maps")
-    assert skills.get(files, skills.import_files(files, exported)).body == "别的"
+        files.import_data("maps.md", "别的".encode())
+    files.delete("maps")
+    files.import_data("maps.md", "别的".encode())
+    exported = files.files_of("maps")
+    files.delete("maps")
+    assert files.get(files.import_files(exported)).body == "别的"
     with pytest.raises(UserError, match="不能含"):
-        skills.import_files(files, {"SKILL.md": b"---\nname: ../x\n---\nbody"})
+        files.import_files({"SKILL.md": b"---\nname: ../x\n---\nbody"})
 
 
 async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, files):
@@ -210,7 +211,7 @@ async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, 
         )
         turn.scope = type(turn.scope)(turn.chat, narrowing=limits)
 
-    skills.create(files, "数字", "", "一二三四五六七八九十")
+    files.create("数字", "", "一二三四五六七八九十")
     bot.runtime.hooks.prompt.append(narrow)
     denied, first, second, third = await results(
         bot, read(BUILT_IN), read("数字"), read("数字", start=4), read("数字", start=6)

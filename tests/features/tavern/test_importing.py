@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 
 from qunyou.agent.importing import Upload, import_upload
 from qunyou.chat.errors import UserError
-from qunyou.features.skills import editing as skills
 from qunyou.features.tavern import containers
-from qunyou.features.tavern.exporting import bundle, card_picture
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.card import Card
 from qunyou.prompt.personas import Persona
@@ -103,15 +101,15 @@ async def test_a_bundle_brings_its_profile_and_skills_and_overrides_neither_defa
     await bot.upload("p.json", as_bytes(profile(description="配套")))
     await bot.upload("套.json", as_bytes(preset(proxy_password="口令")))
     files, data = (
-        skills.files_of(bot.services.skills, "ferry"),
-        bundle(bot.services.tavern, "套", "writer", ["ferry"]),
+        bot.services.skills.files_of("ferry"),
+        bot.services.tavern.bundle("套", "writer", ["ferry"]),
     )
     assert "口令" not in str(data) + str(files_in(bot).values())
-    skills.delete(bot.services.skills, "ferry")
+    bot.services.skills.delete("ferry")
     data["extensions"]["tauritavern"]["agentProfiles"]["items"][0]["profile"]["id"] = "qunyou"
 
     await bot.upload("整套.json", as_bytes(data), use=True)
-    assert skills.files_of(bot.services.skills, "ferry") == files
+    assert bot.services.skills.files_of("ferry") == files
     assert runtime.personas.profiles.get(runtime.config.settings.profile).description == "配套"
     assert not runtime.personas.profiles.is_owned("qunyou")
 
@@ -128,12 +126,12 @@ async def check_use_and_round_trip(bot, path):
     for kind, name in report.choices.items():
         folder = bot.runtime.personas.folders[kind]
         exported, pictured = folder.get(name).export(), path.suffix in (".png", ".charx")
-        data = card_picture(bot.runtime, name) if pictured else as_bytes(exported)
+        data = bot.services.tavern.card_picture(name) if pictured else as_bytes(exported)
         folder.delete(name)
         assert not folder.picture(name).exists()
         await bot.upload(f"{name}.bin", data)
         assert folder.get(name).export() == exported
-        assert not pictured or card_picture(bot.runtime, name) == data
+        assert not pictured or bot.services.tavern.card_picture(name) == data
 
 
 async def test_exports_import_as_the_same(bot, tmp_path):
@@ -159,11 +157,11 @@ async def test_real_files(bot):
     for path in (*paths, *(SAMPLES / "skills").iterdir()):
         await check_use_and_round_trip(bot, path)
     for path in (SAMPLES / "skills").iterdir():
-        files = skills.files_of(bot.services.skills, path.name)
-        data = bundle(bot.runtime, "qunyou", "qunyou", [path.name])
-        skills.delete(bot.services.skills, path.name)
+        files = bot.services.skills.files_of(path.name)
+        data = bot.services.tavern.bundle("qunyou", "qunyou", [path.name])
+        bot.services.skills.delete(path.name)
         await bot.upload("bundle.json", as_bytes(data))
-        assert skills.files_of(bot.services.skills, path.name) == files
+        assert bot.services.skills.files_of(path.name) == files
 
 
 ODD = st.sampled_from([None, "", "x", "3", -1, 2, 1.5, True, [], ["x"], [None], {}, {"a": 1}])

@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from qunyou.features.tavern.tavern import preview
 from qunyou.prompt.preset import MARKERS
 from qunyou.testing.model import call, fail, say
 from tests.harness import OWNER, Held, cli, group, write
@@ -231,7 +230,7 @@ async def test_the_preview_is_the_request(bot, agent_mode):
     bot.model.queue(held := Held("在东边"))
     await bot.qq.group(1, 20001, bot.qq.at(), "渡口在哪")
     await held.asked.wait()
-    shown = await preview(bot.services.tavern, group(1))
+    shown = await bot.services.tavern.preview(group(1))
     (request,) = bot.model.requests
     texts = [block.text for block, _ in shown.blocks if block.label not in ("工具定义", "本轮任务")]
     assert "".join(texts).replace("\n", "") == "".join(

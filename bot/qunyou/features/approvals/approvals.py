@@ -72,7 +72,7 @@ class Approvals:
         listed = self._bot.config.settings.agent_chat_whitelist
         if chat.is_group and listed and chat.id not in listed:
             self._bot.config.update({"agent_chat_whitelist": [*listed, chat.id]})
-        await self._stand(chat, "served")
+        await self._set_standing(chat, "served")
         return f"已同意，现在起为{_name(chat)} 服务。"
 
     async def refuse(self, chat: Chat) -> str:
@@ -83,7 +83,7 @@ class Approvals:
             await self._answer(request, approve=False)
         if requests and self._standing(chat) == "served":
             return f"已拒绝这个请求；{_name(chat)} 原来就在服务，保持不变。"
-        await self._stand(chat, "refused")
+        await self._set_standing(chat, "refused")
         return f"已拒绝{_name(chat)}：不回答，也不保存它的消息。"
 
     async def leave(self, chat: Chat) -> str:
@@ -94,11 +94,12 @@ class Approvals:
         transport = self._bot.accounts.transport(chat)
         if not transport:
             raise UserError("QQ 没有连上，现在不能退群。")
+        number = int(chat.id) if chat.id.isdecimal() else chat.id
         try:
-            await transport.call("set_group_leave", group_id=_number(chat.id), is_dismiss=False)
+            await transport.call("set_group_leave", group_id=number, is_dismiss=False)
         except SendError as error:
             raise UserError(f"没能退出{_name(chat)}：{error}") from error
-        await self._stand(chat, "refused")
+        await self._set_standing(chat, "refused")
         return f"已退出{_name(chat)}。它的聊天记录和记忆还在。"
 
     async def _answer(self, request: JoinRequest, *, approve: bool) -> None:
@@ -116,7 +117,7 @@ class Approvals:
                 raise UserError(f"QQ 没有接受：{error}。请求如果已经过期，拒绝它即可。") from error
         await self._requests.remove(request)
 
-    async def _stand(self, chat: Chat, standing: Standing) -> None:
+    async def _set_standing(self, chat: Chat, standing: Standing) -> None:
         self._chats.put(chat, standing=standing)
         await self._bot.store.database.flush()
 
@@ -160,7 +161,3 @@ def _asked(request: JoinRequest) -> Pending:
 
 def _name(chat: Chat) -> str:
     return f"群 {chat.id}" if chat.is_group else f"用户 {chat.id}"
-
-
-def _number(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text

@@ -2,12 +2,25 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Column, Connection, Float, MetaData, Table, Text, delete, select
 
 from qunyou.chat.identity import Chat
-from qunyou.features.approvals.tables import join_requests as table
 from qunyou.store.database import Database
 from qunyou.store.sqlite import upsert
+
+metadata = MetaData()
+
+table = Table(
+    "join_requests",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("flag", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("comment", Text, nullable=False),
+    Column("time", Float, nullable=False),
+)
+
 
 MAX_KEPT = 500
 

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from qunyou.config.options import DATA, Data
+from qunyou.config.paths import Paths
+from qunyou.features.backup.archive import default_name, write_backup
+from qunyou.features.backup.restore import restore_backup
 
 
 def register(app: typer.Typer, _: object) -> None:
@@ -19,9 +22,6 @@ def backup(
     data: Data = DATA,
 ) -> None:
     """把数据连同密钥备份成一个文件；机器人运行时也可以。"""
-    from qunyou.config.paths import Paths
-    from qunyou.features.backup.archive import default_name, write_backup
-
     target = file / default_name() if file.is_dir() else file
     write_backup(Paths(data.resolve()), target, secrets=True)
     print(f"已备份到 {target}。里面有密钥和聊天记录，请妥善保管。")
@@ -37,8 +37,5 @@ def restore(
     data: Data = DATA,
 ) -> None:
     """从备份恢复；要先停止机器人。现有的数据会搬进 backups 文件夹。"""
-    from qunyou.config.paths import Paths
-    from qunyou.features.backup.restore import restore_backup
-
     notes = restore_backup(Paths(data.resolve()), file, with_code=with_code)
     print(f"已恢复到 {data}。", *notes, sep="\n")

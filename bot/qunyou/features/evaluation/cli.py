@@ -7,7 +7,6 @@ import typer
 
 from qunyou.config.options import DATA, Data, Run
 from qunyou.features.evaluation.evaluation import Evaluation, Evaluations
-from qunyou.features.evaluation.scenes import Result
 
 Only = Annotated[str, typer.Option(metavar="文字", help="只测名字或类别里有这些字的场景")]
 
@@ -21,15 +20,7 @@ def register(app: typer.Typer, run: Run[Evaluations]) -> None:
 
 async def _evaluate(evaluation: Evaluation) -> None:
     print(f"正在用 {evaluation.model} 测 {len(evaluation.scenes)} 个场景……", file=sys.stderr)
-    await evaluation.run(_progress)
-    _report(evaluation)
-
-
-def _progress(result: Result) -> None:
-    print("×" if result.faults else "√", result.scene.name, file=sys.stderr)
-
-
-def _report(evaluation: Evaluation) -> None:
+    await evaluation.run(lambda r: print("×" if r.faults else "√", r.scene.name, file=sys.stderr))
     for result in evaluation.failures:
         print(f"\n没通过：{result.scene.name}")
         print(f"  场景　{result.cue}\n  它说　{' / '.join(result.said) or '（没有说话）'}")

@@ -77,18 +77,18 @@ class Evaluation:
     async def run(self, report: Callable[[Result], None] = lambda _: None) -> None:
         """Raises `UserError` if the model cannot be reached or the day's cap is."""
         with tempfile.TemporaryDirectory(prefix="qunyou-eval-") as folder:
-            await asyncio.to_thread(self._furnish, Paths(Path(folder)), self._room_left())
-            async with self._owner.open_another(Path(folder)) as trial:
+            await asyncio.to_thread(self._copy_setup, Paths(Path(folder)), self._caps_left())
+            async with self._owner.open_another(Path(folder)) as scratch:
                 try:
-                    await self._play_all(Theatre(trial), report)
+                    await self._play_all(SceneRunner(scratch), report)
                 finally:
-                    await self._bill(trial)
+                    await self._bill(scratch)
 
-    async def _play_all(self, theatre: "Theatre", report: Callable[[Result], None]) -> None:
-        ledger, waiting = theatre.runtime.models.ledger, iter(self.scenes)
+    async def _play_all(self, runner: "SceneRunner", report: Callable[[Result], None]) -> None:
+        ledger, waiting = runner.runtime.models.ledger, iter(self.scenes)
 
         async def play(scene: EvalScene) -> None:
-            self.results.append(result := await theatre.play(scene))
+            self.results.append(result := await runner.play(scene))
             report(result)
 
         async def work() -> None:
@@ -106,21 +106,21 @@ class Evaluation:
             raise UserError("今天的额度用完了，评测没有做完。调高上限之后再试")
         self.results.sort(key=lambda result: self.scenes.index(result.scene))
 
-    def _room_left(self) -> dict[str, float]:
+    def _caps_left(self) -> dict[str, float]:
         return {
             "daily_yuan" if cap.unit == "元" else "daily_tokens": cap.limit - cap.used
             for cap in self._owner.models.ledger.caps()
         }
 
-    def _furnish(self, trial: Paths, caps: dict[str, float]) -> None:
+    def _copy_setup(self, scratch: Paths, caps: dict[str, float]) -> None:
         config = self._owner.config
         settings = config.settings.model_dump(mode="json", exclude_unset=True, exclude=NOT_KEPT)
-        write_json(trial.settings, settings | {"limits": {"daily_tokens": 0} | caps})
+        write_json(scratch.settings, settings | {"limits": {"daily_tokens": 0} | caps})
         paths = config.paths
         material = [entry for entry in paths.agent.glob("*") if entry.name not in NOT_COPIED]
         try:
             for source in (paths.providers, paths.prompts, *material):
-                target = trial.data / source.relative_to(paths.data)
+                target = scratch.data / source.relative_to(paths.data)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 if source.is_dir():
                     shutil.copytree(source, target, ignore_dangling_symlinks=True)
@@ -129,10 +129,10 @@ class Evaluation:
         except OSError as error:
             raise UserError(f"没能准备评测用的临时目录：{error}") from error
 
-    async def _bill(self, trial: Runtime) -> None:
+    async def _bill(self, scratch: Runtime) -> None:
         """The owner's ledger counts tries one at a time, so the first carries the whole usage."""
         request = Request("think", PURPOSE, ())
-        for model, spent in (await trial.models.ledger.totals("model", days=2)).items():
+        for model, spent in (await scratch.models.ledger.totals("model", days=2)).items():
             self.spent.add(spent)
             whole = Usage(spent.input, spent.cached, spent.output, spent.yuan)
             calls = [Usage() if place else whole for place in range(spent.calls)]
@@ -140,7 +140,7 @@ class Evaluation:
                 self._owner.models.ledger.record(request, model, usage)
 
 
-class Theatre:
+class SceneRunner:
     """Each scene gets a simulated chat of its own."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -159,9 +159,9 @@ class Theatre:
         runtime.store.chats.put(chat, account=self._simulated.account)
         if scene.jargon:
             await runtime.service(memory.FEATURE).glossary.put(chat, list(scene.jargon.items()))
-        self._recount(chat, scene.long_ago, time.time() - LONG_AGO_SECONDS)
+        self._store_history(chat, scene.long_ago, time.time() - LONG_AGO_SECONDS)
         await runtime.agent.reset(chat)
-        self._recount(chat, scene.history, time.time())
+        self._store_history(chat, scene.history, time.time())
         if scene.before:
             await self._say(chat, scene.before)
             if not result.said:
@@ -171,7 +171,7 @@ class Theatre:
         await self._say(chat, scene.line)
         return result
 
-    def _recount(self, chat: Chat, written: Sequence[str], when: float) -> None:
+    def _store_history(self, chat: Chat, written: Sequence[str], when: float) -> None:
         store = self.runtime.store
         for entry in written:
             user_id, name, text = self._read(chat, entry)

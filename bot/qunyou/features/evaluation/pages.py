@@ -11,10 +11,7 @@ NAV = Nav("评测", "/webui/safety/eval", order=5, under="/webui/safety")
 
 @router.get("")
 async def show(page: Page[Evaluations]) -> Response:
-    runs = page.service
-    return page.render(
-        "evaluation/eval.html", evaluation=runs.latest, running=runs.running, trouble=runs.trouble
-    )
+    return page.render("evaluation/eval.html", evaluation=page.service.latest)
 
 
 @router.post("")

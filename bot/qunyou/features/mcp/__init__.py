@@ -1,8 +1,7 @@
 """MCP servers, each as a function plugin."""
 
 from qunyou.agent.feature import Feature, Host
-from qunyou.features.mcp.servers import Servers
-from qunyou.features.mcp.settings import McpSettings
+from qunyou.features.mcp.servers import McpSettings, Servers
 
 
 def setup(bot: Host[McpSettings]) -> None:

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import importlib
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from qunyou.chat.errors import UserError
+from qunyou.chat.identity import Access
 from qunyou.config.current import Config
+from qunyou.config.section import Words
+from qunyou.config.settings import Settings
+from qunyou.config.tools import on_tabs
 from qunyou.features.mcp.server_file import Server, read_servers
-from qunyou.features.mcp.settings import McpSettings, OpenedTools
 from qunyou.tools.availability import listed
 from qunyou.tools.catalog import Catalog, Source
+from qunyou.tools.lists import amend
 from qunyou.tools.plugin import Bundle
 
 if TYPE_CHECKING:
@@ -19,6 +24,25 @@ if TYPE_CHECKING:
 
 WAIT_SECONDS = 5.0
 """How long a reload waits for new servers. A slower one appears when it is ready."""
+
+
+class McpSettings(Settings):
+    mcp_admin_tools: Words = on_tabs("开放给群管理员的 MCP 功能")
+    mcp_member_tools: Words = on_tabs("开放给所有人的 MCP 功能")
+
+
+@dataclass(frozen=True)
+class OpenedTools:
+    config: Config[McpSettings]
+
+    def of(self, name: str) -> Access:
+        if listed(name, self.config.settings.mcp_member_tools):
+            return Access.MEMBER
+        return Access.ADMIN if listed(name, self.config.settings.mcp_admin_tools) else Access.OWNER
+
+    def set(self, name: str, access: Access) -> None:
+        add = {} if access is Access.OWNER else {f"mcp_{access.name.lower()}_tools": [name]}
+        amend(self.config, add=add, remove={"mcp_admin_tools": [name], "mcp_member_tools": [name]})
 
 
 class Servers:

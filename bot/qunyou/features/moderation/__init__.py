@@ -108,25 +108,11 @@ async def undo(bot: Host, order: Order) -> str:
     return "已撤回，也不会再记得"
 
 
-def commands(bot: Host) -> list[Command]:
-    return [
-        Command(
-            "mute", "让我安静一会儿", partial(mute, bot), Access.ADMIN, "[时长]", own_chat=True
-        ),
-        Command("block", "不再理某个人", partial(block, bot), Access.ADMIN, "@某人 [时长]"),
-        Command(
-            "undo",
-            "撤回并忘掉我被引用的那句话",
-            partial(undo, bot),
-            Access.ADMIN,
-            own_chat=True,
-        ),
-    ]
-
-
 def setup(bot: Host) -> None:
-    for command in commands(bot):
-        bot.command(command)
+    admins = partial(Command, access=Access.ADMIN)
+    bot.command(admins("mute", "让我安静一会儿", partial(mute, bot), usage="[时长]", own_chat=True))
+    bot.command(admins("block", "不再理某个人", partial(block, bot), usage="@某人 [时长]"))
+    bot.command(admins("undo", "撤回并忘掉我被引用的那句话", partial(undo, bot), own_chat=True))
 
 
 FEATURE = Feature("moderation", setup)

@@ -31,7 +31,7 @@ class Outages:
         return alert.text if alert else ""
 
     async def test(self) -> None:
-        """Send a trial notice. Raises `UserError`."""
+        """Send a test notice. Raises `UserError`."""
         notice = Notice("test", "", "群友：测试通知", "收到这一条，掉线通知就设置好了。")
         await deliver(self._bot.http, self._bot.config.settings, notice)
         self._bot.alerts.clear("webhook")

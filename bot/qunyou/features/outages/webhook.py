@@ -62,9 +62,8 @@ def compose(settings: OutageSettings, notice: Notice, now: int) -> tuple[URL, di
             return url, {"msgtype": "text", "text": {"content": whole}}
         case "feishu":
             signed = {"timestamp": str(now), "sign": _sign(f"{now}\n{secret}", "")}
-            return url, {"msg_type": "text", "content": {"text": whole}} | (
-                signed if secret else {}
-            )
+            body = {"msg_type": "text", "content": {"text": whole}}
+            return url, body | signed if secret else body
         case _:
             return url, notice._asdict() | {"time": now}
 

@@ -1,20 +1,16 @@
 """Reminders: set, list and cancel them, and say them when they are due."""
 
-import time
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.outgoing import SendError
-from qunyou.features.reminders.reminders import PLUGIN, Reminders
-from qunyou.features.reminders.rows import Reminder
-from qunyou.features.reminders.settings import ReminderRules, ReminderSettings
-from qunyou.features.reminders.tables import metadata
+from qunyou.chat.identity import Chat as Chat
+from qunyou.chat.outgoing import SendError as SendError
+from qunyou.features.reminders.reminders import PLUGIN, ReminderRules, Reminders, ReminderSettings
+from qunyou.features.reminders.rows import Reminder, metadata
 from qunyou.prompt.transcript import as_data, as_name
-from qunyou.store.database import StoreError
+from qunyou.store.database import StoreError as StoreError
 from qunyou.tools.plugin import Builtins
-from qunyou.tools.scope import Scope as Scope
 
 CHECK_SECONDS = 1
 SKILL = """
@@ -32,7 +28,6 @@ def setup(bot: Host[ReminderSettings]) -> Reminders:
     plugin = Builtins(PLUGIN, "提醒：到点在群里或私聊里叫人，可以每天、每周重复")
     plugin.skill("reminders", SKILL, description="怎么设置、查看和取消提醒")
     reminders = Reminders(bot)
-    sending: set[Chat] = set()
 
     @plugin.function(rare=True)
     async def set_reminder(ctx: RunContext, when: str, text: str) -> str:
@@ -58,29 +53,8 @@ def setup(bot: Host[ReminderSettings]) -> Reminders:
         what = f"提醒 {as_name(reminder.name)}：{as_data(reminder.text)}"
         return f"编号 {reminder.id}，{reminders.when(reminder)}，{what}"
 
-    async def check() -> None:
-        for reminder in reminders.rows.due(time.time()):
-            if reminder.chat not in sending and not reminders.obstacle(reminder.chat):
-                sending.add(reminder.chat)
-                bot.jobs.start(fire(reminder))
-
-    async def fire(reminder: Reminder) -> None:
-        try:
-            if message := await reminders.claim(reminder):
-                await bot.outbox.send(reminder.chat, message)
-        except SendError as error:
-            text = (
-                f"{reminder.chat} 的一条提醒（编号 {reminder.id}）可能没有送到，不会重发：{error}"
-            )
-            bot.alerts.clear(PLUGIN)
-            bot.alerts.report(PLUGIN, text, tell=False)
-        except StoreError:
-            pass  # It is still due, and the owner has been told about the disk.
-        finally:
-            sending.discard(reminder.chat)
-
     bot.on_forget(reminders.forgetting)
-    bot.every(CHECK_SECONDS, check)
+    bot.every(CHECK_SECONDS, reminders.send_due)
     bot.functions(plugin)
     return reminders
 

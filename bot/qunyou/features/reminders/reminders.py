@@ -4,17 +4,20 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
-from qunyou.chat.outgoing import Mention, Part, Text
+from qunyou.chat.outgoing import Mention, SendError, Text
 from qunyou.config.blocked import blocked_word
+from qunyou.config.section import Section
+from qunyou.config.settings import Settings
 from qunyou.features.reminders.rows import Reminder, ReminderRows
 from qunyou.features.reminders.schedule import following, parse_schedule, spell
-from qunyou.features.reminders.settings import ReminderSettings
+from qunyou.store.database import StoreError
 from qunyou.store.lines import Reason
 from qunyou.tools.scope import Scope
 
@@ -23,10 +26,23 @@ MAX_CHARS = 200
 LATE_SECONDS = 120
 
 
+class ReminderRules(Section):
+    """表情包与提醒"""
+
+    reminders_per_member: int = Field(
+        5, ge=1, le=100, title="每人最多提醒", description="在每个会话里分别计算；主人不受限制。"
+    )
+
+
+class ReminderSettings(ReminderRules, Settings):
+    pass
+
+
 class Reminders:
     def __init__(self, bot: Host[ReminderSettings]) -> None:
         self._bot, self._config = bot, bot.config
         self.rows = ReminderRows(bot.store.database)
+        self._sending: set[Chat] = set()
 
     def obstacle(self, chat: Chat) -> str:
         """Why the chat's reminders must wait, if they must."""
@@ -36,25 +52,14 @@ class Reminders:
             return "提醒插件已关闭"
         return "这一分钟说得太多了" if self._bot.outbox.is_full(chat) else ""
 
-    async def add(
-        self, chat: Chat, sender: Sender, when: str, text: str, line: Line | None
-    ) -> Reminder:
+    async def add(self, chat: Chat, sender: Sender, when: str, text: str, line: Line) -> Reminder:
         settings, text = self._config.settings.of(chat), " ".join(text.split())
         if not 0 < len(text) <= MAX_CHARS:
             raise UserError(f"提醒的内容不能为空，最多 {MAX_CHARS} 个字")
         if blocked_word(settings, text):
             raise UserError("提醒的内容里有不能说的词")
         due, repeat = parse_schedule(when, self._moment(time.time()))
-        new = Reminder(
-            0,
-            chat,
-            sender.id,
-            sender.name,
-            text,
-            due.timestamp(),
-            repeat,
-            line.id if line else None,
-        )
+        new = Reminder(0, chat, sender.id, sender.name, text, due.timestamp(), repeat, line.id)
         quota = None if sender.access is Access.OWNER else settings.reminders_per_member
         return new._replace(id=await self.rows.add(new, quota))
 
@@ -69,18 +74,31 @@ class Reminders:
         await self.rows.delete(number)
         return reminder
 
-    async def claim(self, reminder: Reminder) -> list[Part]:
-        """Spend a due reminder and return what to say; nothing if it has just been cancelled."""
-        due, now = self._moment(reminder.due), self._moment(time.time())
-        again = following(reminder.repeat, due, now).timestamp() if reminder.repeat else None
-        if not await self.rows.claim(reminder, again):
-            return []
+    async def send_due(self) -> None:
+        for reminder in self.rows.due(time.time()):
+            if reminder.chat not in self._sending and not self.obstacle(reminder.chat):
+                self._sending.add(reminder.chat)
+                self._bot.jobs.start(self._send(reminder))
+
+    async def _send(self, reminder: Reminder) -> None:
+        """Nothing is said if it has just been cancelled."""
+        chat, due, now = reminder.chat, self._moment(reminder.due), self._moment(time.time())
         late = now.timestamp() - reminder.due > LATE_SECONDS
         apology = f"\n抱歉，这条提醒晚了，原定的时间是 {spell(due, now)}。" if late else ""
-        text = Text(f"提醒：{reminder.text}{apology}")
-        return (
-            [Mention(reminder.user_id, reminder.name), text] if reminder.chat.is_group else [text]
-        )
+        mention = [Mention(reminder.user_id, reminder.name)] if chat.is_group else []
+        try:
+            again = following(reminder.repeat, due, now).timestamp() if reminder.repeat else None
+            if await self.rows.claim(reminder, again):
+                text = Text(f"提醒：{reminder.text}{apology}")
+                await self._bot.outbox.send(chat, [*mention, text])
+        except SendError as error:
+            cause = f"{chat} 的一条提醒（编号 {reminder.id}）可能没有送到，不会重发：{error}"
+            self._bot.alerts.clear(PLUGIN)
+            self._bot.alerts.report(PLUGIN, cause, tell=False)
+        except StoreError:
+            pass  # It is still due, and the owner has been told about the disk.
+        finally:
+            self._sending.discard(chat)
 
     def when(self, reminder: Reminder) -> str:
         due = spell(self._moment(reminder.due), self._moment(time.time()))

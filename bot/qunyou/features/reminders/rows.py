@@ -2,13 +2,47 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Float,
+    Index,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.features.reminders.tables import reminders
 from qunyou.store.database import Database
 from qunyou.store.lines import is_visible
+from qunyou.store.tables import Id
+
+metadata = MetaData()
+
+reminders = Table(
+    "reminders",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("chat", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("due", Float, nullable=False),
+    Column("repeat", Text, nullable=False),
+    Column("line_id", BigInteger),
+    Index("reminders_by_due", "due"),
+    Index("reminders_by_line", "line_id"),
+    sqlite_autoincrement=True,
+)
+
 
 SOONEST_FIRST = select(reminders).order_by(reminders.c.due, reminders.c.id)
 DUE = SOONEST_FIRST.where(reminders.c.due <= bindparam("now"))

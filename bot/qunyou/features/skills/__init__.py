@@ -2,10 +2,8 @@
 
 from qunyou.agent.feature import Feature, Host
 from qunyou.agent.importing import Report, Upload
-from qunyou.features.skills import editing
 from qunyou.features.skills.package import holds_skill
-from qunyou.features.skills.settings import SkillSettings
-from qunyou.features.skills.skill_files import SkillFiles
+from qunyou.features.skills.skill_files import SkillFiles, SkillSettings
 from qunyou.features.skills.tools import offer_lookups
 
 
@@ -17,9 +15,9 @@ def setup(bot: Host[SkillSettings]) -> SkillFiles:
 
     async def load(upload: Upload) -> Report:
         if upload.path:
-            name = editing.import_path(folder, upload.path)
+            name = folder.import_path(upload.path)
         else:
-            name = editing.import_data(folder, upload.name, upload.data)
+            name = folder.import_data(upload.name, upload.data)
         return Report([f"技能 {name}：已导入"])
 
     offer_lookups(bot)

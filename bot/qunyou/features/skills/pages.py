@@ -4,8 +4,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from qunyou.chat.errors import UserError
-from qunyou.features.skills import editing
-from qunyou.features.skills.skill_files import SkillFiles
+from qunyou.features.skills.skill_files import SkillFiles, references
 from qunyou.features.skills.text import MAX_BYTES
 from qunyou_webui import switches
 from qunyou_webui.filters import markdown
@@ -45,8 +44,8 @@ async def embed_skill(page: Page[SkillFiles]) -> Response:
 
 @router.get("/view")
 async def view_skill(page: Page[SkillFiles]) -> Response:
-    skill = editing.get(page.service, page.text("name"))
-    return page.render("skills/skill.html", skill=skill, references=editing.references(skill))
+    skill = page.service.get(page.text("name"))
+    return page.render("skills/skill.html", skill=skill, references=references(skill))
 
 
 @router.get("/new")
@@ -58,7 +57,7 @@ async def new_skill(page: Page[SkillFiles]) -> Response:
 async def create_skill(page: Page[SkillFiles]) -> Response:
     name = page.text("name")
     try:
-        editing.create(page.service, name, page.text("description"), page.text("body"))
+        page.service.create(name, page.text("description"), page.text("body"))
     except UserError as error:
         return await new_skill(page.reject(error, blamed(error)))
     return page.redirect(SKILLS, f"已创建技能 {name}")
@@ -66,7 +65,7 @@ async def create_skill(page: Page[SkillFiles]) -> Response:
 
 @router.get("/edit")
 async def edit_skill(page: Page[SkillFiles]) -> Response:
-    skill = editing.get(page.service, page.text("name"))
+    skill = page.service.get(page.text("name"))
     if skill.plugin:
         raise UserError("插件内的技能只能开关")
     return page.render("skills/editor.html", skill=skill)
@@ -76,7 +75,7 @@ async def edit_skill(page: Page[SkillFiles]) -> Response:
 async def save_skill(page: Page[SkillFiles]) -> Response:
     name = page.text("name")
     try:
-        editing.edit(page.service, name, page.text("description"), page.text("body"))
+        page.service.edit(name, page.text("description"), page.text("body"))
     except UserError as error:
         return await edit_skill(page.reject(error, blamed(error)))
     return page.redirect(SKILLS, f"已保存技能 {name}")
@@ -89,19 +88,19 @@ async def preview(page: Page[SkillFiles]) -> Response:
 
 @router.post("/override")
 async def override_skill(page: Page[SkillFiles]) -> Response:
-    editing.override(page.service, name := page.text("name"))
+    page.service.override(name := page.text("name"))
     return page.redirect(url(f"{SKILLS}/edit", name=name))
 
 
 @router.post("/restore")
 async def restore_skill(page: Page[SkillFiles]) -> Response:
-    editing.restore(page.service, name := page.text("name"))
+    page.service.restore(name := page.text("name"))
     return page.redirect(SKILLS, f"已恢复内置技能 {name}")
 
 
 @router.post("/delete")
 async def delete_skill(page: Page[SkillFiles]) -> Response:
-    editing.delete(page.service, name := page.text("name"))
+    page.service.delete(name := page.text("name"))
     return page.redirect(SKILLS, f"已删除技能 {name}")
 
 
@@ -109,7 +108,7 @@ async def delete_skill(page: Page[SkillFiles]) -> Response:
 async def import_skills(page: Page[SkillFiles]) -> Response:
     try:
         for filename, data in await page.files():
-            page.flash(f"已导入技能 {editing.import_data(page.service, filename, data)}")
+            page.flash(f"已导入技能 {page.service.import_data(filename, data)}")
     except UserError as error:
         return await show_skills(page.reject(error, "file"))
     return page.redirect(SKILLS)

@@ -3,23 +3,36 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePath
 
 from qunyou.chat.errors import UserError
 from qunyou.config.current import Config
 from qunyou.config.files import read_bytes, write_file
+from qunyou.config.names import MAX_NAME, check_name
 from qunyou.config.paths import resource
+from qunyou.config.section import Words
+from qunyou.config.settings import Settings
+from qunyou.config.tools import on_tabs
 from qunyou.features.skills.package import ARCHIVES, MAIN, Package, open_package
-from qunyou.features.skills.settings import SkillSettings
-from qunyou.features.skills.text import Document, parse, to_skill
+from qunyou.features.skills.text import Document, parse, render, to_skill
 from qunyou.tools.availability import listed
 from qunyou.tools.lists import amend
 from qunyou.tools.registry import Tools
 from qunyou.tools.skill import Kind, Skill
 
+MAX_PACKAGE_NAME = 128
+
+
+class SkillSettings(Settings):
+    skills_embed_seen: Words = on_tabs("已经按文件里的 embed 内嵌过一次的技能")
+
 
 class SkillFiles:
+    """Every change is in force when it returns. A `UserError` means that nothing has changed."""
+
     def __init__(self, config: Config[SkillSettings], tools: Tools) -> None:
         self._config = config
         self.tools = tools
@@ -45,7 +58,120 @@ class SkillFiles:
         told = [f"{change}：{'、'.join(names)}" for change, names in changes.items() if names]
         return [*told, *self.problems]
 
-    def write(self, name: str, content: bytes | Package, old: Skill | None = None) -> None:
+    def get(self, name: str) -> Skill:
+        if not (skill := self.tools.catalog.skills.get(name)):
+            raise UserError(f"没有技能 {name}")
+        return skill
+
+    def files_of(self, name: str) -> dict[str, bytes]:
+        """For export: `import_files` makes the same skill of them."""
+        skill, file = self._own(name)
+        files = {path: read() for path, read in _package_of(skill, file).items()}
+        document = parse(files[MAIN], name)
+        if document.field("name") != name:
+            meta = document.meta | {"name": name}
+            files[MAIN] = render(meta, document.field("description"), document.body)
+        return files
+
+    def create(self, name: str, description: str, body: str) -> None:
+        check_name(name)
+        if taken := self._namesake(name):
+            raise UserError(f"已经有同名的技能 {taken.name}（名称不区分大小写）")
+        self._write(name, render({}, description, body))
+
+    def edit(self, name: str, description: str, body: str) -> None:
+        """Editing a built-in skill overrides it. Other front-matter keys and files are kept."""
+        skill, file = self._own(name)
+        text = render(_read_document(file, packaged=skill.packaged).meta, description, body)
+        if skill.packaged and (main := file / MAIN).is_file():
+            write_file(main, text)
+            self.reload()
+        elif skill.packaged:  # A zip is unpacked for it.
+            self._write(skill.name, open_package(file) | {MAIN: lambda: text}, skill)
+        else:
+            self._write(skill.name, text, skill)
+
+    def override(self, name: str) -> None:
+        """Copy a built-in skill into the owner's folder, which makes it 内置（已修改）."""
+        skill, file = self._own(name)
+        if skill.kind == "内置":
+            self._write(name, read_bytes(file))
+
+    def restore(self, name: str) -> None:
+        """The built-in text returns; the switches stay as they are."""
+        skill, file = self._own(name)
+        if skill.kind != "内置（已修改）":
+            raise UserError(f"技能 {name} 不是改过的内置技能，没有可以恢复的内容")
+        _remove(file)
+        self.reload()
+
+    def delete(self, name: str) -> None:
+        skill, file = self._own(name)
+        if skill.kind != "用户":
+            raise UserError("内置技能不能删除，不想用可以关掉它的「启用」")
+        lists = ("skills_disable", "skills_embed", "skills_embed_seen")
+        amend(self._config, remove={key: [name] for key in lists})
+        _remove(file)
+        self.reload()
+
+    def import_path(self, path: Path) -> str:
+        """Import a Markdown file, a zip or a folder, and return the skill's name."""
+        if path.name.lower() == MAIN.lower():
+            named = _name_in(read_bytes(path), path.resolve().parent.name)
+            # A SKILL.md lying among unrelated downloads must not bring them along.
+            if named != path.resolve().parent.name:
+                return self.import_files({MAIN: read_bytes(path)})
+            path = path.resolve().parent
+        if path.is_dir():
+            return self._import_package(open_package(path), path.resolve().name)
+        return self.import_data(path.name, read_bytes(path))
+
+    def import_data(self, filename: str, data: bytes) -> str:
+        file = PurePath(filename.replace("\\", "/"))
+        if file.name.lower() == MAIN.lower():
+            return self.import_files({MAIN: data})
+        if file.suffix.lower() != ".md":
+            return self._import_package(open_package(data), file.stem)
+        check_name(file.stem, "技能的名称", MAX_NAME)
+        return self._import(file.stem, data)
+
+    def import_files(self, files: Mapping[str, bytes]) -> str:
+        return self._import_package(open_package(files), "")
+
+    def _import_package(self, package: Package, fallback: str) -> str:
+        name = _name_in(package[MAIN](), fallback)
+        check_name(name, f"{MAIN} 里的 name ", MAX_PACKAGE_NAME)
+        return self._import(name, package)
+
+    def _import(self, name: str, content: bytes | Package) -> str:
+        package: Package = (
+            {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
+        )
+        if not parse(package[MAIN](), name).body:
+            raise UserError(f"技能 {name} 的正文是空的")
+        if old := self._namesake(name):
+            name = old.name
+            if _essence(_package_of(*self._own(name))) == _essence(package):
+                return name
+            if old.kind != "内置":
+                raise UserError(f"已经有同名的技能 {name}，而且内容不同；要换掉它请先删除")
+        self._write(name, content, old)
+        return name
+
+    def _namesake(self, name: str) -> Skill | None:
+        """Looks at the disk again, so that a file put there by hand is never overwritten unseen."""
+        self.reload()
+        skills = self.tools.catalog.skills.values()
+        return next((skill for skill in skills if skill.name.lower() == name.lower()), None)
+
+    def _own(self, name: str) -> tuple[Skill, Path]:
+        self.reload()
+        skill = self.get(name)
+        if not skill.file:
+            raise UserError(f"技能 {name} 由插件 {skill.plugin} 提供：插件内的技能只能开关")
+        return skill, skill.file
+
+    def _write(self, name: str, content: bytes | Package, old: Skill | None = None) -> None:
         """Save one of the owner's skills, in the place of `old`."""
         previous = old.file if old and old.kind != "内置" else None
         if isinstance(content, bytes):
@@ -59,21 +185,6 @@ class SkillFiles:
             self._unpack(content, target, replacing=target == previous)
         if previous and previous != target:
             _remove(previous)
-        self.reload()
-
-    def rewrite(self, skill: Skill, text: bytes) -> None:
-        """Change the Markdown alone. A zip is unpacked for it."""
-        if not (skill.file and skill.packaged):
-            self.write(skill.name, text, skill)
-        elif (main := skill.file / MAIN).is_file():
-            write_file(main, text)
-            self.reload()
-        else:
-            self.write(skill.name, open_package(skill.file) | {MAIN: lambda: text}, skill)
-
-    def remove(self, skill: Skill) -> None:
-        if skill.file:
-            _remove(skill.file)
         self.reload()
 
     def _unpack(self, package: Package, target: Path, *, replacing: bool) -> None:
@@ -110,7 +221,7 @@ class SkillFiles:
                     raise UserError(f"和技能 {found[key].name} 同名")
                 if kind == "用户" and Path(os.path.realpath(path)).parent != folder.resolve():
                     raise UserError("它链接到了技能文件夹以外")
-                document = read_document(path, packaged=packaged)
+                document = _read_document(path, packaged=packaged)
                 found[key] = to_skill(name, document, kind, path, packaged=packaged)
             except UserError as error:
                 self.problems.append(f"技能 {path.name} 没有加载：{error}")
@@ -128,7 +239,7 @@ class SkillFiles:
                 self.problems.append(f"技能 {'、'.join(names)} 没能设为内嵌：{error}")
 
 
-def read_document(path: Path, *, packaged: bool) -> Document:
+def _read_document(path: Path, *, packaged: bool) -> Document:
     return parse(open_package(path)[MAIN]() if packaged else read_bytes(path), path.name)
 
 
@@ -140,3 +251,23 @@ def _remove(path: Path) -> None:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"无法删除 {path.name}：{error.strerror}") from error
+
+
+def references(skill: Skill) -> list[str]:
+    """The paths of a folder skill's other files."""
+    return list(open_package(skill.file))[1:] if skill.file and skill.packaged else []
+
+
+def _name_in(main: bytes, fallback: str) -> str:
+    return parse(main, MAIN).field("name") or fallback
+
+
+def _package_of(skill: Skill, file: Path) -> Package:
+    return open_package(file) if skill.packaged else {MAIN: partial(read_bytes, file)}
+
+
+def _essence(package: Package) -> object:
+    """What makes two copies the same skill, however each was saved."""
+    main = parse(package[MAIN](), MAIN)
+    others = {path: hash(read()) for path, read in package.items() if path != MAIN}
+    return main.body, main.field("description"), others

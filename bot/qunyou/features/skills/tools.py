@@ -1,9 +1,6 @@
 """How the model finds and reads skills."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Host
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode
@@ -11,9 +8,6 @@ from qunyou.features.skills.package import MAIN, open_package
 from qunyou.tools.paging import PAGE_CHARS, page
 from qunyou.tools.plugin import Builtins
 from qunyou.tools.skill import Skill
-
-if TYPE_CHECKING:
-    from qunyou.agent.context import RunContext
 
 LISTED_REFERENCES = 50
 

@@ -1,58 +1,51 @@
 """Faces and stickers. Those that a group keeps sending are collected for the owner to approve."""
 
-import logging
 
+from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line, Media
+from qunyou.chat.faces import FACES, face_id
+from qunyou.chat.identity import Chat as Chat
+from qunyou.chat.line import Line as Line
+from qunyou.chat.line import Media as Media
+from qunyou.chat.outgoing import Face, Image
 from qunyou.features import vision
-from qunyou.features.stickers.settings import StickerRules, StickerSettings
-from qunyou.features.stickers.stickers import MAX_BYTES, Stickers
-from qunyou.features.stickers.tables import metadata
-from qunyou.features.stickers.tools import offer_faces
-from qunyou.features.vision.download import Downloader
-from qunyou.tools.scope import Scope
-
-log = logging.getLogger(__name__)
+from qunyou.features.stickers.rows import metadata
+from qunyou.features.stickers.stickers import MAX_BYTES as MAX_BYTES
+from qunyou.features.stickers.stickers import StickerRules, Stickers, StickerSettings
+from qunyou.features.vision.download import Downloader as Downloader
+from qunyou.tools.plugin import Builtins
+from qunyou.tools.scope import Scope as Scope
 
 COLLECT_SECONDS = 2
-MAX_NOTICED = 1000
 
 
 def setup(bot: Host[StickerSettings]) -> Stickers:
-    stickers = Stickers(bot.config, bot.store, bot.models)
-    downloader = Downloader(bot.http)
-    noticed: dict[tuple[Chat, str], Media] = {}
+    builtins, stickers = Builtins(), Stickers(bot)
 
-    def notice(line: Line) -> None:
-        for media in line.media:
-            if media.kind == "sticker" and line.chat.is_group and len(noticed) < MAX_NOTICED:
-                noticed[line.chat, media.ref] = media
+    @builtins.function(effect="speak", onebot=True)
+    async def send_face(ctx: RunContext, name: str) -> str:
+        """发表情，如 笑哭、捂脸、doge"""
+        name = name.strip().strip("[]【】/").removeprefix("表情包").lstrip(":： ")
+        number = face_id(name)
+        sticker = stickers.choose(ctx.chat, name)
+        if not sticker and number is None:
+            sticker = stickers.choose(ctx.chat, name, loosely=True)
+        if sticker and (data := await stickers.rows.data(sticker.id)):
+            await ctx.send_parts([Image(data, f"[表情包：{sticker.tags.split()[0]}]")])
+        elif number is not None:
+            await ctx.send_parts([Face(number, FACES[number])])
+        else:
+            names = " ".join([*stickers.names(ctx.chat), *FACES.values()])
+            raise UserError(f"没有叫“{name[:20]}”的表情。可以用的有：{names}")
+        return "已发送"
 
-    async def collect() -> None:
-        if not noticed:
-            return
-        batch = list(noticed.items())
-        noticed.clear()
-        await bot.store.database.flush()
-        for (chat, ref), media in batch:
-            repeats = bot.config.settings.of(chat).sticker_repeats
-            if not 0 < repeats <= stickers.rows.sightings(chat, ref):
-                continue
-            transport = bot.accounts.transport(chat)
-            if transport and bot.tools.offers(Scope(chat), "send_face"):
-                try:
-                    data = await downloader.get(transport, media, MAX_BYTES)
-                    await stickers.collect(chat, ref, data)
-                except UserError as error:
-                    log.debug("没能收集 %s 的表情包：%s", chat, error)
-
-    bot.on_stored(stickers.rows.added)
+    bot.on_stored(stickers.note_sightings)
     bot.on_forget(stickers.rows.forgetting)
-    bot.on_line(notice)
-    bot.every(COLLECT_SECONDS, collect)
-    offer_faces(bot, stickers)
+    bot.on_line(stickers.notice)
+    bot.on_prompt(stickers.offer)
+    bot.every(COLLECT_SECONDS, stickers.collect)
+    bot.functions(builtins)
     return stickers
 
 

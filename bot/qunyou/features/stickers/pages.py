@@ -1,4 +1,4 @@
-"""表情: the sticker library, and the queue of those that groups keep sending."""
+"""表情: the stickers in use, and the queue of those that groups keep sending."""
 
 import asyncio
 
@@ -33,12 +33,12 @@ async def _show(page: Visit[Stickers], state: State, p: int) -> Response:
 
 
 @router.get("")
-async def library(page: Page[Stickers], p: int = 1) -> Response:
+async def approved(page: Page[Stickers], p: int = 1) -> Response:
     return await _show(page, "approved", p)
 
 
 @router.get("/pending")
-async def queue(page: Page[Stickers], p: int = 1) -> Response:
+async def pending(page: Page[Stickers], p: int = 1) -> Response:
     return await _show(page, "pending", p)
 
 

@@ -3,17 +3,70 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
-from qunyou.features.stickers.tables import sticker_lines as seen
-from qunyou.features.stickers.tables import stickers
 from qunyou.store.database import Database
 from qunyou.store.lines import Reason
-from qunyou.store.sqlite import Prepared, insert_new
+from qunyou.store.sqlite import Prepared
+from qunyou.store.tables import Id
+
+metadata = MetaData()
+
+# `chat` and `ref` are empty for the owner's uploads, which serve every chat.
+stickers = Table(
+    "stickers",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("chat", Text, nullable=False),
+    Column("ref", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("tags", Text, nullable=False),
+    Column("mime", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    Index("stickers_by_chat", "chat", "state"),
+    Index("stickers_by_ref", "chat", "ref"),
+    sqlite_autoincrement=True,
+)
+
+seen = Table(
+    "sticker_lines",
+    metadata,
+    Column("line_id", BigInteger, primary_key=True),
+    Column("ref", Text, primary_key=True),
+    Column("chat", Text, nullable=False),
+    Index("sticker_lines_by_ref", "chat", "ref"),
+)
+
 
 State = Literal["pending", "approved", "rejected"]
+USED_BYTES = select(func.coalesce(func.sum(stickers.c.size), 0))
+KNOWN = select(stickers.c.id).where(
+    stickers.c.chat == bindparam("chat"), stickers.c.ref == bindparam("ref")
+)
+SIGHTINGS = select(func.count()).where(
+    seen.c.chat == bindparam("chat"), seen.c.ref == bindparam("ref")
+)
 
 
 class Sticker(NamedTuple):
@@ -32,13 +85,6 @@ USABLE = Prepared(
         (stickers.c.chat == "") | (stickers.c.chat == bindparam("chat")),
         stickers.c.state == "approved",
     )
-)
-USED_BYTES = select(func.coalesce(func.sum(stickers.c.size), 0))
-KNOWN = select(stickers.c.id).where(
-    stickers.c.chat == bindparam("chat"), stickers.c.ref == bindparam("ref")
-)
-SIGHTINGS = select(func.count()).where(
-    seen.c.chat == bindparam("chat"), seen.c.ref == bindparam("ref")
 )
 
 
@@ -116,15 +162,6 @@ class StickerRows:
     async def delete(self, number: int) -> None:
         statement = delete(stickers).where(stickers.c.id == number)
         await self._database.write(lambda c: c.execute(statement))
-
-    def added(self, connection: Connection, added: Sequence[Line]) -> None:
-        rows = [
-            {"line_id": line.id, "ref": media.ref, "chat": line.chat.key}
-            for line in added
-            for media in line.media
-            if media.kind == "sticker" and media.ref and line.chat.is_group and not line.bot
-        ]
-        insert_new(connection, seen, rows)
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         """A group's sticker goes with the last line that holds it."""

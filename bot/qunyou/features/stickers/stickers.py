@@ -2,21 +2,34 @@
 
 import asyncio
 import hashlib
+import logging
 import random
 import re
 from collections import Counter
+from collections.abc import Sequence
 
+from pydantic import Field
+from sqlalchemy import Connection
+
+from qunyou.agent.feature import Host
+from qunyou.agent.turn import Turn
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line, Media
 from qunyou.config.blocked import blocked_word
-from qunyou.config.current import Config
-from qunyou.features.stickers.rows import Sticker, StickerRows
-from qunyou.features.stickers.settings import StickerSettings
+from qunyou.config.section import Section
+from qunyou.config.settings import Settings
+from qunyou.features.stickers.rows import Sticker, StickerRows, seen
 from qunyou.features.vision.describer import show
+from qunyou.features.vision.download import Downloader
 from qunyou.features.vision.pictures import Picture, read_picture
-from qunyou.llm.models import Models
-from qunyou.store.store import Store
+from qunyou.prompt.scene import Block
+from qunyou.store.sqlite import insert_new
+from qunyou.tools.scope import Scope
 
+log = logging.getLogger(__name__)
+
+MAX_NOTICED = 1000
 MAX_BYTES = 5 * 2**20
 MAX_PENDING = 50
 MAX_TAGS = 6
@@ -24,11 +37,33 @@ MAX_TAG_CHARS = 12
 MAX_OFFERED = 30
 
 
+class StickerRules(Section):
+    """表情包与提醒"""
+
+    sticker_repeats: int = Field(
+        3,
+        ge=0,
+        title="收集表情包",
+        description="同一个表情包在群里出现这么多次，就交给主人审核；0 表示不收集。",
+    )
+
+
+class StickerSettings(StickerRules, Settings):
+    """表情包与提醒"""
+
+    sticker_storage_mb: int = Field(
+        100, ge=1, title="表情包空间（MB）", description="满了就丢掉最早的待审核表情包。"
+    )
+
+
 class Stickers:
-    def __init__(self, config: Config[StickerSettings], store: Store, models: Models) -> None:
-        self._config = config
-        self._models = models
-        self.rows = StickerRows(store.database)
+    def __init__(self, bot: Host[StickerSettings]) -> None:
+        self._bot, self._config, self._models = bot, bot.config, bot.models
+        self._downloader = Downloader(bot.http)
+        self._noticed: dict[tuple[Chat, str], Media] = {}
+        self.rows = StickerRows(bot.store.database)
+        self._in_use = bool(self.rows.count("approved"))
+        """Until one has been approved, a reply need not look for any."""
 
     @property
     def can_see(self) -> bool:
@@ -38,6 +73,12 @@ class Stickers:
         """The names to tell the model, the commonest first."""
         counts = Counter(name for s in self.rows.usable(chat) for name in s.tags.split()[:1])
         return [name for name, _ in counts.most_common(MAX_OFFERED)]
+
+    async def offer(self, turn: Turn) -> None:
+        names = self.names(turn.chat) if self._in_use and turn.persona.agent_mode else []
+        if names and self._bot.tools.offers(turn.scope, "send_face"):
+            text = f"send_face 可以发的表情包：{'、'.join(names)}"
+            turn.scene.standing.append(Block("表情包", "system", text, fixed=True))
 
     def choose(self, chat: Chat, word: str, *, loosely: bool = False) -> Sticker | None:
         """One of those named `word`, or else, `loosely`, of those with a tag like it."""
@@ -52,27 +93,59 @@ class Stickers:
         return random.choice(fitting) if fitting else None
 
     async def upload(self, data: bytes, file_name: str) -> None:
-        """Add to the library, tagged by the image model or else by the file's name."""
+        """Put to use in every chat, tagged by the image model or else by the file's name."""
         picture = await _read(data)
         number = await self._add(data, picture, chat="", ref="", state="approved")
         if not number:
             limit = self._config.settings.sticker_storage_mb
             raise UserError(f"表情包空间（{limit} MB）已满，请删掉一些，或者在设置里调大")
+        self._in_use = True
         if not self._get(number).tags:
             words = await self._suggest(picture) or tidy_tags(file_name.rsplit(".", 1)[0])
             await self.rows.change(number, tags=words)
 
-    async def collect(self, chat: Chat, ref: str, data: bytes) -> None:
-        """Queue a group's sticker for the owner. No model sees it until it is approved."""
-        await self._add(data, await _read(data), chat=chat.key, ref=ref, state="pending")
+    def note_sightings(self, connection: Connection, added: Sequence[Line]) -> None:
+        rows = [
+            {"line_id": line.id, "ref": media.ref, "chat": line.chat.key}
+            for line in added
+            for media in line.media
+            if media.kind == "sticker" and media.ref and line.chat.is_group and not line.bot
+        ]
+        if rows:
+            insert_new(connection, seen, rows)
+
+    def notice(self, line: Line) -> None:
+        for media in line.media:
+            if media.kind == "sticker" and line.chat.is_group and len(self._noticed) < MAX_NOTICED:
+                self._noticed[line.chat, media.ref] = media
+
+    async def collect(self) -> None:
+        """Queue for the owner those sent often enough. No model sees one until it is approved."""
+        if not self._noticed:
+            return
+        batch, self._noticed = self._noticed, {}
+        await self._bot.store.database.flush()
+        for (chat, ref), media in batch.items():
+            repeats = self._config.settings.of(chat).sticker_repeats
+            if not 0 < repeats <= self.rows.sightings(chat, ref):
+                continue
+            transport = self._bot.accounts.transport(chat)
+            if transport and self._bot.tools.offers(Scope(chat), "send_face"):
+                try:
+                    data = await self._downloader.get(transport, media, MAX_BYTES)
+                    picture = await _read(data)
+                    await self._add(data, picture, chat=chat.key, ref=ref, state="pending")
+                except UserError as error:
+                    log.debug("没能收集 %s 的表情包：%s", chat, error)
 
     async def approve(self, number: int, tags: str) -> None:
         """Put a sticker to use under `tags`, or under the image model's if there are none."""
         self._get(number)
         words = tidy_tags(tags) or await self._suggest(await _read(await self.rows.data(number)))
         if not words:
-            cause = "看图模型没有给出标签" if self._models.has("image") else "没有配置看图模型"
+            cause = "看图模型没有给出标签" if self.can_see else "没有配置看图模型"
             raise UserError(f"{cause}，请自己填写标签，比如：开心 好耶")
+        self._in_use = True
         await self.rows.change(number, state="approved", tags=words)
 
     async def remove(self, number: int) -> None:
@@ -93,7 +166,7 @@ class Stickers:
         return await self.rows.add(row | fields, room * 2**20, MAX_PENDING)
 
     async def _suggest(self, picture: Picture) -> str:
-        if not self._models.has("image"):
+        if not self.can_see:
             return ""
         prompt = self._config.prompt("tag_sticker")
         try:

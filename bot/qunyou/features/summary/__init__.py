@@ -6,12 +6,15 @@ from datetime import datetime, tzinfo
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
+from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features import memory
-from qunyou.features.summary.periods import lines_between
 from qunyou.llm.types import ModelError, Request
 from qunyou.prompt.transcript import as_data, as_name
+from qunyou.store.database import Database
+from qunyou.store.lines import IN_CHAT, as_lines
+from qunyou.store.tables import lines as table
 from qunyou.text.times import parse_period
 from qunyou.tools.plugin import Builtins
 
@@ -33,7 +36,7 @@ def setup(bot: Host) -> None:
         settings = ctx.turn.settings
         start, end = map(datetime.timestamp, parse_period(period, datetime.now(settings.zone)))
         span = f"{_clock(start, settings.zone)} 到 {_clock(end, settings.zone)}"
-        found = await lines_between(bot.store.database, ctx.chat, start, end, MAX_LINES)
+        found = await _lines_between(bot.store.database, ctx.chat, start, end)
         asking = {trigger.line.id for trigger in ctx.turn.triggers}
         lines = [
             line
@@ -76,6 +79,17 @@ def setup(bot: Host) -> None:
         return f"{_clock(lines[0].time, settings.zone)} 起：{text or '这一段没能总结出来'}"
 
     bot.functions(builtins)
+
+
+async def _lines_between(database: Database, chat: Chat, start: float, end: float) -> list[Line]:
+    """The latest visible ones, newest first."""
+    query = (
+        IN_CHAT.where(table.c.time >= start, table.c.time < end, table.c.hidden == "")
+        .order_by(table.c.time.desc(), table.c.id.desc())
+        .limit(MAX_LINES)
+    )
+    await database.flush()
+    return await database.read(lambda c: as_lines(c.execute(query, {"chat": chat.key}), chat))
 
 
 def _chunked(lines: Sequence[Line], size: int) -> list[list[Line]]:

@@ -30,8 +30,7 @@ PROFILE_FIELDS = (
 
 
 @router.get("/card")
-async def show_card(page: Page[Tavern]) -> Response:
-    name = page.request.query_params.get("name", "")
+async def show_card(page: Page[Tavern], name: str = "") -> Response:
     card = page.service.personas.cards.get(name)
     notes = list(findings.of_card(card))[1:]
     return page.render("tavern/card.html", kind="card", name=name, card=card, notes=notes)
@@ -48,11 +47,8 @@ async def save_card(page: Page[Tavern], name: str = "") -> Response:
 async def show_profile(page: Page[Tavern], name: str = "") -> Response:
     profile = page.service.personas.profiles.get(name)
     functions = [key for key in page.service.tools.catalog.functions if key not in CORE]
-    values = {
-        "profile": profile,
-        "functions": functions,
-        "notes": list(findings.of_profile(profile))[1:],
-    }
+    notes = list(findings.of_profile(profile))[1:]
+    values = {"profile": profile, "functions": functions, "notes": notes}
     return page.render("tavern/profile.html", kind="profile", name=name, **values)
 
 

@@ -14,8 +14,7 @@ from qunyou.config.personas import SHIPPED
 from qunyou.features.lore.lore import Lore, card_book
 from qunyou.features.tavern.markup import without_html, without_thinking
 from qunyou.features.tavern.notebook import SPACE, Notebook, forgetting
-from qunyou.features.tavern.replies import replies_before
-from qunyou.features.tavern.results import recount
+from qunyou.features.tavern.results import recount, replies_before
 from qunyou.features.tavern.scripts import rewrite, rewrite_output
 from qunyou.prompt.preset import RESULTS
 from qunyou.prompt.profile import READ_NOTEBOOK

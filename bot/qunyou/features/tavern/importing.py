@@ -10,7 +10,6 @@ from qunyou.agent.importing import Report, Upload
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode, parse_json, write_file
 from qunyou.features.lore.lore import card_book
-from qunyou.features.skills import editing as skills
 from qunyou.features.tavern import findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES, check_size, picture_in, unpack
 from qunyou.features.tavern.tavern import Tavern
@@ -168,9 +167,9 @@ def _add_skills(tavern: Tavern, extensions: Extensions) -> Iterator[str]:
         try:
             content = _skill_content(item)
             if isinstance(content, bytes):
-                yield f"技能 {skills.import_data(tavern.skills, 'skill.zip', content)}：已导入"
+                yield f"技能 {tavern.skills.import_data('skill.zip', content)}：已导入"
             else:
-                yield f"技能 {skills.import_files(tavern.skills, content)}：已导入"
+                yield f"技能 {tavern.skills.import_files(content)}：已导入"
         except UserError as error:
             yield f"有一个内嵌的技能没有导入：{error}"
 

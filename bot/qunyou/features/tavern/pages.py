@@ -8,9 +8,7 @@ from fastapi import APIRouter, Response
 from qunyou.agent.importing import Report, Upload
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.features.tavern import tavern
 from qunyou.features.tavern.containers import MAX_FILE_BYTES
-from qunyou.features.tavern.exporting import bundle, card_picture
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.card import Card
 from qunyou_webui.forms import Setting, save_settings, settings_form
@@ -66,7 +64,7 @@ async def use(page: Page[Tavern]) -> Response:
     chosen = {kind: name for kind in folders if (name := page.text(kind))}
     for kind, name in chosen.items():
         folders[kind].get(name)
-    page.service.config.update(chosen, page.chat())
+    page.config.update(chosen, page.chat())
     return page.redirect(url(NAV.href, chat=page.chat()), "已启用，下一条回复就生效")
 
 
@@ -75,25 +73,25 @@ async def new_card(page: Page[Tavern]) -> Response:
     name = page.text("name").strip()
     card = Card(name=name, description=page.text("identity"), personality=page.text("style"))
     try:
-        stored = tavern.create(page.service, "card", name, card)
+        stored = page.service.create("card", name, card)
     except UserError as error:
         return overview(page.reject(error, "name"), [])
     if page.flag("use"):
-        page.service.config.update({"card": stored}, page.chat())
+        page.config.update({"card": stored}, page.chat())
     return page.redirect(url(NAV.href, chat=page.chat()), f"已创建 {stored}")
 
 
 @router.post("/copy/{kind}")
 async def copy(page: Page[Tavern], kind: Kind) -> Response:
     source = page.service.personas.folders[kind].get(page.text("name"))
-    name = tavern.create(page.service, kind, page.text("copy"), source)
+    name = page.service.create(kind, page.text("copy"), source)
     return page.redirect(url(f"{NAV.href}/{kind}", name=name), f"已另存为 {name}")
 
 
 @router.post("/delete/{kind}")
 async def delete(page: Page[Tavern], kind: Kind) -> Response:
     name = page.text("name")
-    tavern.delete(page.service, kind, name)
+    page.service.delete(kind, name)
     restored = page.service.personas.folders[kind].is_shipped(name)
     return page.redirect(NAV.href, "已恢复内置的内容" if restored else "已删除")
 
@@ -105,13 +103,13 @@ async def export(page: Page[Tavern], kind: Kind, name: str = "") -> Response:
 
 @router.get("/picture")
 async def export_picture(page: Page[Tavern], name: str = "") -> Response:
-    return page.download(f"{name}.png", card_picture(page.service, name))
+    return page.download(f"{name}.png", page.service.card_picture(name))
 
 
 @router.post("/bundle")
 async def export_bundle(page: Page[Tavern]) -> Response:
     name = page.text("name")
-    data = bundle(page.service, name, page.text("profile"), page.texts("skills"))
+    data = page.service.bundle(name, page.text("profile"), page.texts("skills"))
     return download(page, name, data)
 
 
@@ -119,7 +117,7 @@ async def export_bundle(page: Page[Tavern]) -> Response:
 async def preview(page: Page[Tavern]) -> Response:
     chat = page.chat() or next(iter(page.served()), Chat("group", "preview", "sandbox"))
     try:
-        result = await tavern.preview(page.service, chat, replyer=page.text("stage") == "replyer")
+        result = await page.service.preview(chat, replyer=page.text("stage") == "replyer")
     except UserError as error:
         return page.render("tavern/preview.html", chat=chat, problem=str(error))
     return page.render("tavern/preview.html", chat=chat, problem="", preview=result)

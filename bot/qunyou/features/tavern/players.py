@@ -22,12 +22,7 @@ async def set_name(bot: Host, order: Order) -> str:
     if blocked_word(settings, name := as_name(typed)):
         raise UserError("这个名字不能用，换一个吧")
     others = (taken for user, taken in players.peek().items() if user != order.sender.id)
-    if name in (
-        SELF,
-        bot.personas.of(order.chat, settings).name,
-        *bot.config.names,
-        *others,
-    ):
+    if name in (SELF, bot.personas.of(order.chat, settings).name, *bot.config.names, *others):
         raise UserError("这个名字已经有人用了")
     await players.set(order.sender.id, name)
     return f"你在这里的角色名是 {name}"

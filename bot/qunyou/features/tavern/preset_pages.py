@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
-from qunyou.features.tavern.tavern import Tavern, checklist
+from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.preset import NEUTRAL, Preset, Slot
 from qunyou_webui.page import Page, Visit, url
 
@@ -52,7 +52,7 @@ async def show(page: Page[Tavern], name: str = "") -> Response:
         preset=preset,
         profile=profile,
         missing=preset.completed()[1],
-        checks=checklist(tavern, name, profile),
+        checks=tavern.checklist(name, profile),
         samplers=SAMPLERS,
         visible=profiles.get(profile).narrowing.visible_skills or (),
     )

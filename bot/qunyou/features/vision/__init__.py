@@ -1,6 +1,7 @@
 """Pictures and forwarded chats: read ahead when a question concerns them, else on request."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from qunyou.agent.context import RunContext
@@ -10,10 +11,8 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line, Media
 from qunyou.chat.outgoing import SendError
 from qunyou.config.blocked import blocked_word
-from qunyou.features.vision.describer import PictureDescriber, asked_about
-from qunyou.features.vision.descriptions import Descriptions
-from qunyou.features.vision.download import Downloader
-from qunyou.features.vision.tables import metadata
+from qunyou.features.vision.describer import PictureDescriber, metadata
+from qunyou.features.vision.download import Downloader as Downloader
 from qunyou.prompt.scene import Block
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.tools.plugin import Builtins
@@ -25,6 +24,13 @@ FORWARD_CHARS_AHEAD = 2000
 FORWARD_CHARS = 10_000
 LABEL = "图片与转发"
 KINDS = {"image": "图片", "sticker": "表情包", "forward": "合并转发"}
+NEARBY_LINES = 5
+NEARBY_SECONDS = 180
+POINTING = re.compile(
+    r"图|照片|表情|[这那][是个张啥什谁只]|看[看下一]|上面|楼上|刚发|什么意思|啥意思|转发|记录|怎么样|评价"
+    r"|翻译|\b(?:this|that|pic|picture|image|photo)\b",
+    re.IGNORECASE,
+)
 
 Attachment = tuple[Line, Media]
 
@@ -45,7 +51,7 @@ def setup(bot: Host) -> None:
         """读 #number 的合并转发"""
         return await reader.read_line(ctx.turn, number, ("forward",))
 
-    bot.on_forget(reader.known.forgetting)
+    bot.on_forget(reader.describer.forgetting)
     bot.on_prompt(reader.prepare)
     bot.on_follow_up(reader.prepare)
     bot.functions(builtins)
@@ -54,23 +60,25 @@ def setup(bot: Host) -> None:
 class Reader:
     def __init__(self, bot: Host) -> None:
         self._bot = bot
-        self.known = Descriptions(bot.store.database)
-        self._describer = PictureDescriber(bot.config, bot.models, self.known, Downloader(bot.http))
+        self.describer = PictureDescriber(bot)
 
     async def prepare(self, turn: Turn) -> None:
         """Pictures described a moment ago come along free, for the follow-up question."""
         scene = turn.scene
+        lines = (*scene.history, *scene.quoted.values(), *(t.line for t in turn.triggers))
+        if not any(line.media for line in lines):
+            return
         asked = {
             (line.id, media.ref): (line, media)
             for trigger in reversed(turn.triggers)
-            for line in asked_about(trigger.line, scene.history, scene.quoted)
+            for line in _asked_about(trigger.line, scene.history, scene.quoted)
             for media in line.media
         }
         remembered = {
             (line.id, media.ref): (line, media)
             for line in reversed(scene.history[-REMEMBERED_LINES:])
             for media in line.media
-            if media.kind == "image" and self.known.of_line(line, media.ref)
+            if media.kind == "image" and self.describer.known(line, media.ref)
         }
         if wanted := list((asked | remembered).values())[:MAX_ATTACHMENTS]:
             text = await self._read_all(turn, wanted, FORWARD_CHARS_AHEAD)
@@ -101,11 +109,11 @@ class Reader:
         if not self._bot.tools.offers(turn.scope, "read_forward" if is_forward else "view_image"):
             return "你看不到，这个功能没有开启"
         if turn.preview:
-            return self.known.of_line(line, media.ref) or "（真正回答时才会读取）"
+            return self.describer.known(line, media.ref) or "（真正回答时才会读取）"
         try:
             if is_forward:
                 return await self._forward(turn, media, chars)
-            text = await self._describer.describe(turn.transport, line, media, turn.trace.answer)
+            text = await self.describer.describe(turn.transport, line, media, turn.trace.answer)
         except UserError as error:
             cause = error.__cause__ if isinstance(error.__cause__, UserError) else error
             turn.trace.add("error", f"没能读取{KINDS[media.kind]}", text=str(cause))
@@ -122,6 +130,30 @@ class Reader:
         text = "\n".join(row for row in rows if not blocked_word(turn.settings, row))
         head = f"共 {len(messages)} 条，署名可能是伪造的"
         return f"{head}\n{text[:chars]}" + (f"…（只读了前 {chars} 字）" if text[chars:] else "")
+
+
+def _asked_about(question: Line, history: Sequence[Line], quoted: dict[int, Line]) -> list[Line]:
+    """The lines whose attachments a question concerns.
+
+    Those are its own and the quoted ones; failing that, what the asker sent around it; failing
+    that, and if its words point at something, the latest of anyone's.
+    """
+    named = [question, *(line for line in history if line.id == question.quote_id)]
+    if old := quoted.get(question.quote_id or 0):
+        named.append(old)
+    if found := [line for line in named if line.media]:
+        return found
+    place = next((at for at, line in enumerate(history) if line.id == question.id), len(history))
+    nearby = [
+        line
+        for line in history[max(0, place - NEARBY_LINES) : place + NEARBY_LINES]
+        if line.media and not line.bot and abs(line.time - question.time) <= NEARBY_SECONDS
+    ]
+    own = [line for line in nearby if line.user_id == question.user_id]
+    if POINTING.search(question.text):
+        return own or nearby[-1:]
+    # A sticker beside a question is mostly a mood, and not worth a model call.
+    return [line for line in own if any(media.kind != "sticker" for media in line.media)]
 
 
 FEATURE = Feature("vision", setup, tables=metadata)

@@ -3,63 +3,97 @@
 import asyncio
 import base64
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Index,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    select,
+)
+
+from qunyou.agent.feature import Host
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line, Media
 from qunyou.chat.outgoing import Transport
-from qunyou.config.current import Config
-from qunyou.features.vision.descriptions import Descriptions
 from qunyou.features.vision.download import Downloader
 from qunyou.features.vision.pictures import Picture, read_picture
 from qunyou.llm.models import Models
 from qunyou.llm.types import Answer, ModelError, Request
+from qunyou.store.lines import Reason, is_visible
+from qunyou.store.sqlite import upsert
 
-MODEL_SECONDS = 40
-MAX_CHARS = 1200
-NEARBY_LINES = 5
-NEARBY_SECONDS = 180
-POINTING = re.compile(
-    r"图|照片|表情|[这那][是个张啥什谁只]|看[看下一]|上面|楼上|刚发|什么意思|啥意思|转发|记录|怎么样|评价"
-    r"|翻译|\b(?:this|that|pic|picture|image|photo)\b",
-    re.IGNORECASE,
+metadata = MetaData()
+
+# A row for each line in which the picture was seen, so that it lasts as long as one of them.
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("line_id", BigInteger, primary_key=True),
+    Column("ref", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Index("pictures_by_digest", "digest"),
 )
 
 
+BY_DIGEST = select(pictures.c.description).where(pictures.c.digest == bindparam("digest")).limit(1)
+BY_LINE = select(pictures.c.description).where(
+    pictures.c.line_id == bindparam("line"), pictures.c.ref == bindparam("ref")
+)
+
+
+MODEL_SECONDS = 40
+MAX_CHARS = 1200
+
+
 class PictureDescriber:
-    def __init__(
-        self, config: Config, models: Models, known: Descriptions, downloader: Downloader
-    ) -> None:
-        self._config = config
-        self._models = models
-        self._known = known
-        self._downloader = downloader
+    def __init__(self, bot: Host) -> None:
+        self._bot, self._database = bot, bot.store.database
+        self._downloader = Downloader(bot.http)
         self._looking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._decoding = asyncio.Lock()
         """One at a time: a small file can unpack to 200 MB."""
+
+    def known(self, line: Line, ref: str) -> str:
+        key = {"line": line.id, "ref": ref}
+        return self._database.peek(lambda c: c.scalar(BY_LINE, key)) or ""
 
     async def describe(
         self, transport: Transport, line: Line, media: Media, answered: Callable[[Answer], None]
     ) -> str:
         """Raises `UserError` with a cause that the model may read."""
-        if known := self._known.of_line(line, media.ref):
+        if known := self.known(line, media.ref):
             return known
         data = await self._downloader.get(transport, media)
         digest = hashlib.sha256(data).hexdigest()
         async with self._looking.setdefault(digest, asyncio.Lock()):
-            if not (text := self._known.of_content(digest)):
+            text: str = self._database.peek(lambda c: c.scalar(BY_DIGEST, {"digest": digest})) or ""
+            if not text:
                 async with self._decoding:
                     picture = await asyncio.to_thread(read_picture, data)
-                prompt = self._config.prompt("see_picture")
-                answer = await show(self._models, picture, prompt, "看图", line.chat)
+                prompt = self._bot.config.prompt("see_picture")
+                answer = await show(self._bot.models, picture, prompt, "看图", line.chat)
                 answered(answer)
                 if not (text := answer.text.strip()[:MAX_CHARS]):
                     raise UserError("看图模型没有给出描述")
-            await self._known.put(line, media.ref, digest, text)
+            row = {"line_id": line.id, "ref": media.ref, "digest": digest, "description": text}
+            await self._database.write(
+                lambda c: upsert(c, pictures, [row] * is_visible(c, line.id))
+            )
         return text
+
+    def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
+        if ids := [line.id for line in going if line.media]:
+            connection.execute(delete(pictures).where(pictures.c.line_id.in_(ids)))
 
 
 async def show(
@@ -73,27 +107,3 @@ async def show(
     except ModelError as error:
         # The provider's own words are for the owner, and could be repeated in the chat.
         raise UserError("看图模型暂时用不了") from error
-
-
-def asked_about(question: Line, history: Sequence[Line], quoted: dict[int, Line]) -> list[Line]:
-    """The lines whose attachments a question concerns.
-
-    Those are its own and the quoted ones; failing that, what the asker sent around it; failing
-    that, and if its words point at something, the latest of anyone's.
-    """
-    named = [question, *(line for line in history if line.id == question.quote_id)]
-    if old := quoted.get(question.quote_id or 0):
-        named.append(old)
-    if found := [line for line in named if line.media]:
-        return found
-    place = next((at for at, line in enumerate(history) if line.id == question.id), len(history))
-    nearby = [
-        line
-        for line in history[max(0, place - NEARBY_LINES) : place + NEARBY_LINES]
-        if line.media and not line.bot and abs(line.time - question.time) <= NEARBY_SECONDS
-    ]
-    own = [line for line in nearby if line.user_id == question.user_id]
-    if POINTING.search(question.text):
-        return own or nearby[-1:]
-    # A sticker beside a question is mostly a mood, and not worth a model call.
-    return [line for line in own if any(media.kind != "sticker" for media in line.media)]
