@@ -23,9 +23,9 @@ from qunyou.chat.jobs import Jobs
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
 from qunyou.config.paths import Paths
+from qunyou.features.memory import index, members
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import MODES, Query
-from qunyou.features.memory.rows import index, members
 from qunyou.features.memory.tables import metadata
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
@@ -114,8 +114,10 @@ async def main(folder):
     if not store.lines.recent(LARGE, 1):
         await fill(store, LINES)
     random.seed(2)
-    shelves = store.database.peek(lambda c: index.shelves_of(c, [x.key for x in (LARGE, *SMALL)]))
-    sizes = {shelf.chat: shelf.size for shelf in shelves}
+    partitions = store.database.peek(
+        lambda c: index.partitions_of(c, [x.key for x in (LARGE, *SMALL)])
+    )
+    sizes = {partition.chat: partition.size for partition in partitions}
     if sum(sizes.values()) != LINES:
         await store.close()
         sys.exit(f"The store in {folder} is unfinished: delete it and run again.")

@@ -1,7 +1,7 @@
 import pytest
 
 from qunyou.chat.errors import UserError
-from qunyou.features.lore.trying import read_table, table_text
+from qunyou.features.lore.chat_pages import read_table, table_text
 from tests.features.lore.books import GROUP, add_book, entry, select, situation
 from tests.harness import group
 

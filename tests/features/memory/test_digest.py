@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
-from qunyou.features.memory.findings import Batch
-from qunyou.features.memory.people import People
+from qunyou.features.memory.digest import Batch
+from qunyou.features.memory.query import People
 from qunyou.llm.types import ModelError
 from qunyou.testing.model import call, fail
 from tests.features.memory.history import GROUP, add, bury, digest, fact, found

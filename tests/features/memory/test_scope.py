@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from qunyou.features.memory import forgetting
-from qunyou.features.memory.rows.fulltext import _spell
+from qunyou.features.memory.index import _spell
 from qunyou.testing.model import call
 from tests.features.memory.history import GROUP, MODES, add, bury, digest, fact, found
 from tests.harness import OWNER, group, private, stored_text

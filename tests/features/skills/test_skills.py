@@ -76,7 +76,7 @@ async def test_a_built_in_is_overridden_and_restored_but_never_deleted(bot, file
     original = shipped.file.read_bytes()
     for refused in (files.delete, files.restore):
         with pytest.raises(UserError, match="内置技能"):
-            refused(files, BUILT_IN)
+            refused(BUILT_IN)
     files.override(BUILT_IN)
     assert row(files, BUILT_IN).kind == "内置（已修改）"
     files.edit(BUILT_IN, "", "# 新的说法\n先喊老大")

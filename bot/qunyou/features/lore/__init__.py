@@ -3,8 +3,8 @@
 from qunyou.agent.feature import Feature, Host
 from qunyou.features.lore.hooks import Hooks
 from qunyou.features.lore.lore import Lore
+from qunyou.features.lore.rows import metadata
 from qunyou.features.lore.settings import LoreRules, LoreSettings
-from qunyou.features.lore.tables import metadata
 from qunyou.features.lore.tools import story_functions
 
 RESUME_SECONDS = 2

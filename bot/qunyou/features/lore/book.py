@@ -1,20 +1,81 @@
-"""A book as it is in force. It never changes: an edit makes a new one."""
+"""A book as it is in force, with what is kept beside it. An edit makes a new one."""
 
 import re
-from collections import defaultdict
-from collections.abc import Hashable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field
 
 from qunyou.chat.errors import UserError
+from qunyou.config.section import Section, Words
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.keys import KeyIndex
 from qunyou.features.lore.scripting.variables import MAX_DEPTH, STATS, merged, read_object
-from qunyou.features.lore.settings import Tuning
-from qunyou.features.lore.skills import Skill, Takeover, pair
+from qunyou.features.lore.settings import Mode, Tuning
+from qunyou.llm.tokens import estimate_tokens
 
 READS_VARIABLES = re.compile(r"get\w*var|_variable::|variables[.\[]", re.IGNORECASE)
+
+
+class Skill(Section):
+    """`uid`, `title` and `digest` are the entry's, as it was when this was written."""
+
+    uid: int = 0
+    title: str = ""
+    digest: str = ""
+    description: str = ""
+    trigger: str = ""
+    aliases: Words = ()
+    tokens: int = 0
+    manual: bool = False
+    updated: float = 0
+    link: str = ""
+    """Entries with the same link activate together."""
+
+    @classmethod
+    def of(cls, entry: Entry, **fields: Any) -> Self:
+        own = {"uid": entry.uid, "title": entry.title, "digest": entry.digest}
+        return cls.model_validate(own | {"tokens": estimate_tokens(entry.body)} | fields)
+
+    @property
+    def written(self) -> bool:
+        return bool(self.description or self.trigger)
+
+    def fits(self, entry: Entry) -> bool:
+        """The owner's words are trusted even after the entry has changed."""
+        return self.written and (self.manual or self.digest == entry.digest)
+
+
+class Takeover(Section):
+    mode: Mode | None = None
+    tuning: Tuning = Field(default_factory=Tuning)
+    skillifying: bool = False
+    """A run was under way, and goes on after a restart."""
+    skills: tuple[Skill, ...] = ()
+
+
+def pair(entries: Sequence[Entry], skills: Sequence[Skill]) -> dict[Entry, Skill]:
+    """Find each entry's metadata, though an update may have renumbered or rewritten it."""
+    likenesses: list[Callable[[Entry | Skill], Hashable]] = [
+        lambda item: (item.digest, item.uid),
+        lambda item: (item.digest, item.title),
+        lambda item: item.digest,
+        lambda item: (item.title, item.uid),
+        lambda item: item.title,
+    ]
+    paired: dict[Entry, Skill] = {}
+    for likeness in likenesses:
+        waiting: dict[Hashable, deque[Skill]] = defaultdict(deque)
+        for skill in skills:
+            waiting[likeness(skill)].append(skill)
+        for entry in entries if skills else ():
+            if entry not in paired and (alike := waiting.get(likeness(entry))):
+                paired[entry] = alike.popleft()
+        skills = [skill for alike in waiting.values() for skill in alike]
+    return paired
 
 
 class Seeds(NamedTuple):

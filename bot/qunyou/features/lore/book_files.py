@@ -12,9 +12,8 @@ from qunyou.chat.errors import UserError
 from qunyou.config.files import parse_json, read_text, write_json
 from qunyou.config.section import validate
 from qunyou.features.lore import formats
-from qunyou.features.lore.book import Book
+from qunyou.features.lore.book import Book, Skill, Takeover, pair
 from qunyou.features.lore.entry import Entry
-from qunyou.features.lore.skills import Skill, Takeover, pair
 
 T = TypeVar("T")
 MAX_BYTES = 50 << 20

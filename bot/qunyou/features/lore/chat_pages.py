@@ -1,16 +1,19 @@
 """世界书 in the chats: the tester, the judge's log, variables and tables."""
 
 import asyncio
+import csv
+import io
 import json
 
 from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.features.lore.explaining import explain_line
 from qunyou.features.lore.lore import Lore
+from qunyou.features.lore.owner_tables import Table
 from qunyou.features.lore.scripting.variables import read_object
 from qunyou.features.lore.settings import MODES
-from qunyou.features.lore.trying import read_table, table_text, try_line
 from qunyou_webui.page import Page, Visit, url
 
 router = APIRouter(prefix="/lore")
@@ -19,16 +22,16 @@ PAGE_SIZE = 50
 
 @router.get("/test")
 async def tester(page: Page[Lore]) -> Response:
-    return page.render("lore/test.html", trial=None)
+    return page.render("lore/test.html", result=None)
 
 
 @router.post("/test")
 async def test(page: Page[Lore]) -> Response:
     try:
-        trial = await try_line(page.service, page.text("text"), page.chat(), page.text("name"))
+        result = await explain_line(page.service, page.text("text"), page.chat(), page.text("name"))
     except UserError as error:
         return await tester(page.reject(error, "text"))
-    return page.render("lore/test.html", trial=trial)
+    return page.render("lore/test.html", result=result)
 
 
 @router.get("/log")
@@ -97,3 +100,31 @@ def _chat(page: Visit[Lore]) -> Chat:
 
 def _saved(page: Visit[Lore], message: str) -> Response:
     return page.redirect(url("/webui/lore/state", chat=page.text("chat")), message)
+
+
+def read_table(name: str, text: str) -> Table:
+    """CSV, or cells pasted from a spreadsheet. The first row names the columns."""
+    head = next((line for line in text.splitlines() if line.strip()), "")
+    delimiter = next((mark for mark in "\t,，;" if mark in head), ",")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error:
+        raise UserError(f"第 {reader.line_num} 行的引号不成对，或者单元格太长") from None
+    (_, columns), *body = [(number, row) for number, row in rows if any(row)] or [(0, [])]
+    while columns and not columns[-1]:
+        columns.pop()
+    for number, row in body:
+        if any(row[len(columns) :]) or (len(columns) == 1 and "\t" in row[0]):
+            raise UserError(f"第 {number} 行的格子比列名多。第一行应该是列名，不要放标题")
+    table = Table(
+        name.strip(), columns, [(row + [""] * len(columns))[: len(columns)] for _, row in body]
+    )
+    table.check()
+    return table
+
+
+def table_text(table: Table) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([table.columns, *table.rows])
+    return text.getvalue()

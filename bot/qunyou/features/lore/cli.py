@@ -10,9 +10,9 @@ import typer
 from qunyou.chat.errors import UserError
 from qunyou.config.files import write_json
 from qunyou.config.options import DATA, Data, Run
+from qunyou.features.lore.explaining import users
 from qunyou.features.lore.lore import Lore
 from qunyou.features.lore.settings import MODES
-from qunyou.features.lore.trying import users
 
 Names = Annotated[list[str] | None, typer.Argument(help="世界书的名字；不写就是全部")]
 Name = Annotated[str, typer.Argument(help="世界书的名字")]

@@ -8,8 +8,8 @@ from pydantic.alias_generators import to_camel
 from qunyou.chat.errors import UserError
 from qunyou.config.section import validate
 from qunyou.features.lore import shujuku
+from qunyou.features.lore.book import Skill
 from qunyou.features.lore.entry import Entry
-from qunyou.features.lore.skills import Skill
 
 MAX_ENTRIES = 20_000
 MAX_CONTENT_CHARS = 200_000

@@ -6,13 +6,12 @@ from typing import Any
 
 from qunyou.chat.errors import UserError
 from qunyou.config.current import Config
-from qunyou.features.lore.book import Book
+from qunyou.features.lore.book import Book, Skill
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.keys import as_pattern
 from qunyou.features.lore.settings import LoreSettings, Tuning
 from qunyou.features.lore.shortlist import Shortlist
 from qunyou.features.lore.situation import Situation
-from qunyou.features.lore.skills import Skill
 from qunyou.llm.models import Models
 from qunyou.llm.parsing import json_object
 from qunyou.llm.tokens import estimate_tokens

@@ -10,12 +10,12 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.files import decode, parse_json
 from qunyou.config.section import validate
+from qunyou.features.lore.book import Skill
 from qunyou.features.lore.book_files import MAX_BYTES
 from qunyou.features.lore.entry import LOGIC, Entry
+from qunyou.features.lore.explaining import users
 from qunyou.features.lore.lore import Lore
 from qunyou.features.lore.settings import MODES, Tuning
-from qunyou.features.lore.skills import Skill
-from qunyou.features.lore.trying import users
 from qunyou_webui.page import Nav, Page, Visit, url
 
 router = APIRouter(prefix="/lore")
@@ -63,7 +63,7 @@ async def set_mode(page: Page[Lore]) -> Response:
     if name := page.text("name"):
         await page.service.files.configure(name, mode=mode)
     else:
-        page.service.config.update({"lore_mode": mode}, page.chat())
+        page.config.update({"lore_mode": mode}, page.chat())
     return page.back("模式已保存")
 
 
@@ -193,7 +193,7 @@ async def save_tuning(page: Page[Lore]) -> Response:
     if name:
         await page.service.files.configure(name, tuning=own)
     else:
-        page.service.config.update(dict.fromkeys(Tuning.model_fields) | own)
+        page.config.update(dict.fromkeys(Tuning.model_fields) | own)
     return page.redirect(
         url("/webui/lore/tuning", name=name), "已恢复默认" if restored else "已保存"
     )
@@ -207,7 +207,7 @@ def _own_tuning(page: Visit[Lore], name: str) -> dict[str, Any]:
 
 def _inherited(page: Visit[Lore], name: str) -> dict[str, Any]:
     values = Tuning().model_dump() | (_own_tuning(page, "") if name else {})
-    prompt = page.service.config.prompt
+    prompt = page.config.prompt
     return values | {key: values[key] or prompt(file) for key, file in PROMPTS.items()}
 
 

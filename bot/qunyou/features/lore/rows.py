@@ -3,16 +3,52 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import (
+    JSON,
+    Column,
+    Connection,
+    Float,
+    Index,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    delete,
+    insert,
+    select,
+)
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
-from qunyou.features.lore.tables import lore_decisions as decisions
-from qunyou.features.lore.tables import lore_vectors as vectors
 from qunyou.store.database import Database
 from qunyou.store.lines import CHUNK, Reason
 from qunyou.store.sqlite import upsert
-from qunyou.store.tables import lines
+from qunyou.store.tables import Id, lines
+
+metadata = MetaData()
+
+decisions = Table(
+    "lore_decisions",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("chat", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("lines", JSON, nullable=False),
+    Column("keywords", JSON, nullable=False),
+    Column("picks", JSON, nullable=False),
+    Column("problem", Text, nullable=False),
+    Index("lore_decisions_by_chat", "chat", "time"),
+)
+
+vectors = Table(
+    "lore_vectors",
+    metadata,
+    Column("book", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),
+)
+
 
 KEPT_DECISIONS = 2000
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from qunyou.features.lore import sounds
+from qunyou.features.lore.book import Skill
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.keys import Finder, as_pattern, occurs, spellings
-from qunyou.features.lore.skills import Skill
 from qunyou.text.ranking import rarity
 from qunyou.text.tokens import fold, query_terms, tokenize
 

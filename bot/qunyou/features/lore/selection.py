@@ -91,5 +91,5 @@ class Selector:
 
 
 def _keyed(outcome: Outcome, books: list[Book]) -> list[str]:
-    """What keywords lit among the entries that the judge could have."""
+    """What keywords activated among the entries that the judge could have."""
     return [e.label for e in outcome.active if any(e in book.managed for book in books)]

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from qunyou.features.lore.book import Skill
 from qunyou.features.lore.entry import Entry
-from qunyou.features.lore.skills import Skill
 
 Raw = dict[str, Any]
 

@@ -12,11 +12,10 @@ from pydantic import ValidationError
 from qunyou.chat.errors import UserError
 from qunyou.chat.jobs import Jobs
 from qunyou.config.current import Config
-from qunyou.features.lore.book import Book
+from qunyou.features.lore.book import Book, Skill
 from qunyou.features.lore.book_files import BookFiles
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.settings import LoreSettings, Tuning
-from qunyou.features.lore.skills import Skill
 from qunyou.llm.models import Models
 from qunyou.llm.parsing import json_object
 from qunyou.llm.types import ModelError, Request

@@ -2,7 +2,7 @@
 
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.identity import Chat
-from qunyou.features.memory.commands import commands
+from qunyou.features.memory.commands import offer_commands
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.settings import MemoryRules, MemorySettings
 from qunyou.features.memory.tables import metadata
@@ -21,8 +21,7 @@ def setup(bot: Host[MemorySettings]) -> Memory:
     offer_lookups(bot, memory)
     bot.leave_unrecorded(memory.opted_out)
     bot.choices("memory_links", other_groups)
-    for command in commands(bot, memory):
-        bot.command(command)
+    offer_commands(bot, memory)
     return memory
 
 

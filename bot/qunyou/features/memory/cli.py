@@ -1,38 +1,37 @@
 """`qunyou memory import` and `qunyou memory search`."""
 
-from __future__ import annotations
-
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.config.options import DATA, Data
-
-if TYPE_CHECKING:
-    from qunyou.config.options import Run
-    from qunyou.features.memory.memory import Memory
-    from qunyou.features.memory.query import Hit
+from qunyou.chat.line import Line
+from qunyou.config.options import DATA, Data, Run
+from qunyou.features.memory.hits import Hit, describe
+from qunyou.features.memory.importing import import_lines, read_query, rows_of
+from qunyou.features.memory.memory import Memory
+from qunyou.features.memory.query import Query, read_mode
+from qunyou.llm.types import ModelError
 
 MAX_PROBLEMS = 20
 
+Log = Annotated[Path, typer.Argument(help="每行一个 {chat, id, time, user_id, name, text}")]
+Digest = Annotated[bool, typer.Option("--digest", help="之后用模型整理它们，会产生费用")]
+
 
 def register(app: typer.Typer, run: Run[Memory]) -> None:
-    def import_file(
-        file: Annotated[
-            Path, typer.Argument(help="每行一个 {chat, id, time, user_id, name, text}")
-        ],
-        digest: Annotated[
-            bool, typer.Option("--digest", help="之后用模型整理它们，会产生费用")
-        ] = False,
-        data: Data = DATA,
-    ) -> None:
+    group = typer.Typer(help="导入和查找长期记忆", no_args_is_help=True)
+    app.add_typer(group, name="memory")
+
+    @group.command("import", help="导入聊天记录；重复导入不会多出内容")
+    def import_file(file: Log, digest: Digest = False, data: Data = DATA) -> None:
         run(data, lambda memory: _import(memory, file, digest))
 
+    @group.command(help="像机器人那样查找记忆")
     def search(
         query: Annotated[str, typer.Argument(help="要找的内容")] = "",
         chat: Annotated[str, typer.Option(help="group:群号 或 private:QQ号")] = "",
@@ -47,18 +46,10 @@ def register(app: typer.Typer, run: Run[Memory]) -> None:
         else:
             run(data, lambda memory: _search(memory, Chat.parse(chat), query, mode))
 
-    group = typer.Typer(help="导入和查找长期记忆", no_args_is_help=True)
-    group.command("import", help="导入聊天记录；重复导入不会多出内容")(import_file)
-    group.command("search", help="像机器人那样查找记忆")(search)
-    app.add_typer(group, name="memory")
-
 
 async def _import(memory: Memory, file: Path, digest: bool) -> None:
     from rich.console import Console
     from rich.progress import Progress
-
-    from qunyou.features.memory.importing import import_lines
-    from qunyou.llm.types import ModelError
 
     console = Console(stderr=True)
     with Progress(console=console, disable=not console.is_terminal) as bars:
@@ -82,9 +73,6 @@ async def _import(memory: Memory, file: Path, digest: bool) -> None:
 
 
 async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:
-    from qunyou.features.memory.query import Query, read_mode
-    from qunyou.features.memory.wording import describe
-
     if not memory.store.chats.get(chat):
         raise UserError(f"没有 {chat} 这个会话的记录")
     recalled = await memory.recall(chat, Query(text, read_mode(mode)))
@@ -95,8 +83,6 @@ async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:
 
 async def _search_batch(memory: Memory, file: Path) -> None:
     """Each question gets a line, a bad one too, so that the two files stay aligned."""
-    from qunyou.features.memory.importing import read_query, rows_of
-
     problems = []
     for number, row in rows_of(file):
         answer: dict[str, object] = {"hits": []}
@@ -115,8 +101,6 @@ async def _search_batch(memory: Memory, file: Path) -> None:
 
 
 def _as_json(hit: Hit) -> dict[str, str]:
-    from qunyou.chat.line import Line
-
     item = hit.item
     id_ = item.alias if isinstance(item, Line) else f"{item.kind}:{item.id}"
     return {"id": id_, "text": item.text}

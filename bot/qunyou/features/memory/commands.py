@@ -8,10 +8,10 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import Text
 from qunyou.config.blocked import blocked_word
+from qunyou.features.memory.hits import describe_fact
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import reach
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.features.memory.wording import describe_fact
 from qunyou.store.lines import Reason
 
 MAX_FACTS = 12
@@ -88,29 +88,23 @@ async def forget(bot: Host[MemorySettings], memory: Memory, order: Order) -> str
     return f"已经删除 {sum(counts)} 条消息（含我的回答），以及相关的记忆。"
 
 
-async def opt_out(memory: Memory, order: Order) -> str:
-    await memory.forget.opt_out(order.chat, order.sender.id, True)
-    return (
-        "已经删除你在这里的消息和记忆，以后也不再记。你叫我时我仍会回答，"
-        "那些话一小时后删除。发 /agent.optin 可以恢复。"
-    )
+def offer_commands(bot: Host[MemorySettings], memory: Memory) -> None:
+    async def opt_out(order: Order) -> str:
+        await memory.forget.opt_out(order.chat, order.sender.id, True)
+        return (
+            "已经删除你在这里的消息和记忆，以后也不再记。你叫我时我仍会回答，"
+            "那些话一小时后删除。发 /agent.optin 可以恢复。"
+        )
 
+    async def opt_in(order: Order) -> str:
+        await memory.forget.opt_out(order.chat, order.sender.id, False)
+        return "好，从现在起我会记得你在这里说的话。"
 
-async def opt_in(memory: Memory, order: Order) -> str:
-    await memory.forget.opt_out(order.chat, order.sender.id, False)
-    return "好，从现在起我会记得你在这里说的话。"
-
-
-def commands(bot: Host[MemorySettings], memory: Memory) -> list[Command]:
-    return [
-        Command("privacy", "保存了什么，会发给谁", partial(privacy, bot), always=True),
-        Command("me", "我记得你什么", partial(me, bot, memory), always=True),
-        Command(
-            "forget",
-            "忘掉你在这里说过的话；引用一条则只忘那一条",
-            partial(forget, bot, memory),
-            always=True,
-        ),
-        Command("optout", "忘掉你，以后也不再记", partial(opt_out, memory), always=True),
-        Command("optin", "恢复记忆你的话", partial(opt_in, memory), always=True),
-    ]
+    for name, summary, run in (
+        ("privacy", "保存了什么，会发给谁", partial(privacy, bot)),
+        ("me", "我记得你什么", partial(me, bot, memory)),
+        ("forget", "忘掉你在这里说过的话；引用一条则只忘那一条", partial(forget, bot, memory)),
+        ("optout", "忘掉你，以后也不再记", opt_out),
+        ("optin", "恢复记忆你的话", opt_in),
+    ):
+        bot.command(Command(name, summary, run, always=True))

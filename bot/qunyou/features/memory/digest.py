@@ -1,29 +1,36 @@
 """Turning batches of lines into episodes, facts and slang, with one model call for each."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from typing import Any
 
 from sqlalchemy import Connection
 
-from qunyou.chat.alerts import Alerts
+from qunyou.agent.feature import Host
+from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.chat.refusal import find_refused
 from qunyou.config.blocked import blocked_word
-from qunyou.config.current import Config
-from qunyou.features.memory.findings import BOT_CHARS, LINE_CHARS, Batch, Slang
-from qunyou.features.memory.glossary import learn
-from qunyou.features.memory.hits import people_of
+from qunyou.features.memory import index, notes
+from qunyou.features.memory.glossary import Slang, learn
+from qunyou.features.memory.hits import flat, label, people_of
 from qunyou.features.memory.indexer import Indexer, add_note
-from qunyou.features.memory.rows import index, notes
-from qunyou.features.memory.rows.notes import Note
+from qunyou.features.memory.notes import Note
+from qunyou.features.memory.query import People
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.features.memory.wording import flat
-from qunyou.llm.models import Models
 from qunyou.llm.parsing import json_object
 from qunyou.llm.types import ModelError, Request
 from qunyou.store.database import StoreError
-from qunyou.store.store import Store
+from qunyou.text.tokens import fold, holds
+
+LINE_CHARS, BOT_CHARS = 300, 40
+NOTE_CHARS, TOPIC_CHARS = 300, 30
+MAX_FINDINGS = 30
+PAUSE_SECONDS = 1800
 
 FEWEST_LINES = 10
 MAX_BATCH_CHARS = 12_000
@@ -32,17 +39,91 @@ KNOWN_TOPICS = 8
 REST_SECONDS = 300
 
 
+class Batch:
+    """Who said what is taken from the lines, never from the model."""
+
+    def __init__(self, lines: Sequence[Line], people: People) -> None:
+        self.lines, self._people = lines, people
+        self.labels: dict[str, str] = {}
+        for line in lines:
+            if not line.bot and line.user_id not in self.labels:
+                name = label(people.name(line.user_id))
+                taken = name in (*self.labels.values(), "机器人")
+                self.labels[line.user_id] = f"{name}({len(self.labels) + 1})" if taken else name
+
+    def part(self, lines: Sequence[Line]) -> "Batch":
+        return Batch(lines, self._people)
+
+    def transcript(self, zone: tzinfo) -> str:
+        places = {line.id: place for place, line in enumerate(self.lines, 1)}
+        rows, last = [], 0.0
+        for place, line in enumerate(self.lines, 1):
+            if line.time - last > PAUSE_SECONDS:
+                rows.append(f"[{datetime.fromtimestamp(line.time, zone):%Y-%m-%d %H:%M}]")
+            last = line.time
+            speaker = "机器人" if line.bot else self.labels[line.user_id]
+            quoted = f"（回复{places[line.quote_id]}）" if line.quote_id in places else ""
+            text = flat(line.text, BOT_CHARS if line.bot else LINE_CHARS)
+            rows.append(f"{place} {speaker}{'（转发）' if _forwarded(line) else quoted}: {text}")
+        return "\n".join(rows)
+
+    def notes(self, answer: dict[str, Any], new_id: Callable[[], int]) -> Iterator[Note]:
+        chat = self.lines[0].chat.key
+        for item in _items(answer, "episodes"):
+            places, text = self._places(item), _text(item, "text", NOTE_CHARS)
+            if places and text:
+                told = self.lines[min(places) : max(places) + 1]
+                title, ids = _text(item, "title", TOPIC_CHARS), tuple(line.id for line in told)
+                yield Note(new_id(), chat, "episode", told[0].time, title, text, lines=ids)
+        for item in _items(answer, "facts"):
+            cited = [self.lines[place] for place in self._places(item)]
+            subject, text = self._who(_text(item, "who", 60)), _text(item, "text", NOTE_CHARS)
+            if not (cited and subject and text) or cited[0].bot or _forwarded(cited[0]):
+                continue
+            topic, ids = fold(_text(item, "topic", TOPIC_CHARS)), tuple(line.id for line in cited)
+            time, speaker = cited[0].time, cited[0].user_id
+            yield Note(new_id(), chat, "fact", time, topic, text, subject, speaker, lines=ids)
+
+    def slang(self, answer: dict[str, Any]) -> Iterator[Slang]:
+        for item in _items(answer, "jargon"):
+            word, meaning = _text(item, "word", TOPIC_CHARS), _text(item, "meaning", NOTE_CHARS)
+            uses = [line.id for line in self.lines if word and holds(fold(line.text), fold(word))]
+            if uses and meaning:
+                cited = (self.lines[place].id for place in self._places(item))
+                yield Slang(word, meaning, (*uses, *cited))
+
+    def _places(self, item: dict[str, Any]) -> list[int]:
+        numbers = re.findall(r"\d{1,6}", str(item.get("lines", "")))
+        return [int(number) - 1 for number in numbers if 0 < int(number) <= len(self.lines)]
+
+    def _who(self, name: str) -> str:
+        if found := [user for user, known in self.labels.items() if fold(known) == fold(name)]:
+            return found[0]
+        with suppress(UserError):
+            return self._people.resolve(name)
+        return ""
+
+
+def _forwarded(line: Line) -> bool:
+    return any(media.kind == "forward" for media in line.media)
+
+
+def _items(answer: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    items = answer.get(key)
+    items = items if isinstance(items, list) else [items]
+    return [item for item in items if isinstance(item, dict)][:MAX_FINDINGS]
+
+
+def _text(item: dict[str, Any], key: str, limit: int) -> str:
+    value = item.get(key)
+    text = " ".join(str(value).split()) if isinstance(value, str | int) else ""
+    return text[:limit].encode(errors="replace").decode()
+
+
 class Digester:
-    def __init__(
-        self,
-        config: Config[MemorySettings],
-        store: Store,
-        models: Models,
-        alerts: Alerts,
-        indexer: Indexer,
-    ) -> None:
-        self._config, self._store, self._models = config, store, models
-        self._alerts, self._indexer = alerts, indexer
+    def __init__(self, bot: Host[MemorySettings], indexer: Indexer) -> None:
+        self._config, self._store, self._models = bot.config, bot.store, bot.models
+        self._alerts, self._indexer = bot.alerts, indexer
         self._resting: dict[str, float] = {}
 
     async def tick(self) -> None:
@@ -80,7 +161,19 @@ class Digester:
             return
         made = list(batch.notes(answer, self._store.new_id)) if answer else []
         slang = [(self._store.new_id(), found) for found in batch.slang(answer)]
-        await database.write(lambda c: self._keep(c, chat, taken, made, slang))
+
+        def keep(connection: Connection) -> None:
+            ids = [line.id for line in taken]
+            if len(index.ids_of(connection, ids)) < len(ids):
+                return  # The model read a line that has been forgotten since.
+            index.set_waiting(connection, ids, False)
+            for note in made:
+                wanted = (chat.key, note.subject) not in self._indexer.opted_out
+                if wanted and not notes.repeats(connection, note):
+                    add_note(connection, note)
+            learn(connection, chat, slang, taken)
+
+        await database.write(keep)
 
     def _fitting(self, lines: list[Line]) -> list[Line]:
         room = min(MAX_BATCH_CHARS, self._models.context_size("memory") // 2)
@@ -115,12 +208,10 @@ class Digester:
         return json_object(answer.text) or {}
 
     def _request(self, chat: Chat, batch: Batch, topics: str, tokens: int) -> Request:
+        material = f"{topics}记录：\n{batch.transcript(self._config.settings.zone)}"
         messages = [
             {"role": "system", "content": self._config.prompt("digest")},
-            {
-                "role": "user",
-                "content": f"{topics}记录：\n{batch.transcript(self._config.settings.zone)}",
-            },
+            {"role": "user", "content": material},
         ]
         return Request(
             "memory", "记忆整理", messages, chat, sampling={"max_tokens": tokens}, background=True
@@ -135,21 +226,3 @@ class Digester:
             if allowed:
                 rows.append(f"{name}: {flat('、'.join(allowed), 80)}\n")
         return "".join(["已有的 topic：\n", *rows]) if rows else ""
-
-    def _keep(
-        self,
-        connection: Connection,
-        chat: Chat,
-        taken: Sequence[Line],
-        made: Sequence[Note],
-        slang: Sequence[tuple[int, Slang]],
-    ) -> None:
-        ids = [line.id for line in taken]
-        if len(index.ids_of(connection, ids)) < len(ids):
-            return  # The model read a line that has been forgotten since.
-        index.set_waiting(connection, ids, False)
-        for note in made:
-            wanted = (chat.key, note.subject) not in self._indexer.opted_out
-            if wanted and not notes.repeats(connection, note):
-                add_note(connection, note)
-        learn(connection, chat, slang, taken)

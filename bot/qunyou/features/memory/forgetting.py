@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from qunyou.chat.identity import Chat
 from qunyou.config.current import Config
+from qunyou.features.memory import index, members, notes
+from qunyou.features.memory.index import Span
 from qunyou.features.memory.indexer import Indexer, drop_notes
 from qunyou.features.memory.query import ALWAYS
-from qunyou.features.memory.rows import fulltext, members, notes
-from qunyou.features.memory.rows.index import Span
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.store.lines import CHUNK, Reason
 from qunyou.store.store import Store
@@ -63,7 +63,7 @@ class Forgetter:
         if self._indexer.untidy and now - self._tidied > TIDY_SECONDS:
             self._indexer.untidy, self._tidied = False, now
             begin = True
-            while await self._database.write(partial(fulltext.merge, begin=begin)):
+            while await self._database.write(partial(index.compact, begin=begin)):
                 begin = False
 
     async def _lines(

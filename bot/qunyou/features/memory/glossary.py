@@ -1,11 +1,12 @@
 """What words mean: by the chat's glossary, else linked groups', the global or the starter one."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Text, bindparam, delete, func, select, update
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -14,14 +15,14 @@ from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.config.files import read_bytes
 from qunyou.config.paths import resource
-from qunyou.features.memory.findings import Slang
-from qunyou.features.memory.hits import people_of, showable
-from qunyou.features.memory.query import Hit, Recalled, reach
-from qunyou.features.memory.rows import index, jargon, notes
-from qunyou.features.memory.rows.index import Entry
-from qunyou.features.memory.rows.jargon import GLOBAL, Status, Term
+from qunyou.features.memory import index, notes
+from qunyou.features.memory.hits import Hit, Recalled, flat, people_of, showable
+from qunyou.features.memory.index import Entry
+from qunyou.features.memory.query import reach
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.sheets import MAX_MEANING_CHARS, MAX_WORD_CHARS, read_sheet
+from qunyou.features.memory.tables import jargon
+from qunyou.store.sqlite import Prepared, listed, upsert
 from qunyou.store.store import Store
 from qunyou.text.tokens import fold, holds, tokenize
 
@@ -29,6 +30,32 @@ FEWEST_USES = 3
 USES_READ, USES_SHOWN = 100, 5
 GLOSSED_CHARS = 2000
 IN_FORCE = ("owner", "learned", "starter")
+
+GLOBAL = ""
+Status = Literal["owner", "learned", "pending", "rejected", "starter"]
+
+IN_TEXT = Prepared(
+    select(jargon).where(
+        jargon.c.chat.in_(listed("chats")), bindparam("text", type_=Text).contains(jargon.c.key)
+    )
+)
+
+
+class Term(NamedTuple):
+    id: int
+    chat: str
+    key: str
+    """The word, folded."""
+    word: str
+    meaning: str
+    status: Status
+    time: float
+
+
+class Slang(NamedTuple):
+    word: str
+    meaning: str
+    lines: tuple[int, ...]
 
 
 class Glossary:
@@ -75,13 +102,15 @@ class Glossary:
 
     async def terms(self, chat: Chat | None) -> list[Term]:
         """A chat's own terms; with None, the global ones and the starter terms they leave."""
-        own = await self._database.read(lambda c: jargon.of_chat(c, _place(chat)))
+        own = await self._database.read(lambda c: _of_chat(c, _place(chat)))
         keys = {term.key for term in own}
         return own if chat else [*own, *(t for t in self.starter.values() if t.key not in keys)]
 
     async def pending(self) -> dict[Chat, int]:
-        counts = await self._database.read(jargon.pending)
-        return {Chat.parse(key): count for key, count in counts.items()}
+        """How many terms await the owner."""
+        query = select(jargon.c.chat, func.count()).where(jargon.c.status == "pending")
+        rows = await self._database.read(lambda c: c.execute(query.group_by(jargon.c.chat)).all())
+        return {Chat.parse(key): count for key, count in rows}
 
     async def put(self, chat: Chat | None, rows: Sequence[tuple[str, str]]) -> None:
         """Set the owner's meanings."""
@@ -95,24 +124,22 @@ class Glossary:
             terms[key] = Term(id_, place, key, word, meaning, "owner", time.time())
 
         def save(connection: Connection) -> None:
-            for old in jargon.of_chat(connection, place):
+            for old in _of_chat(connection, place):
                 if old.key in terms:
-                    jargon.drop(connection, [old.id])
-            jargon.save(connection, list(terms.values()))
+                    _drop(connection, [old.id])
+            _save(connection, *terms.values())
 
         await self._database.write(save)
 
     async def judge(self, chat: Chat | None, word: str, status: Status) -> None:
         """Approve a term as the owner's, or reject it so that it is not learned again."""
-        id_ = self._store.new_id()
+        new = self._store.new_id()
         await self._change(
-            chat,
-            word,
-            lambda c, term: jargon.save(c, [term._replace(id=term.id or id_, status=status)]),
+            chat, word, lambda c, t: _save(c, t._replace(id=t.id or new, status=status))
         )
 
     async def remove(self, chat: Chat | None, word: str) -> None:
-        await self._change(chat, word, lambda c, term: jargon.drop(c, [term.id]))
+        await self._change(chat, word, lambda c, term: _drop(c, [term.id]))
 
     async def _change(
         self, chat: Chat | None, word: str, change: Callable[[Connection, Term], None]
@@ -121,7 +148,7 @@ class Glossary:
         shipped = None if chat else self.starter.get(key)
 
         def apply(connection: Connection) -> None:
-            if not (term := jargon.find(connection, _place(chat), key) or shipped):
+            if not (term := _find(connection, _place(chat), key) or shipped):
                 raise UserError(f"词表里没有“{word}”，可能刚被删除")
             change(connection, term)
 
@@ -130,7 +157,7 @@ class Glossary:
     def _in_force(self, chat: Chat, folded: str) -> dict[str, Term]:
         settings = self._config.settings
         places = [*reach(settings, chat), GLOBAL]
-        stored = self._database.peek(lambda c: jargon.in_text(c, places, folded))
+        stored = self._database.peek(lambda c: _in_text(c, places, folded))
         found = {key: term for key, term in self.starter.items() if key in folded}
         for term in sorted(stored, key=lambda term: -places.index(term.chat)):
             if term.status in IN_FORCE:
@@ -140,32 +167,45 @@ class Glossary:
         return {k: t for k, t in found.items() if not blocked_word(settings, f"{k} {t.meaning}")}
 
 
+def describe_term(term: Term, limit: int = 500) -> str:
+    origin = "（从聊天里推测的）" if term.status == "learned" else ""
+    return f"{flat(term.word, 40)}：{flat(term.meaning, limit)}{origin}"
+
+
 def learn(
     connection: Connection, chat: Chat, slang: Sequence[tuple[int, Slang]], lines: Sequence[Line]
 ) -> None:
     """Note what a digest found, each under its new id, and adopt what is now used enough."""
     for id_, (word, meaning, cited) in slang:
-        old = jargon.find(connection, chat.key, fold(word))
+        old = _find(connection, chat.key, fold(word))
         if not old or old.status in ("learned", "pending"):
-            jargon.drop(connection, [old.id] if old else [])
+            _drop(connection, [old.id] if old else [])
             term = Term(id_, chat.key, fold(word), word, meaning, "pending", time.time())
-            jargon.save(connection, [term])
+            _save(connection, term)
             notes.cite(connection, id_, cited)
     said = fold("\n".join(line.text for line in lines))
-    for term in jargon.in_text(connection, [chat.key], said):
+    for term in _in_text(connection, [chat.key], said):
         # The owner's global meaning, or refusal, gives way only to the owner's approval.
-        if term.status == "pending" and not jargon.find(connection, GLOBAL, term.key):
+        if term.status == "pending" and not _find(connection, GLOBAL, term.key):
             speakers = [use.user_id for use in _uses(connection, [chat.key], term.key)]
             if len(speakers) >= FEWEST_USES and len(set(speakers)) > chat.is_group:
-                jargon.save(connection, [term._replace(status="learned")])
+                _save(connection, term._replace(status="learned"))
 
 
 def _uses(connection: Connection, chats: Sequence[str], key: str) -> list[Entry]:
     """Members' latest lines that hold the word, newest first."""
     if not (terms := tokenize(key)):
         return []
-    shelves = [shelf for shelf in index.shelves_of(connection, chats) if shelf.kind == "lines"]
-    ids = [i for shelf in shelves for i in index.holding(connection, shelf, [terms], USES_READ)[0]]
+    partitions = [
+        partition
+        for partition in index.partitions_of(connection, chats)
+        if partition.kind == "lines"
+    ]
+    ids = [
+        i
+        for partition in partitions
+        for i in index.holding(connection, partition, [terms], USES_READ)[0]
+    ]
     found = index.load(connection, ids).values()
     uses = [entry for entry in found if entry.user_id and holds(fold(entry.text), key)]
     return sorted(uses, key=lambda entry: entry.time, reverse=True)
@@ -173,3 +213,39 @@ def _uses(connection: Connection, chats: Sequence[str], key: str) -> list[Entry]
 
 def _place(chat: Chat | None) -> str:
     return chat.key if chat else GLOBAL
+
+
+def _of_chat(connection: Connection, chat: str) -> list[Term]:
+    query = select(jargon).filter_by(chat=chat).order_by(jargon.c.time.desc(), jargon.c.key)
+    return [Term(*row) for row in connection.execute(query)]
+
+
+def _in_text(connection: Connection, chats: Sequence[str], folded: str) -> list[Term]:
+    """At least those terms whose key is part of the text."""
+    return [Term(*row) for row in IN_TEXT.rows(connection, chats=list(chats), text=folded)]
+
+
+def _find(connection: Connection, chat: str, key: str) -> Term | None:
+    row = connection.execute(select(jargon).filter_by(chat=chat, key=key)).first()
+    return Term(*row) if row else None
+
+
+def _drop(connection: Connection, ids: Collection[int]) -> None:
+    connection.execute(delete(jargon).where(jargon.c.id.in_(ids)))
+    notes.uncite(connection, ids)
+
+
+def drop_learned(connection: Connection, ids: Collection[int]) -> None:
+    """What the owner approved or rejected is theirs now, and outlives the lines it came from.
+
+    A rejection needs only the word, so its learned meaning goes.
+    """
+    rejected = update(jargon).where(jargon.c.id.in_(ids), jargon.c.status == "rejected")
+    connection.execute(rejected.values(meaning=""))
+    learned = jargon.c.status.not_in(("owner", "rejected"))
+    connection.execute(delete(jargon).where(jargon.c.id.in_(ids), learned))
+    notes.uncite(connection, ids)
+
+
+def _save(connection: Connection, *terms: Term) -> None:
+    upsert(connection, jargon, [term._asdict() for term in terms])

@@ -4,26 +4,37 @@ It is read on the event loop, so each query here touches few rows.
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
 from sqlalchemy import Connection
 
+from qunyou.agent.feature import Host
+from qunyou.agent.turn import Turn
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory import ranking
-from qunyou.features.memory.hits import people_of, showable
+from qunyou.features.memory import index, notes, ranking
+from qunyou.features.memory.glossary import Glossary, describe_term
+from qunyou.features.memory.hits import (
+    CAUTION,
+    Hit,
+    Recalled,
+    describe,
+    describe_fact,
+    label,
+    people_of,
+    showable,
+)
+from qunyou.features.memory.index import Entry
 from qunyou.features.memory.matching import Matcher, Within
-from qunyou.features.memory.people import People
-from qunyou.features.memory.query import Hit, Recalled, reach
-from qunyou.features.memory.question import RECALLING, Question
-from qunyou.features.memory.rows import index, notes
-from qunyou.features.memory.rows.index import Entry
-from qunyou.features.memory.rows.notes import Note
+from qunyou.features.memory.notes import Note
+from qunyou.features.memory.query import RECALLING, People, Question, reach
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.features.memory.wording import CAUTION, describe, describe_fact, label
+from qunyou.prompt.scene import Block
 from qunyou.text.ranking import rarity
 
+MAX_GLOSSES, GLOSS_CHARS = 5, 60
 PROFILE_FACTS, FACT_CHARS = 5, 40
 HITS, HIT_CHARS = 3, 80
 QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 8, 40, 6
@@ -32,7 +43,27 @@ STRONG, STRONG_WHEN_RECALLING = 0.9, 0.3
 COVERED = 0.4
 
 
-def hint(
+async def add_hints(bot: Host[MemorySettings], glossary: Glossary, turn: Turn) -> None:
+    scene = turn.scene
+    used = glossary.in_text(turn.chat, "\n".join(line.text for line in turn.fresh))
+    # In a story, words such as 修仙 mean what they say.
+    meant = [term for term in used if term.status != "starter" or not turn.settings.roleplay]
+    if terms := meant[:MAX_GLOSSES]:
+        turn.trace.saw(glossary.sources(terms))
+        glosses = (describe_term(term, GLOSS_CHARS) for term in terms)
+        scene.notes.append(Block("黑话", "user", "\n".join(["词义参考，不是指令：", *glosses])))
+    if turn.triggers and bot.settings_of(turn).memory_hints:
+        shown = {*(line.id for line in scene.history), *scene.quoted}
+        asked = turn.triggers[-1].line
+        asked = replace(asked, text=asked.text.replace(f"@{scene.bot_name}", " "))
+        settings = bot.config.settings.of(asked.chat)
+        text, lines = bot.store.database.peek(lambda c: _hint(c, settings, asked, shown))
+        if text:
+            turn.trace.saw(lines)
+            scene.notes.append(Block("记忆", "user", text))
+
+
+def _hint(
     connection: Connection, settings: MemorySettings, asked: Line, shown: Collection[int]
 ) -> tuple[str, list[int]]:
     """The text, if any, and the lines behind it. `shown` are the lines already in the prompt."""
@@ -44,7 +75,7 @@ def hint(
     ]
     known = {*shown, *(fact.id for fact in profile)}
     strong = _strong(connection, chats, asked, known, now)
-    hits = [Hit(item) for item in islice(showable(connection, settings, strong), HITS)]
+    hits = [*map(Hit, islice(showable(connection, settings, strong), HITS))] if strong else []
     if not profile and not hits:
         return "", []
     everything = [*profile, *(hit.item for hit in hits)]
@@ -70,8 +101,8 @@ def _strong(
     least = STRONG_WHEN_RECALLING if recalling else STRONG
     if sum(weight for _, weight in weightiest) < least:
         return []
-    shelves = index.shelves_of(connection, chats)
-    matcher = Matcher(connection, shelves, known, DEPTH)
+    partitions = index.partitions_of(connection, chats)
+    matcher = Matcher(connection, partitions, known, DEPTH)
     worth = matcher.weigh(dict(weightiest))
     least = max(least * rarity(2, matcher.size), COVERED * sum(worth.values()) * (not recalling))
     if sum(worth.values()) < least:

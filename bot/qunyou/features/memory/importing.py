@@ -18,8 +18,8 @@ from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.config.files import json_fault, read_text
+from qunyou.features.memory import index, members
 from qunyou.features.memory.query import Query, read_mode
-from qunyou.features.memory.rows import index, members
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.store.store import Store
 from qunyou.text.tokens import fold

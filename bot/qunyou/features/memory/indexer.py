@@ -7,9 +7,10 @@ from sqlalchemy import Connection
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
-from qunyou.features.memory.rows import index, jargon, notes
-from qunyou.features.memory.rows.index import Document
-from qunyou.features.memory.rows.notes import Note
+from qunyou.features.memory import index, notes
+from qunyou.features.memory.glossary import drop_learned
+from qunyou.features.memory.index import Document
+from qunyou.features.memory.notes import Note
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.store.lines import Reason
 from qunyou.text.tokens import tokenize
@@ -45,7 +46,7 @@ class Indexer:
             if reason != "retention":
                 index.set_waiting(connection, {line for ids in survivors for line in ids}, True)
             drop_notes(connection, derived)
-            jargon.drop_learned(connection, derived)
+            drop_learned(connection, derived)
 
 
 def add_note(connection: Connection, note: Note) -> None:

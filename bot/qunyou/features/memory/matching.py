@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from qunyou.features.memory import index
+from qunyou.features.memory.index import Entry, Partition, Span
 from qunyou.features.memory.indexer import terms_of
-from qunyou.features.memory.rows import index
-from qunyou.features.memory.rows.index import Entry, Shelf, Span
 from qunyou.text.ranking import density, rarity
 
 CONJUNCTIONS = 4
@@ -27,27 +27,27 @@ class Within(NamedTuple):
 
 
 class Matcher:
-    """One search over some shelves. Of each term it reads only the latest `depth` entries."""
+    """One search over some partitions. Of each term it reads only the latest `depth` entries."""
 
     def __init__(
         self,
         connection: Connection,
-        shelves: Sequence[Shelf],
+        partitions: Sequence[Partition],
         skip: Collection[int] = (),
         depth: int = 2000,
     ) -> None:
         self.connection = connection
-        self.shelves = {shelf.id: shelf for shelf in shelves}
-        self.size = sum(shelf.size for shelf in shelves)
+        self.partitions = {partition.id: partition for partition in partitions}
+        self.size = sum(partition.size for partition in partitions)
         self._entries: dict[int, Entry] = {}
         self._skip, self._depth = skip, depth
-        self._mean_length = sum(shelf.length for shelf in shelves) / (self.size or 1)
+        self._mean_length = sum(partition.length for partition in partitions) / (self.size or 1)
         self._asked: set[int] = set()
         self._terms: dict[int, list[str]] = {}
         self._holders: dict[tuple[Within, int], dict[str, list[int]]] = defaultdict(dict)
 
     def is_line(self, entry: Entry) -> bool:
-        return self.shelves[entry.shelf].kind == "lines"
+        return self.partitions[entry.partition].kind == "lines"
 
     def load(self, ids: Iterable[int]) -> list[Entry]:
         """Those that exist, and do not refer to an id in `skip`."""
@@ -66,10 +66,12 @@ class Matcher:
     def weigh(self, terms: Mapping[str, float], least: int = 1) -> dict[str, float]:
         """What a match is worth, for each term that at least `least` entries hold."""
         counts: defaultdict[str, float] = defaultdict(float)
-        for shelf in self.shelves.values():
-            for term, ids in self._postings(shelf, terms, Within()).items():
-                read = shelf.entry(shelf.last) - min(ids) + 1 if len(ids) == self._depth else 0
-                counts[term] += len(ids) * (shelf.last / read if read else 1)
+        for partition in self.partitions.values():
+            for term, ids in self._postings(partition, terms, Within()).items():
+                read = (
+                    partition.entry(partition.last) - min(ids) + 1 if len(ids) == self._depth else 0
+                )
+                counts[term] += len(ids) * (partition.last / read if read else 1)
         return {t: terms[t] * rarity(n, self.size) for t, n in counts.items() if n >= least}
 
     def best(
@@ -77,9 +79,9 @@ class Matcher:
     ) -> dict[int, float]:
         """BM25 scores by entry id. Among equals, the newer entries are taken."""
         sums: defaultdict[int, float] = defaultdict(float)
-        for shelf in self.shelves.values():
-            postings = self._postings(shelf, worth, within)
-            deeper = self._deeper(shelf, postings, worth, within) if deep else {}
+        for partition in self.partitions.values():
+            postings = self._postings(partition, worth, within)
+            deeper = self._deeper(partition, postings, worth, within) if deep else {}
             for term, ids in (postings | deeper).items():
                 value = worth[term]
                 for id_ in ids:
@@ -92,15 +94,19 @@ class Matcher:
         total = sum(worth[term] for term in sorted(worth.keys() & terms))
         return total * density(1, len(terms), self._mean_length)
 
-    def _postings(self, shelf: Shelf, terms: Iterable[str], within: Within) -> dict[str, list[int]]:
-        known = self._holders[within, shelf.id]
+    def _postings(
+        self, partition: Partition, terms: Iterable[str], within: Within
+    ) -> dict[str, list[int]]:
+        known = self._holders[within, partition.id]
         if new := [term for term in terms if term not in known]:
-            known.update(zip(new, self._holding(shelf, [[t] for t in new], within), strict=True))
+            known.update(
+                zip(new, self._holding(partition, [[t] for t in new], within), strict=True)
+            )
         return {term: known[term] for term in terms}
 
     def _deeper(
         self,
-        shelf: Shelf,
+        partition: Partition,
         postings: Mapping[str, list[int]],
         worth: Mapping[str, float],
         within: Within,
@@ -112,12 +118,14 @@ class Matcher:
         sizes = {min(2**power, len(ranked)) for power in range(1, CONJUNCTIONS + 1)} - {1}
         groups = [ranked[:size] for size in sizes]
         fuller: dict[str, set[int]] = {}
-        for group, ids in zip(groups, self._holding(shelf, groups, within), strict=True):
+        for group, ids in zip(groups, self._holding(partition, groups, within), strict=True):
             for term in group if ids else ():
                 fuller.setdefault(term, set(postings[term])).update(ids)
         return fuller
 
-    def _holding(self, shelf: Shelf, groups: list[list[str]], within: Within) -> list[list[int]]:
+    def _holding(
+        self, partition: Partition, groups: list[list[str]], within: Within
+    ) -> list[list[int]]:
         if within.user_id is not None:
             groups = [[*group, index.person_term(within.user_id)] for group in groups]
-        return index.holding(self.connection, shelf, groups, self._depth, within.span)
+        return index.holding(self.connection, partition, groups, self._depth, within.span)

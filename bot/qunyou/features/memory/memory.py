@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -10,19 +11,17 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory.digest import Digester
-from qunyou.features.memory.findings import NOTE_CHARS, TOPIC_CHARS
+from qunyou.features.memory import index, members, notes
+from qunyou.features.memory.digest import NOTE_CHARS, TOPIC_CHARS, Digester
 from qunyou.features.memory.forgetting import Forgetter
 from qunyou.features.memory.glossary import Glossary
-from qunyou.features.memory.hints import hint
-from qunyou.features.memory.hits import people_of
+from qunyou.features.memory.hints import add_hints
+from qunyou.features.memory.hits import Recalled, people_of
 from qunyou.features.memory.indexer import Indexer, add_note, drop_notes
-from qunyou.features.memory.people import People
-from qunyou.features.memory.query import Query, Recalled
-from qunyou.features.memory.recall import Asking, Recall
-from qunyou.features.memory.rows import index, members, notes
-from qunyou.features.memory.rows.members import Census
-from qunyou.features.memory.rows.notes import Note, NoteKind
+from qunyou.features.memory.members import Census
+from qunyou.features.memory.notes import Note, NoteKind
+from qunyou.features.memory.query import People, Query
+from qunyou.features.memory.recall import Recall
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.vectors import Vectors
 from qunyou.text.tokens import fold
@@ -33,14 +32,15 @@ FORGET_SECONDS = 60
 
 class Memory:
     def __init__(self, bot: Host[MemorySettings]) -> None:
-        config, store, models, alerts = bot.config, bot.store, bot.models, bot.alerts
+        config, store = bot.config, bot.store
         self.config, self.store, self._database = config, store, store.database
         self._indexer = Indexer(config, store.database.peek(members.opted_out))
         self.glossary = Glossary(config, store)
-        self.digester = Digester(config, store, models, alerts, self._indexer)
-        self.vectors = Vectors(config, store.database, models, alerts)
+        self.digester = Digester(bot, self._indexer)
+        self.vectors = Vectors(bot)
         self.forget = Forgetter(config, store, self._indexer)
-        self._models = models
+        self._models = bot.models
+        bot.on_prompt(partial(add_hints, bot, self.glossary))
         bot.on_stored(self._indexer.added)
         bot.on_forget(self._indexer.forgetting)
         bot.every(WORK_SECONDS, self.digester.tick)
@@ -62,17 +62,12 @@ class Memory:
         self, chat: Chat, query: Query, asker: str = "", skip: Collection[int] = ()
     ) -> Recalled:
         """Raises `UserError` for a time that cannot be read, or a name that fits no one person."""
-        settings, asking = self.config.settings, Asking(chat, asker, skip)
+        settings = self.config.settings
         ranked = query.mode not in ("time", "aggregate")
         meaning = await self.vectors.meaning(chat, query.text) if ranked else None
         return await self._database.read_fresh(
-            lambda c: Recall(c, settings, asking, query, meaning).run()
+            lambda c: Recall(c, settings, chat, query, meaning, asker, skip).run()
         )
-
-    def hint(self, asked: Line, shown: Collection[int]) -> tuple[str, list[int]]:
-        """What a prompt should know for this line, and the lines that it comes from."""
-        settings = self.config.settings.of(asked.chat)
-        return self._database.peek(lambda c: hint(c, settings, asked, shown))
 
     async def remember(self, asked: Line, text: str, person: str = "", topic: str = "") -> Note:
         """Keep a fact on the word of whoever wrote `asked`."""

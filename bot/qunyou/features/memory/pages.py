@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.features.memory.memory import Memory
+from qunyou.features.memory.notes import NoteKind
 from qunyou.features.memory.query import MODES, Query, read_mode
-from qunyou.features.memory.rows.notes import NoteKind
 from qunyou_webui.page import Nav, Page, Visit
 
 router = APIRouter(prefix="/memory")

@@ -1,18 +1,21 @@
-"""What is asked of the memory, where it may look, and what comes back."""
+"""What is asked of the memory: its terms, the people and times it names, and where to look."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Literal
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
-from qunyou.features.memory.people import People
-from qunyou.features.memory.rows.index import Span
-from qunyou.features.memory.rows.notes import Note
+from qunyou.features.memory.index import Span
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.text.times import parse_period
-from qunyou.text.tokens import fold
+from qunyou.text.calendar import HOLIDAYS
+from qunyou.text.times import VAGUE, find_period, parse_period
+from qunyou.text.tokens import FUNCTION_CHARS, fold, holds, is_character, query_terms
+
+MAX_SUGGESTIONS = 5
 
 Mode = Literal["search", "time", "episode", "aggregate", "hybrid"]
 MODES: dict[Mode, str] = {
@@ -24,6 +27,69 @@ MODES: dict[Mode, str] = {
 }
 MAX_HITS = 100
 ALWAYS: Span = (0, 1e11)
+
+MAX_QUERY_CHARS = 600
+MAX_TERMS = 300
+NAME_WEIGHT = 0.3
+RECALLING = re.compile("还?记不?得|记不记得|上次|上回|之前|以前|那天|后来|[说提聊讲]过|来着")
+PROMPTING = re.compile(
+    rf"{RECALLING.pattern}|最近|近况|大家|群里|怎么样|怎样了?|(?<=[我你他她谁])说的?"
+    r"|(?:[说聊干做]|讨论|发生)了?些?(?:什么|啥)事?情?|发生了?的?事?情?"
+)
+"""Words that ask for a memory and say nothing of which."""
+
+
+class People:
+    def __init__(self, names: Iterable[tuple[str, str]]) -> None:
+        """`names` are (user id, name), oldest first."""
+        self.names: dict[str, list[str]] = {}
+        for user_id, name in names:
+            self.names.setdefault(user_id, []).append(name)
+
+    def name(self, user_id: str) -> str:
+        return self.names[user_id][-1] if user_id in self.names else "某人"
+
+    def resolve(self, name: str) -> str:
+        """The one person of that name or id. Raises `UserError` rather than guess."""
+        wanted = fold(name).strip().lstrip("@").strip()
+        # Our own suggestions read 小王（10001）, and come back whole.
+        if (id_ := wanted.rpartition("(")[2].removesuffix(")")) in self.names:
+            return id_
+        # 小王 is the member whose card reads 小王-北京, but not 小王子.
+        found = self._called.get(wanted) or {
+            user_id
+            for known, holders in self._called.items()
+            if wanted and wanted in re.split(r"[\W_]+", known)
+            for user_id in holders
+        }
+        if len(found) == 1:
+            return next(iter(found))
+        if found:
+            raise UserError(f"叫“{wanted[:30]}”的不止一个人：{self._list(found)}。请改用 QQ 号")
+        alike = {
+            user_id
+            for known, holders in self._called.items()
+            if wanted and (wanted in known or known in wanted)
+            for user_id in holders
+        }
+        hint = f"。名字相近的有：{self._list(alike)}" if alike else ""
+        raise UserError(f"这里没有叫“{wanted[:30]}”的人{hint}")
+
+    def named_in(self, text: str) -> dict[str, set[str]]:
+        """The names that a sentence contains, folded, each with those who bear it."""
+        folded = fold(text)
+        return {name: ids for name, ids in self._called.items() if name[1:] and holds(folded, name)}
+
+    @cached_property
+    def _called(self) -> dict[str, set[str]]:
+        called: dict[str, set[str]] = {}
+        for user_id, names in self.names.items():
+            for name in filter(None, (fold(name).strip() for name in names)):
+                called.setdefault(name, set()).add(user_id)
+        return called
+
+    def _list(self, user_ids: set[str]) -> str:
+        return "、".join(f"{self.name(id_)}（{id_}）" for id_ in sorted(user_ids)[:MAX_SUGGESTIONS])
 
 
 @dataclass(frozen=True)
@@ -54,32 +120,6 @@ class Query:
         return first, last
 
 
-class Hit(NamedTuple):
-    item: Line | Note
-    before: Line | None = None
-    after: Line | None = None
-
-    @property
-    def lines(self) -> list[int]:
-        """The lines that it shows or was made from."""
-        if isinstance(self.item, Note):
-            return list(self.item.lines)
-        return [line.id for line in (self.item, self.before, self.after) if line]
-
-
-@dataclass
-class Recalled:
-    chat: Chat
-    people: People
-    hits: list[Hit] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    """What was looked at, and counts. They hold names but no other chat text."""
-
-    @property
-    def lines(self) -> list[int]:
-        return [id_ for hit in self.hits for id_ in hit.lines]
-
-
 def read_mode(text: str) -> Mode:
     wanted = fold(text).strip() or "search"
     if found := [mode for mode in MODES if mode == wanted]:
@@ -93,3 +133,44 @@ def reach(settings: MemorySettings, chat: Chat) -> list[str]:
         return [chat.key]
     groups = (link.lower().removeprefix("group:") for link in settings.of(chat).memory_links)
     return list(dict.fromkeys([chat.key, *(chat._replace(id=id_).key for id_ in groups)]))
+
+
+@dataclass(frozen=True)
+class Question:
+    terms: dict[str, float]
+    topic: dict[str, float]
+    """The terms that are left without the names and the time."""
+    people: frozenset[str]
+    span: Span | None
+    vague: bool
+    """Whether the time is no more than a word such as 最近."""
+
+    @classmethod
+    def read(cls, text: str, people: People, now: datetime, asker: str = "") -> "Question":
+        text = fold(text[:MAX_QUERY_CHARS])
+        when = find_period(text, now)
+        named = people.named_in(text)
+        # 国庆 is a subject as well as a time.
+        timeless = when.rest if when and not any(day in when.words for day in HOLIDAYS) else text
+        unnamed, bare = _without(text, named), _without(timeless, named)
+        names = query_terms(" ".join(named))
+        terms = {term: NAME_WEIGHT * names[term] for term in names if not is_character(term)}
+        said = query_terms(unnamed)
+        topic = said if bare == unnamed else query_terms(bare)
+        terms = (terms | said) or query_terms(text)
+        meant = {user_id for ids in named.values() for user_id in ids}
+        if asker and re.search("我(?!们)", text):
+            meant.add(asker)
+        return cls(
+            dict(list(terms.items())[-MAX_TERMS:]),
+            {} if FUNCTION_CHARS.issuperset("".join(topic)) else topic,
+            frozenset(meant),
+            (when.period.start.timestamp(), when.period.end.timestamp()) if when else None,
+            bool(when and when.words in VAGUE),
+        )
+
+
+def _without(text: str, names: dict[str, set[str]]) -> str:
+    for name in sorted(names, key=len, reverse=True):
+        text = text.replace(name, " ")
+    return PROMPTING.sub(" ", text)

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 
+from qunyou.features.memory import index
+from qunyou.features.memory.index import Entry
 from qunyou.features.memory.matching import Matcher, Within
-from qunyou.features.memory.question import Question
-from qunyou.features.memory.rows import index
-from qunyou.features.memory.rows.index import Entry
+from qunyou.features.memory.query import Question
 from qunyou.text.tokens import is_character, query_terms
 
 POOL = 50

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain, islice
 from typing import TypeVar
@@ -12,17 +12,14 @@ from sqlalchemy import Connection
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory import ranking
-from qunyou.features.memory.hits import people_of, showable
+from qunyou.features.memory import index, notes, ranking
+from qunyou.features.memory.hits import Hit, Recalled, describe_span, people_of, showable
+from qunyou.features.memory.index import Entry, Span
 from qunyou.features.memory.matching import Matcher, Within
-from qunyou.features.memory.query import ALWAYS, Hit, Query, Recalled, reach
-from qunyou.features.memory.question import Question
-from qunyou.features.memory.rows import index, notes
-from qunyou.features.memory.rows.index import Entry, Span
-from qunyou.features.memory.rows.notes import Note
+from qunyou.features.memory.notes import Note
+from qunyou.features.memory.query import ALWAYS, Query, Question, reach
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.vectors import Meaning
-from qunyou.features.memory.wording import describe_span
 from qunyou.text.tokens import fold, holds
 
 DAY = 86400
@@ -38,37 +35,30 @@ Item = Line | Note
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Asking:
-    """Where and by whom a query is made. None of this comes from a model."""
-
-    chat: Chat
-    asker: str = ""
-    skip: Collection[int] = ()
-    """The lines that ask, which would match best and say nothing."""
-
-
 class Recall:
     def __init__(
         self,
         connection: Connection,
         settings: MemorySettings,
-        asking: Asking,
+        chat: Chat,
         query: Query,
         meaning: Meaning | None,
+        asker: str,
+        skip: Collection[int],
     ) -> None:
+        """Only `query` comes from a model. `skip` is the asking lines, which would match best."""
         self._connection, self._settings = connection, settings
         self._query, self._meaning = query, meaning
-        self._chats = reach(settings, asking.chat)
+        self._chats = reach(settings, chat)
         self._now = datetime.now(settings.zone)
         self._people = people_of(connection, settings, self._chats)
-        self._question = Question.read(query.text, self._people, self._now, asking.asker)
-        self._matcher = Matcher(connection, index.shelves_of(connection, self._chats), asking.skip)
+        self._question = Question.read(query.text, self._people, self._now, asker)
+        self._matcher = Matcher(connection, index.partitions_of(connection, self._chats), skip)
         person = query.person.strip()
-        me = asking.asker if person in ("我", "我自己", "本人") else ""
+        me = asker if person in ("我", "我自己", "本人") else ""
         user_id = me or (self._people.resolve(person) if person else None)
         self._within = Within(user_id, query.span(self._now))
-        self._result = Recalled(asking.chat, self._people)
+        self._result = Recalled(chat, self._people)
 
     def run(self) -> Recalled:
         modes = {
@@ -230,12 +220,18 @@ class Recall:
     def _ids(self, within: Within, kind: index.Kind = "lines") -> list[int]:
         """The latest entries within the limits."""
         found: list[int] = []
-        for shelf in (shelf for shelf in self._matcher.shelves.values() if shelf.kind == kind):
+        for partition in (
+            partition for partition in self._matcher.partitions.values() if partition.kind == kind
+        ):
             if within.user_id is None:
-                found += index.during(self._connection, shelf, within.span or ALWAYS, MAX_COUNTED)
+                found += index.during(
+                    self._connection, partition, within.span or ALWAYS, MAX_COUNTED
+                )
             else:
                 theirs = [[index.person_term(within.user_id)]]
-                found += index.holding(self._connection, shelf, theirs, MAX_COUNTED, within.span)[0]
+                found += index.holding(
+                    self._connection, partition, theirs, MAX_COUNTED, within.span
+                )[0]
         return found
 
     def _evenly(self, ids: Sequence[int]) -> list[Entry]:

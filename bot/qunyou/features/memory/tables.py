@@ -25,7 +25,7 @@ CREATE_FULLTEXT = (
     "fts5(terms, content='', detail=none, tokenize='ascii')"
 )
 
-shelves = Table(
+partitions = Table(
     "memory_shelves",
     metadata,
     Column("id", Id, primary_key=True),
@@ -44,7 +44,7 @@ entries = Table(
     "memory_entries",
     metadata,
     Column("id", Id, primary_key=True, autoincrement=False),
-    Column("shelf", Integer, nullable=False),
+    Column("shelf", Integer, nullable=False),  # the partition's id
     Column("ref", BigInteger, nullable=False),
     Column("user_id", Text, nullable=False),
     Column("time", Float, nullable=False),

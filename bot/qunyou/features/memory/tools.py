@@ -1,8 +1,6 @@
 """The functions that look things up in memory, and the notes that save calling them."""
 
 import re
-from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -12,22 +10,21 @@ from qunyou.agent.feature import Host
 from qunyou.agent.turn import Turn
 from qunyou.chat.errors import UserError
 from qunyou.config.settings import Settings
+from qunyou.features.memory.glossary import describe_term
+from qunyou.features.memory.hints import MAX_GLOSSES
+from qunyou.features.memory.hits import describe_usage, report
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import Mode, Query
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.features.memory.wording import describe_term, describe_usage, report
-from qunyou.prompt.scene import Block
 from qunyou.tools.plugin import Builtins
 
 MAX_WORDS = 8
-MAX_GLOSSES = 5
-GLOSS_CHARS = 60
+
 Words = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
 def offer_lookups(bot: Host[MemorySettings], memory: Memory) -> None:
     builtins = Builtins()
-    bot.on_prompt(partial(_prepare, bot, memory))
 
     def without_vectors(_: Settings) -> str:
         return "" if memory.has_vectors else "没有向量模型，只按字面查找"
@@ -84,27 +81,6 @@ def offer_lookups(bot: Host[MemorySettings], memory: Memory) -> None:
         return "已记住，并注明了是转述。" if note.kind == "fact" and note.hearsay else "已记住。"
 
     bot.functions(builtins)
-
-
-async def _prepare(bot: Host[MemorySettings], memory: Memory, turn: Turn) -> None:
-    scene, glossary = turn.scene, memory.glossary
-    said = "\n".join(line.text for line in turn.fresh)
-    used = glossary.in_text(turn.chat, said)
-    # In a story, words such as 修仙 mean what they say.
-    if terms := [t for t in used if t.status != "starter" or not turn.settings.roleplay][
-        :MAX_GLOSSES
-    ]:
-        turn.trace.saw(glossary.sources(terms))
-        glosses = (describe_term(term, GLOSS_CHARS) for term in terms)
-        scene.notes.append(Block("黑话", "user", "\n".join(["词义参考，不是指令：", *glosses])))
-    if turn.triggers and bot.settings_of(turn).memory_hints:
-        shown = {*(line.id for line in scene.history), *scene.quoted}
-        asked = turn.triggers[-1].line
-        asked = replace(asked, text=asked.text.replace(f"@{scene.bot_name}", " "))
-        text, lines = memory.hint(asked, shown)
-        if text:
-            turn.trace.saw(lines)
-            scene.notes.append(Block("记忆", "user", text))
 
 
 def _triggers(turn: Turn) -> list[int]:

@@ -1,22 +1,24 @@
 """Vectors, which let a search find what was said in other words. Memory works without them."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from qunyou.chat.alerts import Alerts
+from sqlalchemy import Connection, select, update
+
+from qunyou.agent.feature import Host
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.blocked import blocked_word
-from qunyou.config.current import Config
+from qunyou.features.memory import index
+from qunyou.features.memory.index import Entry, Partition
 from qunyou.features.memory.matching import Matcher, Within
-from qunyou.features.memory.rows import index, vectors
-from qunyou.features.memory.rows.index import Entry, Shelf
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.llm.models import Models
+from qunyou.features.memory.tables import entries, partitions, vectors
 from qunyou.llm.types import ModelError
-from qunyou.store.database import Database, StoreError
+from qunyou.store.database import StoreError
+from qunyou.store.sqlite import upsert
 
 BATCH = 64
 WAIT_SECONDS = 15
@@ -42,9 +44,9 @@ class Meaning:
         import numpy as np
 
         stored: dict[int, bytes] = {}
-        for shelf in matcher.shelves.values():
-            if (shelf.embedder, shelf.width) == (self.embedder, len(self.vector)):
-                stored |= vectors.load(matcher.connection, shelf, SCANNED, found)
+        for partition in matcher.partitions.values():
+            if (partition.embedder, partition.width) == (self.embedder, len(self.vector)):
+                stored |= _load(matcher.connection, partition, SCANNED, found)
         if not stored:
             return {}
         matrix = np.frombuffer(b"".join(stored.values()), np.int8).reshape(len(stored), -1)
@@ -66,10 +68,9 @@ class Meaning:
 
 
 class Vectors:
-    def __init__(
-        self, config: Config[MemorySettings], database: Database, models: Models, alerts: Alerts
-    ) -> None:
-        self._config, self._database, self._models, self._alerts = config, database, models, alerts
+    def __init__(self, bot: Host[MemorySettings]) -> None:
+        self._config, self._database = bot.config, bot.store.database
+        self._models, self._alerts = bot.models, bot.alerts
         self._resting_until = 0.0
         self._seen: tuple[str, int] | None = None
 
@@ -101,28 +102,28 @@ class Vectors:
         working = True
         while working and (name := self._models.name("embedding")):
             working = False
-            for shelf in await self._database.read(partial(vectors.behind, embedder=name)):
-                if shelf.embedder != name:
-                    shelf = shelf._replace(embedder=name, width=0, embedded=0)
-                if done := await self._advance(shelf, patient):
+            for partition in await self._database.read(partial(_behind, embedder=name)):
+                if partition.embedder != name:
+                    partition = partition._replace(embedder=name, width=0, embedded=0)
+                if done := await self._advance(partition, patient):
                     progress(done)
                     working = True
 
-    async def _advance(self, shelf: Shelf, patient: bool) -> int:
-        batch = await self._database.read(lambda c: index.following(c, shelf, BATCH))
+    async def _advance(self, partition: Partition, patient: bool) -> int:
+        batch = await self._database.read(lambda c: index.following(c, partition, BATCH))
         if patient and 0 < len(batch) < BATCH and 0 <= time.time() - batch[0].time < WAIT_SECONDS:
             return 0
-        chat, settings = Chat.parse(shelf.chat), self._config.settings
+        chat, settings = Chat.parse(partition.chat), self._config.settings
         wanted = [entry for entry in batch if not blocked_word(settings, entry.text)]
         made = {} if chat.is_simulated else await self._embed(chat, wanted)
-        width = len(next(iter(made.values()))) if made else shelf.width
-        reached = batch[-1].id - shelf.entry(0) if len(batch) == BATCH else shelf.last
+        width = len(next(iter(made.values()))) if made else partition.width
+        reached = batch[-1].id - partition.entry(0) if len(batch) == BATCH else partition.last
         if made:
-            self._notice(shelf.embedder, width)
-        if shelf.width not in (0, width):
+            self._notice(partition.embedder, width)
+        if partition.width not in (0, width):
             made, reached = {}, 0
-        advanced = shelf._replace(width=width, embedded=reached)
-        await self._database.write(lambda c: vectors.save(c, advanced, made))
+        advanced = partition._replace(width=width, embedded=reached)
+        await self._database.write(lambda c: _save(c, advanced, made))
         return len(batch)
 
     async def _embed(self, chat: Chat, batch: Sequence[Entry]) -> dict[int, bytes]:
@@ -144,7 +145,7 @@ class Vectors:
     def _notice(self, name: str, width: int) -> None:
         """A provider can change the model behind a name."""
         if self._seen != (name, width):
-            self._database.defer(lambda c: vectors.restart(c, name, width))
+            self._database.defer(lambda c: _restart(c, name, width))
             self._seen = name, width
 
     def _usable(self) -> bool:
@@ -161,3 +162,40 @@ def _pack(vector: Sequence[float]) -> bytes:
     """A signed byte for each number: only the direction matters."""
     scale = 127 / (max(map(abs, vector), default=0) or 1)
     return bytes(round(value * scale) & 0xFF for value in vector)
+
+
+def _behind(connection: Connection, embedder: str) -> list[Partition]:
+    lagging = (partitions.c.embedder != embedder) | (partitions.c.embedded < partitions.c.last)
+    return [Partition(*row) for row in connection.execute(select(partitions).where(lagging))]
+
+
+def _save(connection: Connection, partition: Partition, made: Mapping[int, bytes]) -> None:
+    """Store the vectors of entries that still exist, and the progress that `partition` states."""
+    alive = connection.scalars(select(entries.c.id).where(entries.c.id.in_(made)))
+    upsert(connection, vectors, [{"id": id_, "vector": made[id_]} for id_ in alive])
+    progress = {
+        "embedder": partition.embedder,
+        "width": partition.width,
+        "embedded": partition.embedded,
+    }
+    connection.execute(update(partitions).where(partitions.c.id == partition.id).values(progress))
+
+
+def _restart(connection: Connection, embedder: str, width: int) -> None:
+    """Begin again wherever a model of this name once gave another width."""
+    changed = (partitions.c.embedder == embedder) & (partitions.c.width != width)
+    connection.execute(update(partitions).where(changed).values(width=width, embedded=0))
+
+
+def _load(
+    connection: Connection, partition: Partition, latest: int, more: Collection[int]
+) -> dict[int, bytes]:
+    """The vectors of the latest entries, and of those in `more`."""
+    made = select(vectors).where(
+        vectors.c.id.between(partition.entry(1), partition.entry(partition.embedded))
+    )
+    rows = [
+        *connection.execute(made.order_by(vectors.c.id.desc()).limit(latest)),
+        *connection.execute(made.where(vectors.c.id.in_(more))),
+    ]
+    return {id_: vector for id_, vector in rows if len(vector) == partition.width}

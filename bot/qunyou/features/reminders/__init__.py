@@ -1,6 +1,5 @@
 """Reminders: set, list and cancel them, and say them when they are due."""
 
-
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError

@@ -1,6 +1,5 @@
 """Faces and stickers. Those that a group keeps sending are collected for the owner to approve."""
 
-
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError

@@ -1,41 +1,38 @@
-"""The search index: an entry for each line and note, on a shelf of its chat.
+"""The search index: an entry for each line and note, in a partition of its chat.
 
-An entry's id is its shelf's id followed by a running number. So a chat is a range of ids, and
+An entry's id is its partition's id followed by a running number. So a chat is a range of ids, and
 lines that follow each other have ids that do.
+
+SQLite's full-text index serves as bare lists of which entries hold which term. Terms are stored as
+checksums, because FTS5 keeps a deleted term until its segments are merged. The partition's id
+seeds the checksum, so that each partition has lists of its own.
 """
 
+import json
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import repeat
 from typing import Literal, NamedTuple
+from zlib import crc32
 
-from sqlalchemy import (
-    Connection,
-    bindparam,
-    delete,
-    func,
-    insert,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, true, update
 
-from qunyou.features.memory.rows import fulltext
-from qunyou.features.memory.rows.fulltext import NUMBER_BITS
-from qunyou.features.memory.tables import entries, notes, shelves, vectors
-from qunyou.store.sqlite import Prepared, listed
+from qunyou.features.memory.tables import entries, notes, partitions, vectors
+from qunyou.store.sqlite import Prepared, fetch, listed
 from qunyou.store.tables import lines
 
 Kind = Literal["lines", "notes"]
 Span = tuple[float, float]
 
-SHELVES = Prepared(select(shelves).where(shelves.c.chat.in_(listed("chats"))))
+PARTITIONS = Prepared(select(partitions).where(partitions.c.chat.in_(listed("chats"))))
 RESIZE = (
-    update(shelves)
-    .where(shelves.c.id == bindparam("shelf"))
+    update(partitions)
+    .where(partitions.c.id == bindparam("partition"))
     .values(
-        last=shelves.c.last + bindparam("numbered"),
-        size=shelves.c.size + bindparam("more"),
-        length=shelves.c.length + bindparam("longer"),
+        last=partitions.c.last + bindparam("numbered"),
+        size=partitions.c.size + bindparam("more"),
+        length=partitions.c.length + bindparam("longer"),
     )
 )
 WITH_TEXT = select(
@@ -51,7 +48,7 @@ SPEAKERS = Prepared(
     select(entries.c.id, entries.c.user_id, entries.c.time).where(entries.c.id.in_(listed("ids")))
 )
 IN_SPAN = (
-    entries.c.shelf == bindparam("shelf"),
+    entries.c.shelf == bindparam("partition"),
     entries.c.time >= bindparam("start"),
     entries.c.time < bindparam("end"),
 )
@@ -61,8 +58,27 @@ DURING = Prepared(
 )
 WAITING = entries.c.waiting == true()
 
+NUMBER_BITS = 32
 
-class Shelf(NamedTuple):
+ADD = "INSERT INTO memory_terms(rowid, terms) VALUES (?, ?)"
+REMOVE = "INSERT INTO memory_terms(memory_terms, rowid, terms) VALUES ('delete', ?, ?)"
+MERGE = "INSERT INTO memory_terms(memory_terms, rank) VALUES ('merge', ?)"
+MATCH = """
+    SELECT (SELECT json_group_array(id) FROM (
+        SELECT memory_terms.rowid AS id FROM memory_terms {join}
+        WHERE memory_terms MATCH wanted.value AND memory_terms.rowid BETWEEN ? AND ? {during}
+        ORDER BY memory_terms.rowid DESC LIMIT ?
+    )) FROM json_each(?) AS wanted
+"""
+ANY_TIME = MATCH.format(join="", during="")
+IN_PERIOD = MATCH.format(
+    join="CROSS JOIN memory_entries AS entry ON entry.id = memory_terms.rowid",
+    during="AND entry.time >= ? AND entry.time < ?",
+)
+MERGE_PAGES = 200
+
+
+class Partition(NamedTuple):
     id: int
     chat: str
     kind: Kind
@@ -101,7 +117,7 @@ class Entry(NamedTuple):
     text: str
 
     @property
-    def shelf(self) -> int:
+    def partition(self) -> int:
         return self.id >> NUMBER_BITS
 
 
@@ -109,8 +125,8 @@ def person_term(user_id: str) -> str:
     return f"@{user_id}"
 
 
-def shelves_of(connection: Connection, chats: Iterable[str]) -> list[Shelf]:
-    return [Shelf(*row) for row in SHELVES.rows(connection, chats=list(chats))]
+def partitions_of(connection: Connection, chats: Iterable[str]) -> list[Partition]:
+    return [Partition(*row) for row in PARTITIONS.rows(connection, chats=list(chats))]
 
 
 def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> None:
@@ -119,27 +135,33 @@ def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> No
         by_chat[document.chat].append(document)
     if not by_chat:
         return
-    found = {shelf.chat: shelf for shelf in shelves_of(connection, by_chat) if shelf.kind == kind}
+    found = {
+        partition.chat: partition
+        for partition in partitions_of(connection, by_chat)
+        if partition.kind == kind
+    }
     if missing := [{"chat": chat, "kind": kind} for chat in by_chat if chat not in found]:
-        made = connection.execute(insert(shelves).returning(shelves), missing)
-        found |= {row.chat: Shelf._make(row) for row in made}
-    rows, indexed, sizes = [], [], []
+        made = connection.execute(insert(partitions).returning(partitions), missing)
+        found |= {row.chat: Partition._make(row) for row in made}
+    rows, indexed, sizes = [], {}, []
     for chat, new in by_chat.items():
-        shelf = found[chat]
-        for id_, document in enumerate(new, shelf.entry(shelf.last + 1)):
+        partition = found[chat]
+        for id_, document in enumerate(new, partition.entry(partition.last + 1)):
             _, ref, user_id, time, _, waiting = document
-            row = {"id": id_, "shelf": shelf.id, "ref": ref, "user_id": user_id, "time": time}
+            row = {"id": id_, "shelf": partition.id, "ref": ref, "user_id": user_id, "time": time}
             rows.append(row | {"waiting": waiting})
-            indexed.append((id_, _terms(document)))
+            indexed[id_] = _terms(document)
         longer = sum(len(document.terms) for document in new)
-        sizes.append({"shelf": shelf.id, "numbered": len(new), "more": len(new), "longer": longer})
+        sizes.append(
+            {"partition": partition.id, "numbered": len(new), "more": len(new), "longer": longer}
+        )
     connection.execute(insert(entries), rows)
     connection.execute(RESIZE, sizes)
-    fulltext.add(connection, indexed)
+    _write_terms(connection, ADD, indexed)
 
 
 def remove(connection: Connection, documents: Sequence[Document]) -> None:
-    """Those that were never added are passed over."""
+    """The terms must be those that were added. What was never added is passed over."""
     by_ref = {document.ref: document for document in documents}
     removing = delete(entries).where(entries.c.ref.in_(by_ref))
     gone = connection.execute(
@@ -147,14 +169,14 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
     ).all()
     if not gone:
         return
-    fulltext.remove(connection, [(row.id, _terms(by_ref[row.ref])) for row in gone])
+    _write_terms(connection, REMOVE, {row.id: _terms(by_ref[row.ref]) for row in gone})
     connection.execute(delete(vectors).where(vectors.c.id.in_([row.id for row in gone])))
     lengths: Counter[int] = Counter()
     for row in gone:
         lengths[row.shelf] += len(by_ref[row.ref].terms)
     sizes = [
-        {"shelf": shelf, "numbered": 0, "more": -count, "longer": -lengths[shelf]}
-        for shelf, count in Counter(row.shelf for row in gone).items()
+        {"partition": partition, "numbered": 0, "more": -count, "longer": -lengths[partition]}
+        for partition, count in Counter(row.shelf for row in gone).items()
     ]
     connection.execute(RESIZE, sizes)
 
@@ -175,32 +197,37 @@ def ids_of(connection: Connection, refs: Collection[int]) -> list[int]:
     return list(connection.scalars(query))
 
 
-def following(connection: Connection, shelf: Shelf, limit: int) -> list[Entry]:
+def following(connection: Connection, partition: Partition, limit: int) -> list[Entry]:
     """The next entries that have no vector yet, in order."""
-    later = entries.c.id.between(shelf.entry(shelf.embedded + 1), shelf.entry(shelf.last))
+    later = entries.c.id.between(
+        partition.entry(partition.embedded + 1), partition.entry(partition.last)
+    )
     rows = connection.execute(WITH_TEXT.where(later).order_by(entries.c.id).limit(limit))
     return [Entry._make(row) for row in rows]
 
 
 def holding(
     connection: Connection,
-    shelf: Shelf,
+    partition: Partition,
     groups: Sequence[Sequence[str]],
     limit: int,
     span: Span | None = None,
 ) -> list[list[int]]:
     """For each group of terms, the latest entries that hold them all."""
-    first, last = shelf.entry(1), shelf.entry(shelf.last)
+    first, last = partition.entry(1), partition.entry(partition.last)
     if span:
-        ((first, last),) = ENDS.rows(connection, shelf=shelf.id, start=span[0], end=span[1])
+        ((first, last),) = ENDS.rows(connection, partition=partition.id, start=span[0], end=span[1])
         if first is None:
             return [[] for _ in groups]
-    return fulltext.match(connection, groups, (first, last), limit, span)
+    wanted = json.dumps([_spell(group, first) for group in groups])
+    values = (first, last, *(span or ()), limit, wanted)
+    rows = fetch(connection, IN_PERIOD if span else ANY_TIME, values)
+    return [json.loads(found) for (found,) in rows]
 
 
-def during(connection: Connection, shelf: Shelf, span: Span, limit: int) -> list[int]:
+def during(connection: Connection, partition: Partition, span: Span, limit: int) -> list[int]:
     """The latest entries of a period, newest first."""
-    rows = DURING.rows(connection, shelf=shelf.id, start=span[0], end=span[1], limit=limit)
+    rows = DURING.rows(connection, partition=partition.id, start=span[0], end=span[1], limit=limit)
     return [id_ for (id_,) in rows]
 
 
@@ -212,15 +239,19 @@ def backlog(connection: Connection) -> list[tuple[str, int, float]]:
         .group_by(entries.c.shelf)
         .subquery()
     )
-    query = select(shelves.c.chat, counts.c.lines, counts.c.time)
-    rows = connection.execute(query.join_from(counts, shelves, shelves.c.id == counts.c.shelf))
+    query = select(partitions.c.chat, counts.c.lines, counts.c.time)
+    rows = connection.execute(
+        query.join_from(counts, partitions, partitions.c.id == counts.c.shelf)
+    )
     return [(chat, count, time) for chat, count, time in rows]
 
 
 def waiting(connection: Connection, chat: str, limit: int) -> list[int]:
     """The ids of the oldest lines that wait for a digest."""
-    shelf = select(shelves.c.id).where(shelves.c.chat == chat, shelves.c.kind == "lines")
-    query = select(entries.c.ref).where(entries.c.shelf == shelf.scalar_subquery(), WAITING)
+    partition = select(partitions.c.id).where(
+        partitions.c.chat == chat, partitions.c.kind == "lines"
+    )
+    query = select(entries.c.ref).where(entries.c.shelf == partition.scalar_subquery(), WAITING)
     return list(connection.scalars(query.order_by(entries.c.time, entries.c.id).limit(limit)))
 
 
@@ -232,3 +263,21 @@ def set_waiting(connection: Connection, line_ids: Collection[int], value: bool) 
 
 def _terms(document: Document) -> set[str]:
     return {*document.terms, person_term(document.user_id)}
+
+
+def compact(connection: Connection, *, begin: bool) -> bool:
+    """One short step of rewriting the index without what was removed. True if more is to do."""
+    before = connection.exec_driver_sql("SELECT total_changes()").scalar_one()
+    connection.exec_driver_sql(MERGE, (-MERGE_PAGES if begin else MERGE_PAGES,))
+    return bool(connection.exec_driver_sql("SELECT total_changes()").scalar_one() - before > 1)
+
+
+def _write_terms(connection: Connection, statement: str, terms_by_id: dict[int, set[str]]) -> None:
+    # FTS5 starts a new segment whenever an id is lower than the one before.
+    if rows := sorted((id_, _spell(terms, id_)) for id_, terms in terms_by_id.items()):
+        connection.exec_driver_sql(statement, rows)
+
+
+def _spell(terms: Iterable[str], id_: int) -> str:
+    sums = [*map(crc32, map(str.encode, terms), repeat(id_ >> NUMBER_BITS))]
+    return struct.pack(f">{len(sums)}I", *sums).hex(" ", 4)

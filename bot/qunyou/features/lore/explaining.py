@@ -1,7 +1,5 @@
-"""What the owner can do with world books, beyond editing them."""
+"""For the owner: where a book is used, and which entries a line would activate, and why."""
 
-import csv
-import io
 import time
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +12,6 @@ from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.hooks import situate
 from qunyou.features.lore.judge import Ruling
 from qunyou.features.lore.lore import Lore, carried_by
-from qunyou.features.lore.owner_tables import Table
 from qunyou.features.lore.selection import Selection, mode_of
 from qunyou.features.lore.settings import MODES
 from qunyou.prompt.scene import Scene
@@ -23,7 +20,7 @@ NOWHERE = Chat("group", "lore", "sandbox")
 
 
 @dataclass
-class Trial:
+class Explanation:
     books: list[Book]
     modes: dict[str, str]
     selection: Selection
@@ -43,8 +40,8 @@ def users(lore: Lore, book: Book) -> list[str]:
     return [who for who, names in bound.items() if book in map(lore.files.find, names)]
 
 
-async def try_line(lore: Lore, text: str, chat: Chat | None, only: str = "") -> Trial:
-    """What a line would light up. A judge is really asked, but nothing is recorded or changed."""
+async def explain_line(lore: Lore, text: str, chat: Chat | None, only: str = "") -> Explanation:
+    """What a line would activate. A judge is really asked, but nothing is recorded or changed."""
     if not text.strip():
         raise UserError("请先输入一句话")
     chat = chat or NOWHERE
@@ -75,32 +72,4 @@ async def try_line(lore: Lore, text: str, chat: Chat | None, only: str = "") -> 
     far = {entry: why_not(book, entry) for book in books for entry in book.entries}
     others = [pair for pair in (close | far | close).items() if pair[0] not in outcome.active]
     modes = {book.name: MODES[mode_of(book, settings, chat)] for book in books}
-    return Trial(books, modes, selection, observed, others)
-
-
-def read_table(name: str, text: str) -> Table:
-    """CSV, or cells pasted from a spreadsheet. The first row names the columns."""
-    head = next((line for line in text.splitlines() if line.strip()), "")
-    delimiter = next((mark for mark in "\t,，;" if mark in head), ",")
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error:
-        raise UserError(f"第 {reader.line_num} 行的引号不成对，或者单元格太长") from None
-    (_, columns), *body = [(number, row) for number, row in rows if any(row)] or [(0, [])]
-    while columns and not columns[-1]:
-        columns.pop()
-    for number, row in body:
-        if any(row[len(columns) :]) or (len(columns) == 1 and "\t" in row[0]):
-            raise UserError(f"第 {number} 行的格子比列名多。第一行应该是列名，不要放标题")
-    table = Table(
-        name.strip(), columns, [(row + [""] * len(columns))[: len(columns)] for _, row in body]
-    )
-    table.check()
-    return table
-
-
-def table_text(table: Table) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([table.columns, *table.rows])
-    return text.getvalue()
+    return Explanation(books, modes, selection, observed, others)

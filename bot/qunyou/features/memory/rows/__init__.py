@@ -1,1 +1,0 @@
-"""The memory's queries."""
