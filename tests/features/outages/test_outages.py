@@ -6,9 +6,8 @@ import pytest
 from aiohttp import web as server
 from aiohttp.test_utils import TestServer
 
-from qunyou.features.outages import outages
-from qunyou.features.outages.settings import OutageSettings
-from qunyou.features.outages.webhook import Notice, compose, form_of
+from qunyou.features import outages
+from qunyou.features.outages.webhook import Notice, OutageSettings, compose, form_of
 from tests.harness import SELF, until
 
 KEY = "hookkey0123456789"

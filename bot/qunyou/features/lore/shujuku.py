@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from qunyou.features.lore.book import Skill
 from qunyou.features.lore.entry import Entry
+from qunyou.llm.parsing import loads
 
 Raw = dict[str, Any]
 
@@ -99,8 +100,5 @@ def _part(holder: Raw, key: str) -> Raw:
 
 
 def _object(text: str) -> Raw:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
+    value = loads(text)
     return value if isinstance(value, dict) else {}

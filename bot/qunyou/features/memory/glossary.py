@@ -1,7 +1,7 @@
 """What words mean: by the chat's glossary, else linked groups', the global or the starter one."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -131,28 +131,20 @@ class Glossary:
 
         await self._database.write(save)
 
-    async def judge(self, chat: Chat | None, word: str, status: Status) -> None:
-        """Approve a term as the owner's, or reject it so that it is not learned again."""
-        new = self._store.new_id()
-        await self._change(
-            chat, word, lambda c, t: _save(c, t._replace(id=t.id or new, status=status))
-        )
-
-    async def remove(self, chat: Chat | None, word: str) -> None:
-        await self._change(chat, word, lambda c, term: _drop(c, [term.id]))
-
-    async def _change(
-        self, chat: Chat | None, word: str, change: Callable[[Connection, Term], None]
-    ) -> None:
-        key = fold(word).strip()
+    async def judge(self, chat: Chat | None, word: str, status: Status | None) -> None:
+        """Make a term the owner's, or reject it so that it is not relearned. None drops it."""
+        key, id_ = fold(word).strip(), self._store.new_id()
         shipped = None if chat else self.starter.get(key)
 
-        def apply(connection: Connection) -> None:
+        def change(connection: Connection) -> None:
             if not (term := _find(connection, _place(chat), key) or shipped):
                 raise UserError(f"词表里没有“{word}”，可能刚被删除")
-            change(connection, term)
+            if status:
+                _save(connection, term._replace(id=term.id or id_, status=status))
+            else:
+                _drop(connection, [term.id])
 
-        await self._database.write(apply)
+        await self._database.write(change)
 
     def _in_force(self, chat: Chat, folded: str) -> dict[str, Term]:
         settings = self._config.settings
@@ -196,16 +188,9 @@ def _uses(connection: Connection, chats: Sequence[str], key: str) -> list[Entry]
     """Members' latest lines that hold the word, newest first."""
     if not (terms := tokenize(key)):
         return []
-    partitions = [
-        partition
-        for partition in index.partitions_of(connection, chats)
-        if partition.kind == "lines"
-    ]
-    ids = [
-        i
-        for partition in partitions
-        for i in index.holding(connection, partition, [terms], USES_READ)[0]
-    ]
+    ids: list[int] = []
+    for partition in index.partitions_of(connection, chats, "lines"):
+        ids += index.holding(connection, partition, [terms], USES_READ)[0]
     found = index.load(connection, ids).values()
     uses = [entry for entry in found if entry.user_id and holds(fold(entry.text), key)]
     return sorted(uses, key=lambda entry: entry.time, reverse=True)

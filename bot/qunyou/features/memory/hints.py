@@ -101,8 +101,7 @@ def _strong(
     least = STRONG_WHEN_RECALLING if recalling else STRONG
     if sum(weight for _, weight in weightiest) < least:
         return []
-    partitions = index.partitions_of(connection, chats)
-    matcher = Matcher(connection, partitions, known, DEPTH)
+    matcher = Matcher(connection, index.partitions_of(connection, chats), known, DEPTH)
     worth = matcher.weigh(dict(weightiest))
     least = max(least * rarity(2, matcher.size), COVERED * sum(worth.values()) * (not recalling))
     if sum(worth.values()) < least:

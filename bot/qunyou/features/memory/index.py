@@ -16,7 +16,17 @@ from itertools import repeat
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from qunyou.features.memory.tables import entries, notes, partitions, vectors
 from qunyou.store.sqlite import Prepared, fetch, listed
@@ -28,7 +38,7 @@ Span = tuple[float, float]
 PARTITIONS = Prepared(select(partitions).where(partitions.c.chat.in_(listed("chats"))))
 RESIZE = (
     update(partitions)
-    .where(partitions.c.id == bindparam("partition"))
+    .where(partitions.c.id == bindparam("of"))
     .values(
         last=partitions.c.last + bindparam("numbered"),
         size=partitions.c.size + bindparam("more"),
@@ -125,8 +135,14 @@ def person_term(user_id: str) -> str:
     return f"@{user_id}"
 
 
-def partitions_of(connection: Connection, chats: Iterable[str]) -> list[Partition]:
-    return [Partition(*row) for row in PARTITIONS.rows(connection, chats=list(chats))]
+def partitions_of(connection: Connection, chats: Iterable[str], kind: str = "") -> list[Partition]:
+    found = map(Partition._make, PARTITIONS.rows(connection, chats=list(chats)))
+    return [partition for partition in found if kind in ("", partition.kind)]
+
+
+def is_line_of(chat: str) -> ColumnElement[bool]:
+    query = select(partitions.c.id).filter_by(chat=chat, kind="lines")
+    return entries.c.shelf == query.scalar_subquery()
 
 
 def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> None:
@@ -135,11 +151,7 @@ def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> No
         by_chat[document.chat].append(document)
     if not by_chat:
         return
-    found = {
-        partition.chat: partition
-        for partition in partitions_of(connection, by_chat)
-        if partition.kind == kind
-    }
+    found = {partition.chat: partition for partition in partitions_of(connection, by_chat, kind)}
     if missing := [{"chat": chat, "kind": kind} for chat in by_chat if chat not in found]:
         made = connection.execute(insert(partitions).returning(partitions), missing)
         found |= {row.chat: Partition._make(row) for row in made}
@@ -152,9 +164,7 @@ def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> No
             rows.append(row | {"waiting": waiting})
             indexed[id_] = _terms(document)
         longer = sum(len(document.terms) for document in new)
-        sizes.append(
-            {"partition": partition.id, "numbered": len(new), "more": len(new), "longer": longer}
-        )
+        sizes.append({"of": partition.id, "numbered": len(new), "more": len(new), "longer": longer})
     connection.execute(insert(entries), rows)
     connection.execute(RESIZE, sizes)
     _write_terms(connection, ADD, indexed)
@@ -164,10 +174,7 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
     """The terms must be those that were added. What was never added is passed over."""
     by_ref = {document.ref: document for document in documents}
     removing = delete(entries).where(entries.c.ref.in_(by_ref))
-    gone = connection.execute(
-        removing.returning(entries.c.id, entries.c.shelf, entries.c.ref)
-    ).all()
-    if not gone:
+    if not (gone := connection.execute(removing.returning(entries)).all()):
         return
     _write_terms(connection, REMOVE, {row.id: _terms(by_ref[row.ref]) for row in gone})
     connection.execute(delete(vectors).where(vectors.c.id.in_([row.id for row in gone])))
@@ -175,7 +182,7 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
     for row in gone:
         lengths[row.shelf] += len(by_ref[row.ref].terms)
     sizes = [
-        {"partition": partition, "numbered": 0, "more": -count, "longer": -lengths[partition]}
+        {"of": partition, "numbered": 0, "more": -count, "longer": -lengths[partition]}
         for partition, count in Counter(row.shelf for row in gone).items()
     ]
     connection.execute(RESIZE, sizes)
@@ -199,9 +206,8 @@ def ids_of(connection: Connection, refs: Collection[int]) -> list[int]:
 
 def following(connection: Connection, partition: Partition, limit: int) -> list[Entry]:
     """The next entries that have no vector yet, in order."""
-    later = entries.c.id.between(
-        partition.entry(partition.embedded + 1), partition.entry(partition.last)
-    )
+    first, last = partition.entry(partition.embedded + 1), partition.entry(partition.last)
+    later = entries.c.id.between(first, last)
     rows = connection.execute(WITH_TEXT.where(later).order_by(entries.c.id).limit(limit))
     return [Entry._make(row) for row in rows]
 
@@ -240,18 +246,13 @@ def backlog(connection: Connection) -> list[tuple[str, int, float]]:
         .subquery()
     )
     query = select(partitions.c.chat, counts.c.lines, counts.c.time)
-    rows = connection.execute(
-        query.join_from(counts, partitions, partitions.c.id == counts.c.shelf)
-    )
+    rows = connection.execute(query.where(partitions.c.id == counts.c.shelf))
     return [(chat, count, time) for chat, count, time in rows]
 
 
 def waiting(connection: Connection, chat: str, limit: int) -> list[int]:
     """The ids of the oldest lines that wait for a digest."""
-    partition = select(partitions.c.id).where(
-        partitions.c.chat == chat, partitions.c.kind == "lines"
-    )
-    query = select(entries.c.ref).where(entries.c.shelf == partition.scalar_subquery(), WAITING)
+    query = select(entries.c.ref).where(is_line_of(chat), WAITING)
     return list(connection.scalars(query.order_by(entries.c.time, entries.c.id).limit(limit)))
 
 
@@ -261,15 +262,15 @@ def set_waiting(connection: Connection, line_ids: Collection[int], value: bool) 
         connection.execute(marking, [{"line": id_} for id_ in line_ids])
 
 
-def _terms(document: Document) -> set[str]:
-    return {*document.terms, person_term(document.user_id)}
-
-
 def compact(connection: Connection, *, begin: bool) -> bool:
     """One short step of rewriting the index without what was removed. True if more is to do."""
     before = connection.exec_driver_sql("SELECT total_changes()").scalar_one()
     connection.exec_driver_sql(MERGE, (-MERGE_PAGES if begin else MERGE_PAGES,))
     return bool(connection.exec_driver_sql("SELECT total_changes()").scalar_one() - before > 1)
+
+
+def _terms(document: Document) -> set[str]:
+    return {*document.terms, person_term(document.user_id)}
 
 
 def _write_terms(connection: Connection, statement: str, terms_by_id: dict[int, set[str]]) -> None:

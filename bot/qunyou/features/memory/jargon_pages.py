@@ -65,7 +65,7 @@ async def reject(page: Page[Memory]) -> Response:
 
 @router.post("/delete")
 async def delete(page: Page[Memory]) -> Response:
-    await page.service.glossary.remove(page.chat(), page.text("word"))
+    await page.service.glossary.judge(page.chat(), page.text("word"), None)
     return page.back("已删除")
 
 

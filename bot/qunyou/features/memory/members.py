@@ -7,8 +7,8 @@ from sqlalchemy import Connection, delete, func, select
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
-from qunyou.features.memory.index import WAITING
-from qunyou.features.memory.tables import entries, notes, opt_outs, partitions
+from qunyou.features.memory.index import WAITING, is_line_of
+from qunyou.features.memory.tables import entries, notes, opt_outs
 from qunyou.store.lines import as_lines
 from qunyou.store.sqlite import Prepared, insert_new, listed
 from qunyou.store.tables import lines, names
@@ -45,25 +45,20 @@ def add_old_names(connection: Connection, old: Sequence[Line]) -> None:
 
 
 def drop_names(connection: Connection, chat: str, user_id: str | None) -> None:
-    statement = delete(names).where(names.c.chat == chat)
-    connection.execute(
-        statement if user_id is None else statement.where(names.c.user_id == user_id)
-    )
+    whose = {} if user_id is None else {"user_id": user_id}
+    connection.execute(delete(names).filter_by(chat=chat, **whose))
 
 
 def census(connection: Connection, chat: str) -> Census:
-    partition = select(partitions.c.id).where(
-        partitions.c.chat == chat, partitions.c.kind == "lines"
-    )
-    in_partition = entries.c.shelf == partition.scalar_subquery()
-    spoken = select(entries.c.user_id, func.count(), func.max(entries.c.time)).where(in_partition)
+    said_here = is_line_of(chat)
+    spoken = select(entries.c.user_id, func.count(), func.max(entries.c.time)).where(said_here)
     noted = select(notes.c.subject, func.count()).where(notes.c.chat == chat)
     rows = connection.execute(spoken.group_by(entries.c.user_id)).all()
     return Census(
         {user: count for user, count, _ in rows},
         {user: time for user, _, time in rows},
         {row[0]: row[1] for row in connection.execute(noted.group_by(notes.c.subject))},
-        connection.scalar(select(func.count()).where(in_partition, WAITING)) or 0,
+        connection.scalar(select(func.count()).where(said_here, WAITING)) or 0,
     )
 
 

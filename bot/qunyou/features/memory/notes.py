@@ -26,12 +26,8 @@ OUTDATED = exists().where(
 NOTES = select(notes, OUTDATED).order_by(notes.c.time.desc(), notes.c.id.desc())
 BY_IDS = Prepared(NOTES.where(notes.c.id.in_(listed("ids"))))
 ABOUT = Prepared(
-    NOTES.where(
-        notes.c.chat.in_(listed("chats")),
-        notes.c.subject == bindparam("user"),
-        ~OUTDATED,
-    )
-    .order_by(None)
+    select(notes, OUTDATED)
+    .where(notes.c.chat.in_(listed("chats")), notes.c.subject == bindparam("user"), ~OUTDATED)
     .order_by(notes.c.speaker != notes.c.subject, notes.c.time.desc())
     .limit(bindparam("limit"))
 )
@@ -109,9 +105,7 @@ def involving(connection: Connection, chat: str, user_id: str | None) -> list[in
 
 
 def cite(connection: Connection, derived_id: int, line_ids: Collection[int]) -> None:
-    insert_new(
-        connection, sources, [{"derived_id": derived_id, "line_id": id_} for id_ in line_ids]
-    )
+    insert_new(connection, sources, [{"derived_id": derived_id, "line_id": i} for i in line_ids])
 
 
 def uncite(connection: Connection, derived_ids: Collection[int]) -> None:

@@ -11,6 +11,7 @@ from qunyou.agent.silence import FOR_EVER
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import SendError
+from qunyou.text.times import read_number
 
 DEFAULT_MUTE = "30分钟"
 UNITS = {
@@ -20,7 +21,6 @@ UNITS = {
     86400: "天|日|days?|d",
     604800: "星期|周|weeks?|w",
 }
-DIGITS = "零一二三四五六七八九"
 AMOUNT = re.compile(
     r"(\d+(?:\.\d+)?|[一二两三四五六七八九]?十[一二三四五六七八九]?|[一二两三四五六七八九半])个?(半)?"
     rf"({'|'.join(UNITS.values())})?"
@@ -44,10 +44,7 @@ def parse_duration(text: str) -> float:
 
 
 def _number(text: str) -> float:
-    tens, ten, ones = text.replace("两", "二").partition("十")
-    if ten:
-        return DIGITS.index(tens or "一") * 10 + DIGITS.index(ones or "零")
-    return 0.5 if text == "半" else DIGITS.index(tens) if tens in DIGITS else float(text)
+    return 0.5 if text == "半" else float(text) if text[0].isdigit() else read_number(text)
 
 
 def _span(seconds: float) -> str:

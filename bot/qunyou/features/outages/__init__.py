@@ -1,7 +1,91 @@
-"""A webhook that fires when an account goes offline, and when it comes back."""
+"""Telling the owner, by a way other than QQ, when an account goes offline and comes back."""
 
-from qunyou.agent.feature import Feature
-from qunyou.features.outages.outages import Outages
-from qunyou.features.outages.settings import OutageSettings
+import asyncio
+import contextlib
+import time
+from datetime import datetime
+
+from qunyou.agent.accounts import Link
+from qunyou.agent.feature import Feature, Host
+from qunyou.chat.errors import UserError
+from qunyou.features.outages.webhook import Notice, OutageSettings, UnreachableError, deliver
+
+RETRY_SECONDS = (1, 10, 60, 300)
+FIRST_CONNECTION_SECONDS = 180
+
+
+class Outages:
+    def __init__(self, bot: Host[OutageSettings]) -> None:
+        self._bot = bot
+        self._ends: dict[str, asyncio.Event] = {}
+        self._seen: set[str] = set()
+        self._in_order = asyncio.Lock()
+        bot.on_link(self._changed)
+        bot.every(FIRST_CONNECTION_SECONDS, self.check_connected)
+
+    @property
+    def trouble(self) -> str:
+        """Why the last notice could not be sent."""
+        alert = self._bot.alerts.active.get("webhook")
+        return alert.text if alert else ""
+
+    async def test(self) -> None:
+        """Send a test notice. Raises `UserError`."""
+        notice = Notice("test", "", "群友：测试通知", "收到这一条，掉线通知就设置好了。")
+        await deliver(self._bot.http, self._bot.config.settings, notice)
+        self._bot.alerts.clear("webhook")
+
+    async def check_connected(self) -> None:
+        """An account that never comes back after a restart is an outage too."""
+        if not self._seen:
+            chats = self._bot.store.chats.all()
+            for account in {known.account for known in chats if not known.chat.is_simulated} - {""}:
+                self._begin(account, "机器人启动后一直没有等到它连上")
+
+    def _changed(self, link: Link) -> None:
+        account = link.transport.account
+        self._seen.add(account)
+        if link.trouble:
+            self._begin(account, link.trouble)
+        elif end := self._ends.pop(account, None):
+            self._bot.alerts.clear(f"offline {account}")
+            end.set()
+
+    def _begin(self, account: str, cause: str) -> None:
+        if account not in self._ends:
+            end = self._ends[account] = asyncio.Event()
+            self._bot.jobs.start(self._follow(account, cause, end))
+
+    async def _follow(self, account: str, cause: str, end: asyncio.Event) -> None:
+        began, settings = time.time(), self._bot.config.settings
+        if settings.outage_grace:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(end.wait(), settings.outage_grace)
+                return
+        clock = f"{datetime.fromtimestamp(began, settings.zone):%m-%d %H:%M}"
+        if not end.is_set():
+            self._bot.alerts.report(f"offline {account}", f"账号 {account} 掉线了：{cause}")
+        await self._send(Notice("offline", account, f"群友：{account} 掉线了", f"{clock} {cause}"))
+        await end.wait()
+        text = f"从 {clock} 起，掉线约 {max(1, round((time.time() - began) / 60))} 分钟。"
+        await self._send(Notice("online", account, f"群友：{account} 恢复了", text))
+
+    async def _send(self, notice: Notice) -> None:
+        bot = self._bot
+        if not bot.config.settings.webhook_url:
+            return
+        async with self._in_order:
+            for pause in (0, *RETRY_SECONDS):
+                await asyncio.sleep(pause)
+                try:
+                    await deliver(bot.http, bot.config.settings, notice)
+                except UserError as error:
+                    bot.alerts.report("webhook", f"掉线通知没能发出：{error}", tell=False)
+                    if not isinstance(error, UnreachableError):
+                        return
+                else:
+                    bot.alerts.clear("webhook")
+                    return
+
 
 FEATURE = Feature("outages", Outages, settings=OutageSettings, pages=(f"{__name__}.pages",))

@@ -1,18 +1,23 @@
-"""One notice to the owner's webhook, in the form that its service takes."""
+"""The owner's webhook: where it is, and one notice in the form that its service takes."""
 
 import asyncio
 import base64
 import hmac
-import json
 import re
 import time
-from typing import Any, Literal, NamedTuple
+import unicodedata
+from typing import Annotated, Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
+from pydantic import AfterValidator, Field
 from yarl import URL
 
 from qunyou.chat.errors import UserError
-from qunyou.features.outages.settings import OutageSettings, WebhookForm
+from qunyou.config.settings import Settings
 from qunyou.llm.http import Http
+from qunyou.llm.parsing import loads
+
+WebhookForm = Literal["auto", "json", "serverchan", "bark", "dingtalk", "feishu"]
 
 SECONDS = 10
 MAX_ANSWER_BYTES = 4096
@@ -24,6 +29,59 @@ HOSTS: dict[str, WebhookForm] = {
     "feishu.cn": "feishu",
     "larksuite.com": "feishu",
 }
+
+
+def _web_address(url: str) -> str:
+    url = unicodedata.normalize("NFKC", url).strip()
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if url and not usable:
+        raise ValueError("应该是 http:// 或 https:// 开头的完整网址")
+    return url
+
+
+class OutageSettings(Settings):
+    """安全"""
+
+    webhook_url: Annotated[str, AfterValidator(_web_address)] = Field(
+        "",
+        repr=False,
+        title="掉线通知地址",
+        description="QQ 掉线和恢复时各通知一次。支持 Server酱、Bark、钉钉、飞书和普通 JSON。",
+        json_schema_extra={"secret": True},
+    )
+    webhook_form: WebhookForm = Field(
+        "auto",
+        title="通知格式",
+        description="自己搭建的 Bark 等服务认不出来，需要在这里指定。",
+        json_schema_extra={
+            "labels": {
+                "auto": "按地址判断",
+                "json": "普通 JSON",
+                "serverchan": "Server酱",
+                "bark": "Bark",
+                "dingtalk": "钉钉",
+                "feishu": "飞书",
+            }
+        },
+    )
+    webhook_secret: str = Field(
+        "",
+        repr=False,
+        title="加签密钥",
+        description="钉钉或飞书的机器人开了“加签”才需要填。",
+        json_schema_extra={"secret": True},
+    )
+    outage_grace: float = Field(
+        15,
+        ge=0,
+        le=3600,
+        title="掉线多久才通知（秒）",
+        description="这段时间里自己恢复了就不通知，比如重启 NapCat。",
+    )
 
 
 class Notice(NamedTuple):
@@ -99,10 +157,7 @@ async def deliver(http: Http, settings: OutageSettings, notice: Notice) -> None:
 
 def _complaint(answer: bytes) -> str:
     """These services refuse with HTTP 200 and a code. Success is 0, or for Bark 200."""
-    try:
-        fields = json.loads(answer)
-    except (ValueError, RecursionError):
-        return ""
+    fields = loads(answer.decode("utf-8-sig", "replace"))
     if not isinstance(fields, dict):
         return ""
     code = fields.get("errcode", fields.get("code", 0))

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from qunyou.chat.errors import UserError
+from qunyou.features.skills.package import ZIP_ERRORS
 
 MIB = 1024 * 1024
 MAX_FILE_BYTES = 64 * MIB
@@ -22,7 +23,6 @@ TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 KEYWORDS = (b"chara", b"ccv3")
 OTHER_PICTURES = (b"\xff\xd8\xff", b"GIF8", b"RIFF")
 ICON = re.compile(r"assets/icon/.*\.png$", re.IGNORECASE)
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 STRIPPED = "图片里没有角色卡数据。经过 QQ、微信或图片软件压缩后数据会丢失，请用原始的 PNG 文件"
 
 

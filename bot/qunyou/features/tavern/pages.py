@@ -1,4 +1,4 @@
-"""人设: importing, choosing and exporting, and the preview of a chat's request."""
+"""人设: importing, choosing, editing and exporting, and the preview of a chat's request."""
 
 import json
 from typing import Any, Literal
@@ -8,15 +8,34 @@ from fastapi import APIRouter, Response
 from qunyou.agent.importing import Report, Upload
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.features.tavern import findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.card import Card
+from qunyou.prompt.profile import CORE
 from qunyou_webui.forms import Setting, save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit, url
 
 router = APIRouter(prefix="/personas")
 NAV = Nav("人设", "/webui/personas", "user", 21)
+SAVED = "已保存，下一条回复就生效"
 Kind = Literal["card", "preset", "profile"]
+
+CARD_FIELDS = ("name", "nickname", *findings.CARD_PARTS, "extensions.depth_prompt.prompt")
+PROFILE_FIELDS = (
+    "displayName",
+    "description",
+    "instructions.agentSystemPrompt",
+    "tools.allow",
+    "tools.maxRounds",
+    "skills.visible",
+    "skills.deny",
+    "skills.maxReadCharsPerCall",
+    "skills.maxReadCharsPerRun",
+    "context.initialChatHistoryMessages",
+    "context.includeActivatedWorldInfo",
+    "output.speakThrough",
+)
 
 
 def choices(page: Visit[Tavern]) -> list[Setting]:
@@ -44,7 +63,7 @@ async def show(page: Page[Tavern]) -> Response:
 @router.post("")
 async def choose(page: Page[Tavern]) -> Response:
     save_settings(page, choices(page), page.chat())
-    return page.redirect(url(NAV.href, chat=page.chat()), "已保存，下一条回复就生效")
+    return page.redirect(url(NAV.href, chat=page.chat()), SAVED)
 
 
 @router.post("/import")
@@ -121,3 +140,41 @@ async def preview(page: Page[Tavern]) -> Response:
     except UserError as error:
         return page.render("tavern/preview.html", chat=chat, problem=str(error))
     return page.render("tavern/preview.html", chat=chat, problem="", preview=result)
+
+
+@router.get("/card")
+async def show_card(page: Page[Tavern], name: str = "") -> Response:
+    card = page.service.personas.cards.get(name)
+    notes = list(findings.of_card(card))[1:]
+    return page.render("tavern/card.html", kind="card", name=name, card=card, notes=notes)
+
+
+@router.post("/card")
+async def save_card(page: Page[Tavern], name: str = "") -> Response:
+    changes = {key: page.text(key) for key in CARD_FIELDS if key in page.form}
+    page.service.personas.cards.edit(name, lambda card: card.edited(changes))
+    return page.redirect(url(f"{NAV.href}/card", name=name), SAVED)
+
+
+@router.get("/profile")
+async def show_profile(page: Page[Tavern], name: str = "") -> Response:
+    profile = page.service.personas.profiles.get(name)
+    functions = [key for key in page.service.tools.catalog.functions if key not in CORE]
+    notes = list(findings.of_profile(profile))[1:]
+    values = {"profile": profile, "functions": functions, "notes": notes}
+    return page.render("tavern/profile.html", kind="profile", name=name, **values)
+
+
+@router.post("/profile")
+async def save_profile(page: Page[Tavern], name: str = "") -> Response:
+    changes: dict[str, Any] = {k: page.text(k).strip() for k in PROFILE_FIELDS if k in page.form}
+    if "tools.deny" in page.form:
+        changes["tools.deny"] = page.texts("tools.deny")
+    if rights := page.text("persist"):
+        changes["workspace.visibleRoots"] = ["persist"] * (rights != "none")
+        changes["workspace.writableRoots"] = ["persist"] * (rights == "write")
+    try:
+        page.service.personas.profiles.edit(name, lambda profile: profile.edited(changes))
+    except UserError as error:
+        return await show_profile(page.reject(error), name)
+    return page.redirect(url(f"{NAV.href}/profile", name=name), SAVED)

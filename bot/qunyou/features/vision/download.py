@@ -10,8 +10,6 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cached_property
 
-import aiohttp
-
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Media
 from qunyou.chat.outgoing import SendError, Transport
@@ -37,6 +35,8 @@ class Downloader:
 
     async def _read(self, link: str, limit: int) -> bytes:
         """Empty for a dead link, which answers with JSON, not always under an error status."""
+        import aiohttp
+
         if not link.startswith(("http://", "https://")):
             return b""
         data = bytearray()
