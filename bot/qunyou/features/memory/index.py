@@ -58,7 +58,7 @@ SPEAKERS = Prepared(
     select(entries.c.id, entries.c.user_id, entries.c.time).where(entries.c.id.in_(listed("ids")))
 )
 IN_SPAN = (
-    entries.c.shelf == bindparam("partition"),
+    entries.c.partition == bindparam("partition"),
     entries.c.time >= bindparam("start"),
     entries.c.time < bindparam("end"),
 )
@@ -142,7 +142,7 @@ def partitions_of(connection: Connection, chats: Iterable[str], kind: str = "") 
 
 def is_line_of(chat: str) -> ColumnElement[bool]:
     query = select(partitions.c.id).filter_by(chat=chat, kind="lines")
-    return entries.c.shelf == query.scalar_subquery()
+    return entries.c.partition == query.scalar_subquery()
 
 
 def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> None:
@@ -160,8 +160,8 @@ def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> No
         partition = found[chat]
         for id_, document in enumerate(new, partition.entry(partition.last + 1)):
             _, ref, user_id, time, _, waiting = document
-            row = {"id": id_, "shelf": partition.id, "ref": ref, "user_id": user_id, "time": time}
-            rows.append(row | {"waiting": waiting})
+            row = {"id": id_, "partition": partition.id, "ref": ref, "user_id": user_id}
+            rows.append(row | {"time": time, "waiting": waiting})
             indexed[id_] = _terms(document)
         longer = sum(len(document.terms) for document in new)
         sizes.append({"of": partition.id, "numbered": len(new), "more": len(new), "longer": longer})
@@ -180,10 +180,10 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
     connection.execute(delete(vectors).where(vectors.c.id.in_([row.id for row in gone])))
     lengths: Counter[int] = Counter()
     for row in gone:
-        lengths[row.shelf] += len(by_ref[row.ref].terms)
+        lengths[row.partition] += len(by_ref[row.ref].terms)
     sizes = [
         {"of": partition, "numbered": 0, "more": -count, "longer": -lengths[partition]}
-        for partition, count in Counter(row.shelf for row in gone).items()
+        for partition, count in Counter(row.partition for row in gone).items()
     ]
     connection.execute(RESIZE, sizes)
 
@@ -239,14 +239,11 @@ def during(connection: Connection, partition: Partition, span: Span, limit: int)
 
 def backlog(connection: Connection) -> list[tuple[str, int, float]]:
     """(chat, how many lines wait for a digest, the time of the newest) where any do."""
-    counts = (
-        select(entries.c.shelf, func.count().label("lines"), func.max(entries.c.time).label("time"))
-        .where(WAITING)
-        .group_by(entries.c.shelf)
-        .subquery()
-    )
+    totals = func.count().label("lines"), func.max(entries.c.time).label("time")
+    waiting = select(entries.c.partition, *totals).where(WAITING)
+    counts = waiting.group_by(entries.c.partition).subquery()
     query = select(partitions.c.chat, counts.c.lines, counts.c.time)
-    rows = connection.execute(query.where(partitions.c.id == counts.c.shelf))
+    rows = connection.execute(query.where(partitions.c.id == counts.c.partition))
     return [(chat, count, time) for chat, count, time in rows]
 
 

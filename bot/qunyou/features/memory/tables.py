@@ -44,14 +44,14 @@ entries = Table(
     "memory_entries",
     metadata,
     Column("id", Id, primary_key=True, autoincrement=False),
-    Column("shelf", Integer, nullable=False),  # the partition's id
+    Column("shelf", Integer, key="partition", nullable=False),
     Column("ref", BigInteger, nullable=False),
     Column("user_id", Text, nullable=False),
     Column("time", Float, nullable=False),
     Column("waiting", Boolean, nullable=False),
     Index("memory_entries_by_ref", "ref"),
-    Index("memory_entries_by_time", "shelf", "time"),
-    Index("memory_entries_waiting", "shelf", "time", sqlite_where=text("waiting = 1")),
+    Index("memory_entries_by_time", "partition", "time"),
+    Index("memory_entries_waiting", "partition", "time", sqlite_where=text("waiting = 1")),
 )
 event.listen(entries, "after_create", DDL(CREATE_FULLTEXT))  # type: ignore[no-untyped-call]
 
