@@ -14,22 +14,16 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from qunyou.app import settings_model
-from qunyou.chat.alerts import Alerts
+from qunyou.app import open_runtime
 from qunyou.chat.identity import Chat
-from qunyou.chat.jobs import Jobs
 from qunyou.chat.line import Line
-from qunyou.config.current import Config
-from qunyou.config.paths import Paths
-from qunyou.features.memory import index, members
-from qunyou.features.memory.memory import Memory
+from qunyou.config.environment import Environment
+from qunyou.features.memory import FEATURE, index, members
+from qunyou.features.memory.hints import hint
 from qunyou.features.memory.query import MODES, Query
-from qunyou.features.memory.tables import metadata
-from qunyou.llm.http import Http
-from qunyou.llm.models import Models
-from qunyou.store.store import Store
 
 LINES, CHUNK, QUERIES = 1_000_000, 2000, 200
 LARGE = Chat("group", "1")
@@ -54,14 +48,6 @@ def make_lines(store, count):
         yield Line(store.new_id(), chat, start + 30 * n, str(user), f"成员{user}号", "".join(parts))
 
 
-def open_memory(folder):
-    paths, alerts = Paths(Path(folder)), Alerts()
-    config, store = Config(paths, model=settings_model()), Store(paths, alerts, [metadata])
-    return store, lambda: Memory(
-        config, store, Models(config, store, alerts, Http()), Jobs(), alerts
-    )
-
-
 async def fill(store, count):
     """Return the CPU seconds that the writing took."""
     lines, spent = make_lines(store, count), 0
@@ -77,11 +63,9 @@ async def indexing_ms(count=20_000):
     spent = []
     for indexed in (False, True):
         with tempfile.TemporaryDirectory() as folder:
-            store, memory = open_memory(folder)
-            if indexed:
-                memory()
-            spent.append(await fill(store, count))
-            await store.close()
+            features = [FEATURE] if indexed else []
+            async with open_runtime(Path(folder), Environment(), features=features) as runtime:
+                spent.append(await fill(runtime.store, count))
     return (spent[1] - spent[0]) / count * 1000
 
 
@@ -93,7 +77,8 @@ async def measure(store, memory, chat):
         for line, text in asked:
             start, cpu = time.perf_counter(), time.process_time()
             if mode == "hint":
-                memory.hint(line, [line.id])
+                settings = memory.config.settings
+                store.database.peek(partial(hint, settings=settings, asked=line, shown=[line.id]))
             else:
                 await memory.recall(chat, Query(text, mode))
             waits.append(time.perf_counter() - start)
@@ -109,8 +94,11 @@ def spread(seconds):
 async def main(folder):
     random.seed(1)
     print(f"indexing: {await indexing_ms():.3f} ms of CPU a line")
-    store, make = open_memory(folder)
-    memory = make()
+    async with open_runtime(Path(folder), Environment(), features=[FEATURE]) as runtime:
+        await measure_all(runtime.store, runtime.service(FEATURE), folder)
+
+
+async def measure_all(store, memory, folder):
     if not store.lines.recent(LARGE, 1):
         await fill(store, LINES)
     random.seed(2)
@@ -119,12 +107,10 @@ async def main(folder):
     )
     sizes = {partition.chat: partition.size for partition in partitions}
     if sum(sizes.values()) != LINES:
-        await store.close()
         sys.exit(f"The store in {folder} is unfinished: delete it and run again.")
     for chat in (SMALL[50], LARGE):
         print(f"a chat of {sizes[chat.key]:,} lines, in a store of {LINES:,}")
         await measure(store, memory, chat)
-    await store.close()
 
 
 if __name__ == "__main__":

@@ -3,20 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import (
-    JSON,
-    Column,
-    Connection,
-    Float,
-    Index,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    delete,
-    insert,
-    select,
-)
+from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy.schema import Column, Index, MetaData, Table
+from sqlalchemy.types import JSON, Float, LargeBinary, Text
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line

@@ -57,13 +57,13 @@ async def add_hints(bot: Host[MemorySettings], glossary: Glossary, turn: Turn) -
         asked = turn.triggers[-1].line
         asked = replace(asked, text=asked.text.replace(f"@{scene.bot_name}", " "))
         settings = bot.config.settings.of(asked.chat)
-        text, lines = bot.store.database.peek(lambda c: _hint(c, settings, asked, shown))
+        text, lines = bot.store.database.peek(lambda c: hint(c, settings, asked, shown))
         if text:
             turn.trace.saw(lines)
             scene.notes.append(Block("记忆", "user", text))
 
 
-def _hint(
+def hint(
     connection: Connection, settings: MemorySettings, asked: Line, shown: Collection[int]
 ) -> tuple[str, list[int]]:
     """The text, if any, and the lines behind it. `shown` are the lines already in the prompt."""

@@ -16,17 +16,8 @@ from itertools import repeat
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    bindparam,
-    delete,
-    func,
-    insert,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, true, update
+from sqlalchemy.sql import ColumnElement
 
 from qunyou.features.memory.tables import entries, notes, partitions, vectors
 from qunyou.store.sqlite import Prepared, fetch, listed

@@ -1,20 +1,8 @@
 """Tables of the memory: the search index, notes made from lines, jargon, and who opted out."""
 
-from sqlalchemy import (
-    DDL,
-    BigInteger,
-    Boolean,
-    Column,
-    Float,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    event,
-    text,
-)
+from sqlalchemy import event, text
+from sqlalchemy.schema import DDL, Column, Index, MetaData, Table
+from sqlalchemy.types import BigInteger, Boolean, Float, Integer, LargeBinary, Text
 
 from qunyou.store.tables import Id
 

@@ -3,12 +3,9 @@
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat as Chat
-from qunyou.chat.outgoing import SendError as SendError
 from qunyou.features.reminders.reminders import PLUGIN, ReminderRules, Reminders, ReminderSettings
 from qunyou.features.reminders.rows import Reminder, metadata
 from qunyou.prompt.transcript import as_data, as_name
-from qunyou.store.database import StoreError as StoreError
 from qunyou.tools.plugin import Builtins
 
 CHECK_SECONDS = 1

@@ -2,22 +2,9 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Connection,
-    Float,
-    Index,
-    MetaData,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy.schema import Column, Index, MetaData, Table
+from sqlalchemy.types import BigInteger, Float, Text
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat

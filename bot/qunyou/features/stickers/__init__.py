@@ -4,17 +4,11 @@ from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError
 from qunyou.chat.faces import FACES, face_id
-from qunyou.chat.identity import Chat as Chat
-from qunyou.chat.line import Line as Line
-from qunyou.chat.line import Media as Media
 from qunyou.chat.outgoing import Face, Image
 from qunyou.features import vision
 from qunyou.features.stickers.rows import metadata
-from qunyou.features.stickers.stickers import MAX_BYTES as MAX_BYTES
 from qunyou.features.stickers.stickers import StickerRules, Stickers, StickerSettings
-from qunyou.features.vision.download import Downloader as Downloader
 from qunyou.tools.plugin import Builtins
-from qunyou.tools.scope import Scope as Scope
 
 COLLECT_SECONDS = 2
 

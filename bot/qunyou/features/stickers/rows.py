@@ -3,24 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Connection,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    exists,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy.schema import Column, Index, MetaData, Table
+from sqlalchemy.types import BigInteger, Integer, LargeBinary, Text
 
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line

@@ -12,7 +12,6 @@ from qunyou.chat.line import Line, Media
 from qunyou.chat.outgoing import SendError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.vision.describer import PictureDescriber, metadata
-from qunyou.features.vision.download import Downloader as Downloader
 from qunyou.prompt.scene import Block
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.tools.plugin import Builtins

@@ -6,18 +6,9 @@ import hashlib
 from collections.abc import Callable, Sequence
 from weakref import WeakValueDictionary
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Connection,
-    Index,
-    MetaData,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    select,
-)
+from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy.schema import Column, Index, MetaData, Table
+from sqlalchemy.types import BigInteger, Text
 
 from qunyou.agent.feature import Host
 from qunyou.chat.errors import UserError
