@@ -102,7 +102,9 @@ async def invent(bot):
     invent_history(bot.runtime)
     await bot.runtime.store.database.flush()
     await bot.restart()
-    bot.runtime.create("群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名")
+    bot.services.skills.create(
+        "群规", "新人问群规时看", "# 群规\n\n1. 不发广告\n2. 活动**提前一天**报名"
+    )
     entries = [{"key": [key], "comment": key, "content": text} for key, text in BOOK.items()]
     await bot.services.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
     await bot.services.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])
