@@ -160,8 +160,10 @@ class Bot:
         here = (group, None if group else user)
         return [s.text for s in self.qq.sent[before:] if (s.group_id, s.user_id) == here]
 
-    async def upload(self, name, data, use=False):
-        return await import_upload(self.runtime.hooks.importers, Upload(name, data, use=use))
+    async def upload(self, name, data=None, use=False):
+        """Without `data`, `name` is the path of a file or a folder."""
+        upload = Upload.at(name, use=use) if data is None else Upload(name, data, use=use)
+        return await import_upload(self.runtime.hooks.importers, upload)
 
     async def lines(self, chat):
         """Oldest first, hidden ones too."""

@@ -1,11 +1,9 @@
 """Small Tavern files and scenes, made up for the tests."""
 
 import base64
-import io
 import json
 import os
 import struct
-import zipfile
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
@@ -66,14 +64,6 @@ def png(*chunks, **cards):
     picture += chunk(b"IDAT", zlib.compress(b"\0\x80"))
     extra = b"".join([*chunks, *(chunk(b"tEXt", text) for text in texts)])
     return b"\x89PNG\r\n\x1a\n" + picture + extra + chunk(b"IEND", b"")
-
-
-def archive(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
-        for name, content in files.items():
-            packed.writestr(name, content)
-    return buffer.getvalue()
 
 
 def persona(raw_preset=None, raw_card=None, raw_profile=None, **fields):

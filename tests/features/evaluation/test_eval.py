@@ -4,7 +4,7 @@ import pytest
 
 from qunyou.agent import chat_state
 from qunyou.chat.errors import UserError
-from qunyou.features.evaluation.scenes import BOT, Result, read_scenes
+from qunyou.features.evaluation.scenes import Result, read_scenes
 from qunyou.testing.model import call, fail
 from tests.harness import KEY, cli, configure, stored_text, write
 
@@ -24,7 +24,7 @@ def _no_pause_before_the_judge(monkeypatch):
 
 
 def words(entry):
-    return entry.partition(": ")[2].rpartition(BOT)[2].strip("， ")
+    return entry.partition(": ")[2].rpartition("{bot}")[2].strip("， ")
 
 
 def good(asked):

@@ -9,7 +9,7 @@ from qunyou.app import open_runtime
 from qunyou.chat.line import Line
 from qunyou.config.environment import Environment
 from qunyou.features import lore
-from qunyou.features.lore.situation import Situation, Timers
+from qunyou.features.lore.situation import Situation
 from qunyou.prompt.macros import Macros
 from tests.harness import group
 
@@ -51,7 +51,7 @@ def situation(rig, books, *texts, chat=GROUP, timers=None, user="小明", card="
     )
     settings = rig.config.settings.of(chat)
     return Situation(
-        chat, settings, books, history, fresh, macros, macros, card, timers or Timers()
+        chat, settings, books, history, fresh, macros, macros, card, timers or rig.lore.timers(chat)
     )
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from qunyou.chat.errors import UserError
 from qunyou.features.lore.entry import Entry
-from qunyou.features.lore.formats import parse, recognise, world_info
+from qunyou.features.lore.formats import parse, world_info
 from tests.features.lore.books import entry
 
 SKILL = {"description": "剑客 --> 传说", "triggerWhen": "提到他", "aliases": ["t一串"]}
@@ -97,10 +97,10 @@ def test_ids_that_repeat_or_are_no_numbers_get_free_ones():
     assert [e.uid for e in parse("书", {"entries": rows}).entries] == [3, 5, 6, 4]
 
 
-def test_a_bad_field_is_named():
+async def test_a_bad_field_is_named(rig):
     with pytest.raises(UserError, match="书 的条目 4：order 应该是数字"):
-        parse("书", {"entries": {"4": entry("a", order="很高")}})
-    assert not recognise({"entries": "x"})
+        await rig.lore.add_book("书", {"entries": {"4": entry("a", order="很高")}})
+    assert not rig.lore.recognise({"entries": "x"})
 
 
 def test_a_takeover_is_undone():

@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-from qunyou.features.lore.situation import Timers
 from qunyou.testing.model import fail
 from tests.features.lore.books import GROUP, add_book, entry, lit, select, situation
 from tests.harness import write
@@ -122,7 +121,9 @@ async def test_the_shortlist_goes_by_alias_sound_wording_and_recency(rig):
     assert await listed("卡嘎米") == ["kagami"]
     assert await listed("诗社谁办") == ["贾探春"]
     assert await listed("煮茶") == ["妙玉"]
-    assert await listed("她呢", timers=Timers().after(books[0].entries[-1:])) == ["妙玉"]
+    assert await listed("她呢", timers=rig.lore.timers(GROUP).after(books[0].entries[-1:])) == [
+        "妙玉"
+    ]
 
 
 async def test_embeddings_join_the_shortlist_once_they_are_ready(rig):

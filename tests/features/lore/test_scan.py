@@ -1,7 +1,6 @@
 import pytest
 
-from qunyou.features.lore.situation import Timers
-from tests.features.lore.books import add_book, entry, lit, select
+from tests.features.lore.books import GROUP, add_book, entry, lit, select
 from tests.harness import private
 
 
@@ -123,7 +122,7 @@ async def test_probability_is_rolled_each_turn(rig):
     ],
 )
 async def test_timers_count_the_bots_turns(rig, fields, said, expected):
-    books, timers, seen = await add_book(rig, entry("港", **fields)), Timers(), ""
+    books, timers, seen = await add_book(rig, entry("港", **fields)), rig.lore.timers(GROUP), ""
     for text in said:
         active = (await select(rig, books, "闲聊", "闲聊", text, timers=timers)).outcome.active
         seen, timers = seen + "-+"[bool(active)], timers.after(active)

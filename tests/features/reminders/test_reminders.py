@@ -3,11 +3,8 @@ import time
 from contextlib import closing
 
 import pytest
-from sqlalchemy import update
 
 from qunyou.features import reminders as feature
-from qunyou.features.reminders.rows import ReminderRows, reminders
-from qunyou.store.tables import lines
 from qunyou.testing import call
 from tests.harness import OWNER, SELF, group, until
 
@@ -28,13 +25,15 @@ async def use(bot, function, *, user=2, where=1, role="member", **args):
 
 
 async def waiting(bot):
-    return await ReminderRows(bot.runtime.store.database).all()
+    return await bot.services.reminders.rows.all()
+
+
+async def sql(bot, statement, *values):
+    await bot.runtime.store.database.write(lambda c: c.exec_driver_sql(statement, values))
 
 
 async def make_due(bot, ago=0):
-    await bot.runtime.store.database.write(
-        lambda c: c.execute(update(reminders).values(due=time.time() - ago))
-    )
+    await sql(bot, "update reminders set due = ?", time.time() - ago)
 
 
 async def checked(bot):
@@ -163,8 +162,7 @@ async def test_it_outlives_a_line_that_is_merely_not_kept(bot, why):
     else:
         await bot.ask("/agent.optout", user=2)
     await use(bot, "set_reminder", when="每周五", text="交周报")
-    aged = update(lines).values(time=time.time() - 2 * DAY)
-    await bot.runtime.store.database.write(lambda c: c.execute(aged))
+    await sql(bot, "update lines set time = ?", time.time() - 2 * DAY)
     await bot.services.memory.forget.tick()
     assert not [line for line in await bot.lines(group(1)) if not line.bot]
     assert len(await waiting(bot)) == 1

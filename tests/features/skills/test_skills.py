@@ -6,11 +6,10 @@ import re
 import pytest
 
 from qunyou.chat.errors import UserError
-from qunyou.features.skills.pages import warnings
-from qunyou.features.skills.skill_files import references
 from qunyou.testing import call
-from qunyou.tools.scope import Narrowing
 from qunyou_webui import switches
+from tests.browser import Markup
+from tests.prompt.tavern import as_bytes, profile
 from tests.talk import prompt, result, results
 from tests.tools.support import put, zipped
 
@@ -33,6 +32,15 @@ def folder(data):
 
 def row(files, name):
     return next(row for row in switches.skills(files.tools) if row.name == name)
+
+
+async def warnings(web):
+    page = await web.get("/webui/agent/skills")
+    shown = page.html.partition('id="warnings"')[2].partition("<nav")[0]
+    return [
+        " ".join(Markup(notice.partition(">")[2]).words)
+        for notice in shown.split('<div class="notice')[1:]
+    ]
 
 
 def read(name, **more):
@@ -60,12 +68,12 @@ async def test_the_two_switches_are_independent(bot, files):
     assert await seen(bot, "接龙", "同音可以接") == (True, False, False)
 
 
-async def test_without_list_skills_the_page_warns_and_embedded_skills_stay(bot, files):
+async def test_without_list_skills_the_page_warns_and_embedded_skills_stay(bot, web, files):
     files.create("格式", "", "句尾加喵")
     switches.set_embedded(files.tools, "格式", True)
-    assert warnings(files) == []
+    assert await warnings(web) == []
     switches.set_function(bot.runtime, "list_skills", False)
-    assert "list_skills" in warnings(files)[0]
+    assert "list_skills" in (await warnings(web))[0]
     asked = await prompt(bot)
     assert "list_skills" not in asked.tools
     assert "句尾加喵" in asked.text
@@ -153,12 +161,12 @@ async def test_embed_in_a_file_counts_once_and_other_keys_survive_editing(bot, f
     assert re.search(r"tags:\s+- a\s+when_to_use: 总是", file.read_text("utf-8"))
 
 
-async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(bot, files, folder):
+async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(bot, web, files, folder):
     files.create("接龙", "", "同音可以接")
     put(folder / "接龙.md", b"\xff\0\xff")
     [problem] = await bot.runtime.reload()
     assert "接龙.md" in problem
-    assert warnings(files) == [problem]
+    assert await warnings(web) == [problem]
     assert files.get("接龙").body == "同音可以接"
 
 
@@ -174,7 +182,7 @@ async def test_a_packaged_skills_files_are_read_on_demand(bot, files, folder):
     assert north == "北边有山"
     assert "没有文件" in outside
     files.edit("maps", "地图", "新正文")
-    assert references(files.get("maps")) == ["refs/north.md"]
+    assert (await result(bot, read("maps"))).endswith("（用 path 读）：refs/north.md")
     files.delete("maps")
     assert not list(folder.iterdir())
 
@@ -205,14 +213,9 @@ async def test_importing_never_silently_replaces_and_export_comes_back(files, tm
 
 
 async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, files):
-    async def narrow(turn):
-        limits = Narrowing(
-            denied_skills=frozenset({BUILT_IN}), read_chars_per_call=4, read_chars_per_run=6
-        )
-        turn.scope = type(turn.scope)(turn.chat, narrowing=limits)
-
+    limits = {"deny": [BUILT_IN], "maxReadCharsPerCall": 4, "maxReadCharsPerRun": 6}
+    await bot.upload("p.json", as_bytes(profile(skills=limits)), use=True)
     files.create("数字", "", "一二三四五六七八九十")
-    bot.runtime.hooks.prompt.append(narrow)
     denied, first, second, third = await results(
         bot, read(BUILT_IN), read("数字"), read("数字", start=4), read("数字", start=6)
     )

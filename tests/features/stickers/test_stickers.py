@@ -1,8 +1,7 @@
 import pytest
 
-from qunyou.features import stickers as collector
-from qunyou.features.stickers import stickers as library
-from qunyou.features.stickers.rows import StickerRows
+from qunyou.features import stickers as feature
+from qunyou.features.stickers import stickers
 from qunyou.testing import call
 from tests.harness import configure, group
 from tests.pictures import picture
@@ -12,14 +11,14 @@ RED, BLUE = picture("red", kind="GIF"), picture("blue")
 
 @pytest.fixture
 async def bot(start_bot, model, monkeypatch):
-    monkeypatch.setattr(collector, "COLLECT_SECONDS", 0.01)
+    monkeypatch.setattr(feature, "COLLECT_SECONDS", 0.01)
     model.always("开心、好耶，猫", role="image")
     return await start_bot(models=[{"model": "vision", "type": "image"}])
 
 
 @pytest.fixture
 def rows(bot):
-    return StickerRows(bot.runtime.store.database)
+    return bot.services.stickers.rows
 
 
 async def send_face(bot, name, group=1):
@@ -114,7 +113,7 @@ async def test_a_chat_can_stop_collecting(bot, qq, rows):
 
 
 async def test_the_queue_and_the_storage_are_bounded(bot, qq, web, rows, monkeypatch):
-    monkeypatch.setattr(library, "MAX_PENDING", 2)
+    monkeypatch.setattr(stickers, "MAX_PENDING", 2)
     numbers = [(await collected(qq, rows, picture(c)))[0] for c in ("red", "green", "blue")]
     assert [sticker.id for sticker in await rows.all("pending")] == numbers[:0:-1]
 

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.agent.importing import Upload, import_upload
 from qunyou.chat.errors import UserError
 from qunyou.features.tavern import containers
 from qunyou.prompt.assemble import assemble
@@ -15,7 +14,8 @@ from qunyou.prompt.card import Card
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import Profile
-from tests.prompt.tavern import SAMPLES, archive, as_bytes, card, chunk, png, preset, profile, scene
+from tests.prompt.tavern import SAMPLES, as_bytes, card, chunk, png, preset, profile, scene
+from tests.tools.support import zipped
 
 CARD = as_bytes(card())
 PACKED = zlib.compress(base64.b64encode(CARD))
@@ -43,8 +43,8 @@ async def test_every_form_of_a_card_opens_like_the_clean_one(bot):
         "png": png(ccv3=card(), chara=card(name="过时的")),
         "ztxt": png(chunk(b"zTXt", b"Chara\0\0" + PACKED)),
         "itxt": png(chunk(b"iTXt", b"chara\0\1\0zh\0\0" + PACKED)),
-        "charx": archive({"card.json": CARD, "assets/icon/images/a.png": png()}),
-        "jpeg-charx": b"\xff\xd8\xff\xe0" + archive({"card.json": CARD}),
+        "charx": zipped({"card.json": CARD, "assets/icon/images/a.png": png()}),
+        "jpeg-charx": b"\xff\xd8\xff\xe0" + zipped({"card.json": CARD}),
     }
     for name, data in forms.items():
         await bot.upload(f"{name}.bin", data)
@@ -71,10 +71,10 @@ async def test_a_bad_file_is_named_with_its_cause_and_changes_nothing(bot, monke
         (png(chara=card())[:-40], "不完整"),
         (png(chunk(b"zTXt", b"chara\0\0oops")), "损坏"),
         (png(chunk(b"zTXt", b"chara\0\0" + zlib.compress(swollen, 1))), "最多 16 MiB"),
-        (archive({"a.txt": "x"}), "card.json"),
-        (archive({"card.json": CARD})[:60], "损坏"),
-        (archive({"card.json": swollen}), "最多 16 MiB"),
-        (archive({"card.json": CARD, "a": swollen, "b": swollen}), "解压后太大"),
+        (zipped({"a.txt": "x"}), "card.json"),
+        (zipped({"card.json": CARD})[:60], "损坏"),
+        (zipped({"card.json": swollen}), "最多 16 MiB"),
+        (zipped({"card.json": CARD, "a": swollen, "b": swollen}), "解压后太大"),
         (as_bytes(card(description=["列表"])), "description 应该是文字"),
         (as_bytes(card(character_book={"entries": [3]})), "第 1 个条目"),
         (as_bytes(card(extensions=carrying)), "里的 Profile"),
@@ -97,7 +97,7 @@ async def test_a_name_cannot_leave_its_folder_and_what_is_replaced_is_kept(bot):
 
 async def test_a_bundle_brings_its_profile_and_skills_and_overrides_neither_default(bot):
     runtime = bot.runtime
-    await bot.upload("s.zip", archive({"SKILL.md": SKILL, "references/结.md": "绳结"}))
+    await bot.upload("s.zip", zipped({"SKILL.md": SKILL, "references/结.md": "绳结"}))
     await bot.upload("p.json", as_bytes(profile(description="配套")))
     await bot.upload("套.json", as_bytes(preset(proxy_password="口令")))
     files, data = (
@@ -116,7 +116,7 @@ async def test_a_bundle_brings_its_profile_and_skills_and_overrides_neither_defa
 
 async def check_use_and_round_trip(bot, path):
     """The file yields a valid request, and its export imports as the same thing."""
-    report = await import_upload(bot.runtime.hooks.importers, Upload.at(path, use=True))
+    report = await bot.upload(path, use=True)
     assert await bot.ask("hello Eldoria") == ["收到"], path
     messages = bot.model.requests[-1].messages
     assert [at for at, m in enumerate(messages) if m["role"] == "system"] == [0]
@@ -142,7 +142,7 @@ async def test_exports_import_as_the_same(bot, tmp_path):
     }.items():
         (path := tmp_path / f"{name}.json").write_bytes(as_bytes(raw))
         await check_use_and_round_trip(bot, path)
-    charx = archive({"card.json": CARD, "assets/icon/images/main.png": png()})
+    charx = zipped({"card.json": CARD, "assets/icon/images/main.png": png()})
     for name, data in {"a.png": png(chara=card()), "b.charx": charx}.items():
         (path := tmp_path / name).write_bytes(data)
         await check_use_and_round_trip(bot, path)
@@ -187,7 +187,7 @@ def test_any_field_gone_odd_is_refused_or_assembles(data):
 
 
 @settings(derandomize=True, max_examples=120, deadline=None)
-@given(st.sampled_from([png(chara=card()), archive({"card.json": CARD})]), st.data())
+@given(st.sampled_from([png(chara=card()), zipped({"card.json": CARD})]), st.data())
 def test_a_damaged_container_is_refused_or_read(whole, data):
     damaged = bytearray(whole)
     damaged[data.draw(st.integers(8, len(whole) - 1))] = data.draw(st.integers(0, 255))

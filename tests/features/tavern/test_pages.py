@@ -1,10 +1,11 @@
+import base64
 import json
 
 from playwright.async_api import expect
 
-from qunyou.features.tavern.containers import unpack
 from qunyou.testing.model import call
 from tests.harness import group
+from tests.pictures import opened
 from tests.prompt.tavern import as_bytes, card, png, preset, script
 
 HOME = "/webui/personas"
@@ -45,7 +46,8 @@ async def test_a_card_goes_out_in_the_picture_that_it_came_in(web):
     await web.post(f"{HOME}/import", file=("阿青.png", png(chara=card())))
     assert "导出为图片" in (await web.post(f"{HOME}/card?name=阿青", scenario="雨夜")).text
     picture = (await web.get(f"{HOME}/picture", name="阿青")).body
-    assert json.loads(unpack(picture, ""))["data"]["scenario"] == "雨夜"
+    carried = base64.b64decode(opened(picture).text["chara"])
+    assert json.loads(carried)["data"]["scenario"] == "雨夜"
     assert "导出为图片" not in (await web.get(f"{HOME}/card", name="qunyou")).text
 
 

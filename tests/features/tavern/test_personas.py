@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from qunyou.prompt.preset import MARKERS
 from qunyou.testing.model import call, fail, say
 from tests.harness import OWNER, Held, cli, group, write
 from tests.prompt.tavern import USUAL, as_bytes, card, png, preset, profile, script
@@ -120,7 +119,7 @@ async def test_a_removed_position_fails_the_run_but_not_an_ordinary_generation(b
     await bot.ask("在吗")
     run = await bot.last_run()
     assert (run.outcome, bot.model.requests) == ("failed", [])
-    assert MARKERS["agentSystemPrompt"] in str(run.events)
+    assert "Agent System Prompt" in str(run.events)
 
     bot.set(agent_mode=False)
     assert await bot.ask("还在吗") == ["收到"]

@@ -1,8 +1,7 @@
 import pytest
 
 from qunyou.features.tavern.checklist import run_checklist
-from qunyou.features.tavern.findings import of_profile
-from tests.prompt.tavern import persona, preset, profile
+from tests.prompt.tavern import as_bytes, persona, preset, profile
 
 FUNCTIONS = {"query_memory": True, "reply": True, "send_md_message": False, "send_message": True}
 WHOLE = ("agentSystemPrompt", "main", "agentResults", "chatHistory")
@@ -12,11 +11,19 @@ def read(**keys):
     return persona(raw_profile=profile(**keys)).profile
 
 
-def test_a_tavern_allow_list_narrows_only_counterparts_and_deny_wins():
-    own = read(tools={"allow": ["chat.search", "skill_read", "agent.list"], "deny": ["skill.read"]})
+async def imported(bot, **keys):
+    """The Profile as it was stored, and what the owner is told of it."""
+    report = await bot.upload("p.json", as_bytes(profile(**keys)))
+    return bot.services.tavern.personas.profiles.get("writer"), report.lines
+
+
+async def test_a_tavern_allow_list_narrows_only_counterparts_and_deny_wins(bot):
+    own, notes = await imported(
+        bot, tools={"allow": ["chat.search", "skill_read", "agent.list"], "deny": ["skill.read"]}
+    )
     assert all(map(own.permits, ["query_memory", "search", "reply", "send_message"]))
     assert not any(map(own.permits, ["get_skill_content", "roll_dice", "write_persist"]))
-    assert "没有对应的工具：agent.list" in of_profile(own)
+    assert "没有对应的工具：agent.list" in notes
 
 
 def test_a_list_of_our_own_names_is_strict_but_spares_the_core():
@@ -25,15 +32,16 @@ def test_a_list_of_our_own_names_is_strict_but_spares_the_core():
     assert not own.permits("search")
 
 
-def test_workspace_rights_and_skills():
-    own = read(
+async def test_workspace_rights_and_skills(bot):
+    own, notes = await imported(
+        bot,
         workspace={"visibleRoots": ["persist", "plan"], "writableRoots": []},
         skills={"visible": ["a"], "maxReadCharsPerCall": "99"},
         delegation={"canDelegate": True},
     )
     assert (own.permits("read_persist"), own.permits("write_persist")) == (True, False)
     assert (own.narrowing.visible_skills, own.narrowing.read_chars_per_call) == ({"a"}, 99)
-    assert list(of_profile(own))[-1].endswith("plan/、delegation")
+    assert notes[-1].endswith("plan/、delegation")
 
 
 def says(text):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from qunyou.chat.errors import UserError
 from qunyou.features.web import fetch
 from qunyou.features.web.fetch import Fetcher, is_public
-from qunyou.features.web.webpage import main_text, read_page
+from qunyou.features.web.webpage import main_text
 from tests.features.web.sites import site, to_loopback
 from tests.talk import rare, result, results
 
@@ -113,21 +113,24 @@ async def test_a_page_that_drips_for_ever_meets_the_deadline():
             await OPEN.get(f"http://news.test:{port}/", max_bytes=2**20, deadline=0.2)
 
 
-async def test_a_gbk_page_gives_its_article_without_the_furniture():
+async def read_as_if_public(bot, monkeypatch, port):
+    monkeypatch.setattr(fetch, "Fetcher", lambda: OPEN)
+    return await result(bot, rare("read_url", url=f"http://news.test:{port}/"))
+
+
+async def test_a_gbk_page_gives_its_article_without_the_furniture(bot, monkeypatch):
     story = "今天下雨。" * 30
     html = f"""<meta charset="gb2312"><title>天气</title><script>var a = "<p>";</script>
         <nav>首页</nav><div>广告</div><article><h1>雨&amp;风</h1><p>{story}</p></article>"""
     async with answering(body=html.encode("gbk"), content_type="text/html") as (port, _):
-        assert await read_page(f"http://news.test:{port}/", OPEN) == f"天气\n雨&风\n{story}"
+        told = await read_as_if_public(bot, monkeypatch, port)
+    assert told.partition("\n")[2] == f"天气\n雨&风\n{story}"
 
 
-@pytest.mark.parametrize(
-    ("kind", "cause"), [("image/png", "不是网页"), ("text/html", "页面里没有文字")]
-)
-async def test_what_holds_no_text_says_so(kind, cause):
-    async with answering(body=b"<script>go()</script>", content_type=kind) as (port, _):
-        with pytest.raises(UserError, match=cause):
-            await read_page(f"http://news.test:{port}/", OPEN)
+async def test_what_holds_no_text_says_so(bot, monkeypatch):
+    for kind, cause in [("image/png", "不是网页"), ("text/html", "页面里没有文字")]:
+        async with answering(body=b"<script>go()</script>", content_type=kind) as (port, _):
+            assert cause in await read_as_if_public(bot, monkeypatch, port)
 
 
 PIECES = ["<", ">", "</", "<![", "<!--", "-->", "&#", "x;", "p", "nav", "<meta ", "name", "=", "'"]
