@@ -30,6 +30,7 @@ import launch  # noqa: E402
 SAMPLING = {"temperature": 0, "max_tokens": 80}
 PATIENCE = {"model_timeout": 1800, "run_timeout": 3600, "max_thinking_times": 3}
 SETTLE_SECONDS = 5
+READING_SECONDS = 1
 MARK = re.compile(r"(\[回复[^\]]+\]|@\S+)")
 
 
@@ -114,6 +115,7 @@ class Group:
             while (sent := await self.qq.next_sent()).group_id != self.number:
                 pass
             self.latest["bot"] = sent.id
+            await asyncio.sleep(READING_SECONDS)
         if context and context[-1][0] != "bot":
             await asyncio.sleep(SETTLE_SECONDS)
 
