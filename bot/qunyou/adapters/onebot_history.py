@@ -12,6 +12,7 @@ from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError, SendFailedError, Transport
 from qunyou.store.bookmarks import Bookmark
+from qunyou.store.chats import KnownChat
 
 log = logging.getLogger(__name__)
 Event = dict[str, Any]
@@ -36,31 +37,36 @@ class CatchUp:
         self._chats = {
             known.chat
             for known in runtime.store.chats.all()
-            if known.account == transport.account and not runtime.silence.unheard(known.chat)
+            if self._serves(known) and not runtime.silence.unheard(known.chat)
         }
         for chat in self._chats:
-            self._bookmarks.open_gap(chat)
+            self._bookmarks.open_gap(chat, transport.account)
         lines = runtime.store.lines
         self._spans = {chat: (lines.last_position(chat), time.time()) for chat in self._chats}
 
     async def run(self) -> None:
         """Private chats come first, then the groups that spoke last."""
-        gaps = self._bookmarks.gaps
-        while waiting := self._chats & gaps.keys():
+        gaps, accounts, me = self._bookmarks.gaps, self._runtime.accounts, self._transport.account
+        while waiting := [chat for chat in self._chats if (chat, me) in gaps]:
             chat = min(waiting, key=self._rank)
             self._chats.remove(chat)
             try:
-                events = await self._missed(chat, gaps[chat])
+                events = await self._missed(chat, gaps[chat, me])
             except SendError as error:
-                if self._runtime.accounts.transport(chat) is not self._transport:
-                    return  # The gaps stay open for the next connection.
+                with accounts.answering(chat, me):
+                    if accounts.transport(chat) is not self._transport:
+                        return  # The gaps stay open for the next connection.
                 log.info("没能补取 %s 的消息：%s", chat, error)
                 events = []
-            if gaps.pop(chat, None):
+            if gaps.pop((chat, me), None):
                 await self._take_in(chat, events)
 
+    def _serves(self, known: KnownChat) -> bool:
+        chat, me = known.chat, self._transport.account
+        return known.account == me or bool(not chat.is_group and self._bookmarks.latest(chat, me))
+
     def _rank(self, chat: Chat) -> tuple[bool, float]:
-        mark = self._bookmarks.latest(chat)
+        mark = self._bookmarks.latest(chat, self._transport.account)
         return chat.is_group, -mark.time if mark else 0
 
     async def _missed(self, chat: Chat, mark: Bookmark) -> list[Event]:
@@ -119,7 +125,7 @@ class CatchUp:
             if message and message.chat == chat and event.get("status") != "deleted":
                 message.position = max(after, min(message.time, connected))
                 messages.append(message)
-        await self._runtime.agent.hear_missed(chat, messages)
+        await self._runtime.agent.hear_missed(chat, self._transport.account, messages)
 
 
 def _is_message(row: Any) -> bool:

@@ -2,7 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,12 +73,24 @@ class Accounts:
         self.refusals: deque[tuple[float, str]] = deque(maxlen=5)
         """(time, cause) of the latest connections that were turned away."""
         self.address: tuple[str, int] = ("127.0.0.1", 8080)
+        self._asked = ContextVar[tuple[Chat, str] | None]("asked", default=None)
+
+    @contextmanager
+    def answering(self, chat: Chat, account: str) -> Iterator[None]:
+        """Within it, and in tasks begun there, a private chat is served by the account asked."""
+        token = self._asked.set(None if chat.is_group else (chat, account))
+        try:
+            yield
+        finally:
+            self._asked.reset(token)
 
     def transport(self, chat: Chat) -> Transport | None:
         """The account that serves the chat; for a QQ chat that has none, any QQ account."""
         if chat.is_simulated:
             return self.simulated.get(chat.platform)
-        known = self._chats.get(chat)
+        asked, known = self._asked.get(), self._chats.get(chat)
+        if asked and asked[0] == chat and asked[1] in self.connected:
+            return self.connected[asked[1]].transport
         if known and known.account in self.connected:
             return self.connected[known.account].transport
         if chat.platform != "qq" or (chat.is_group and known and known.account):

@@ -54,15 +54,15 @@ class Agent:
         if heard := self._take_in(message):
             self._take_up(*heard)
 
-    async def hear_missed(self, chat: Chat, messages: Sequence[Incoming]) -> None:
-        """Store what a chat said while we were away. In private, answer what still waits."""
-        lines, owed = self._core.store.lines, list[tuple[Verdict, Trigger]]()
-        if not (chat.is_group or self.state(chat).worker):
-            waiting = await unanswered(self._core, chat, self.state(chat).reset_at)
-            owed = [] if self.state(chat).worker else waiting
+    async def hear_missed(self, chat: Chat, account: str, messages: Sequence[Incoming]) -> None:
+        """Store what a chat said while an account was away. In private, answer what still waits."""
+        owed = list[tuple[Verdict, Trigger]]()
+        if not (chat.is_group or self.state(chat).serves(account)):
+            waiting = await unanswered(self._core, chat, account, self.state(chat).reset_at)
+            owed = [] if self.state(chat).serves(account) else waiting
         for message in messages:
             message.late = True
-            if message.user_id == message.account and not lines.by_alias(chat, message.alias):
+            if message.user_id == account and not self.intake.find(chat, account, message.alias):
                 owed.clear()  # Someone answered from the account by hand.
             elif heard := self._take_in(message):
                 owed.append(heard)
@@ -124,11 +124,11 @@ class Agent:
         state.reset_at = self._core.store.lines.next_position(chat)
         await self._core.store.values(chat, CONTEXT).set("reset", state.reset_at)
 
-    async def recalled(self, chat: Chat, alias: str, user_id: str = "") -> None:
-        lines = self._core.store.lines.by_alias(chat, alias)
+    async def recalled(self, chat: Chat, account: str, message_id: str, user_id: str) -> None:
+        lines = self.intake.find(chat, account, message_id)
         ids = [line.id for line in lines if user_id == line.user_id] or [x.id for x in lines]
         if not ids:
-            self.intake.recalled.append((chat, alias))
+            self.intake.recalled.append((chat, account, message_id))
         await self._core.store.lines.forget(ids[:1], "recall")
 
     def _take_in(self, message: Incoming) -> tuple[Verdict, Trigger] | None:
@@ -140,7 +140,9 @@ class Agent:
         if not (line := intake.line(message, sender)):
             return None
         heard = Heard(message, self._quoted(message, line), core.names(chat))
-        if (not message.late and self._commands(heard, sender)) or core.silence.unheard(chat):
+        with core.accounts.answering(chat, message.account):
+            is_command = not message.late and self._commands(heard, sender)
+        if is_command or core.silence.unheard(chat):
             return None
         core.places.refresh(chat)
         calls = heard.address or heard.naming in ("call", "likely")
@@ -161,13 +163,14 @@ class Agent:
             hook(line)
         if state and not (message.late and chat.is_group):
             state.overhear(line)
-        trigger = Trigger(line, sender, verdict.cue, message.rank, message.late)
+        account = "" if chat.is_group else message.account
+        trigger = Trigger(line, sender, verdict.cue, message.rank, message.late, account=account)
         return None if verdict.action == "skip" else (verdict, trigger)
 
     def _quoted(self, message: Incoming, line: Line) -> Line | None:
         if message.quote is None:
             return None
-        quoted = next(iter(self._core.store.lines.by_alias(message.chat, message.quote)), None)
+        quoted = next(iter(self.intake.find(message.chat, message.account, message.quote)), None)
         line.quote_id = quoted.id if quoted else 0
         return quoted
 

@@ -87,6 +87,8 @@ class ChatState:
     waited: bool = False
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     worker: asyncio.Task[None] | None = None
+    account: str = ""
+    """In private, the account whose questions the worker has taken."""
     task: asyncio.Task[Any] | None = None
     """The run or the judge's call that is under way."""
     trace: Trace | None = None
@@ -113,6 +115,10 @@ class ChatState:
     @property
     def is_idle(self) -> bool:
         return not self.worker and self.touched < time.time() - IDLE_SECONDS
+
+    def serves(self, account: str) -> bool:
+        """Whether a private question to that account is waiting, or being answered."""
+        return account in (self.account, *(trigger.account for trigger in self.asked))
 
     def ask(self, trigger: Trigger, delay: float = 0) -> None:
         """A direct question outranks every doubt, even one that is before the judge."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, cast
 
 from typing_extensions import TypeVar
 
-from qunyou.agent.hooks import Approver, Guard, Notice, TurnHook
+from qunyou.agent.hooks import Approver, Guard, Notice, Save, TurnHook
 from qunyou.agent.importing import Importer, Report, Upload, import_upload
 from qunyou.config.current import Config
 from qunyou.config.settings import Settings
@@ -120,9 +120,20 @@ class Host(Generic[S]):
         """Rewrite what the model wants to say, before it is checked, split and sent."""
         self._hooks.reply.append(self._guard.awaited("改写回复", hook))
 
-    def on_finished(self, hook: TurnHook) -> None:
-        """A run succeeded. Failed and cancelled runs never get here."""
-        self._hooks.finished.append(self._guard.awaited("结束回答", hook))
+    def on_finished(
+        self, hook: Callable[[Turn], Awaitable[Save | None]], drafting: Sequence[str] = ()
+    ) -> None:
+        """A run succeeded: return what saves its draft. All such saves are one transaction.
+
+        `drafting` names the functions that write only to that draft.
+        """
+
+        async def finish(turn: Turn) -> Save | None:
+            save = await hook(turn)
+            return save and self._guard.writing("结束回答", save)
+
+        self._hooks.finished.append(self._guard.awaited("结束回答", finish))
+        self._hooks.drafting.update(drafting)
 
     def on_reset(self, hook: Callable[[Chat], Awaitable[str | None]]) -> None:
         """A chat's context was reset. Text that is returned is said there."""

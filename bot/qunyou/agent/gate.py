@@ -67,7 +67,7 @@ def decide(heard: Heard, state: ChatState | None, settings: Settings) -> Verdict
         return Verdict("skip", "是别的机器人或插件的命令")
     if message.invites:
         return Verdict("skip", "是邀请入群的卡片")
-    asking = bool(state and state.turn and _asks(state.turn.triggers, message.user_id))
+    asking = bool(state and state.turn and _asks(state.turn.triggers, message))
     if address:
         if asking:
             return Verdict("add", f"{address}，并入正在写的回答")
@@ -77,7 +77,7 @@ def decide(heard: Heard, state: ChatState | None, settings: Settings) -> Verdict
         return Verdict("run", LATE if message.late else address)
     if heard.is_for_others and not heard.naming:
         return Verdict("skip", "是对别人说的")
-    if state and _asks(state.asked, message.user_id):
+    if state and _asks(state.asked, message):
         return Verdict("run", "叫了它之后接着说", "likely")
     if asking and (message.media or not says_nothing(message.words)):
         return Verdict("add", "提问的人又补充了一句", "likely")
@@ -114,5 +114,7 @@ def why_not_join(state: ChatState | None, settings: Settings) -> str:
     return "" if state.joining_ration.due <= time.monotonic() else "刚判断过要不要插话"
 
 
-def _asks(triggers: Sequence[Trigger], user_id: str) -> bool:
-    return any(trigger.sender.id == user_id for trigger in triggers)
+def _asks(triggers: Sequence[Trigger], message: Incoming) -> bool:
+    return any(
+        t.sender.id == message.user_id and t.account in ("", message.account) for t in triggers
+    )

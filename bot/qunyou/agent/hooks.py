@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
@@ -16,7 +17,7 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.chat.outgoing import SendError
-from qunyou.store.database import explain
+from qunyou.store.database import StoreError, explain
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -24,6 +25,9 @@ T = TypeVar("T")
 
 ALERT = "feature "
 TurnHook = Callable[[Turn], Awaitable[None]]
+Save = Callable[[Connection, ExitStack], None]
+"""Writes a run's draft, on the writer's thread. Another file's transaction is entered on the
+stack, so that it commits only after the database has."""
 
 
 class Notice(NamedTuple):
@@ -68,7 +72,8 @@ class Hooks:
     follow_up: list[TurnHook] = field(default_factory=list)
     request: list[TurnHook] = field(default_factory=list)
     reply: list[Callable[[Turn, str], Awaitable[str | None]]] = field(default_factory=list)
-    finished: list[TurnHook] = field(default_factory=list)
+    finished: list[Callable[[Turn], Awaitable[Save | None]]] = field(default_factory=list)
+    drafting: set[str] = field(default_factory=set)
     reset: list[Callable[[Chat], Awaitable[str | None]]] = field(default_factory=list)
     reload: list[Callable[[], Awaitable[list[str] | None]]] = field(default_factory=list)
     switch: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)
@@ -123,12 +128,14 @@ class Guard:
     def writing(self, when: str, hook: Callable[..., None]) -> Callable[..., None]:
         """On the writer's thread. Its writes are undone. A failing disk is not its fault."""
 
-        def guarded(connection: Connection, lines: Sequence[Line], *more: Any) -> None:
+        def guarded(connection: Connection, *more: Any) -> None:
             connection.exec_driver_sql("SAVEPOINT hook")
             try:
-                hook(connection, lines, *more)
+                hook(connection, *more)
             except Exception as error:
-                if isinstance(error, DBAPIError) and explain(error):
+                if isinstance(error, StoreError) or (
+                    isinstance(error, DBAPIError) and explain(error)
+                ):
                     raise
                 connection.exec_driver_sql("ROLLBACK TO hook")
                 self._loop.call_soon_threadsafe(self._report, when, error)

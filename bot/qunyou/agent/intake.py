@@ -59,8 +59,8 @@ class Intake:
         self._core = core
         self._seen = set(core.store.lines.fingerprints(REMEMBERED // 5))
         self._seen_before: set[int] = set()
-        self.recalled: deque[tuple[Chat, str]] = deque(maxlen=200)
-        """(chat, alias) of messages that were recalled before they reached us."""
+        self.recalled: deque[tuple[Chat, str, str]] = deque(maxlen=200)
+        """(chat, account, id) of messages that were recalled before they reached us."""
         self._names: dict[tuple[Chat, str], str] = {}
         core.store.lines.on_forget.append(lambda _: self._names.clear())
 
@@ -74,8 +74,10 @@ class Intake:
         if known and other and chat.is_group and core.accounts.is_up(known.account):
             return False
         listed = core.silence.unserved(chat) != NOT_LISTED
+        if not chat.is_group and core.silence.unheard(chat):
+            core.store.bookmarks.skip(chat)  # An account that is away is not to fetch this time.
         if message.alias and message.time and (listed or known):
-            core.store.bookmarks.passed(chat, message.alias, message.time)
+            core.store.bookmarks.passed(chat, message.account, message.alias, message.time)
         if not listed:
             return False
         if not known:
@@ -100,8 +102,8 @@ class Intake:
 
     def line(self, message: Incoming, sender: Sender) -> Line | None:
         """None for a message that was delivered before."""
-        store = self._core.store
-        mark = _fingerprint(message) if message.alias else None
+        store, alias = self._core.store, alias_of(message.chat, message.account, message.alias)
+        mark = _fingerprint(message, alias) if alias else None
         if mark and self._is_repeat(mark, message):
             return None
         text = message.text
@@ -109,9 +111,15 @@ class Intake:
             text = f"{text[:MAX_STORED_CHARS]}[超过 {MAX_STORED_CHARS} 字的部分没有保存]"
         when = message.time if message.late else time.time()
         line = Line(store.new_id(), message.chat, when, sender.id, sender.name, text)
-        line.alias, line.media, line.fingerprint = message.alias, message.media, mark
+        line.alias, line.media, line.fingerprint = alias, message.media, mark
         line.position = message.position or store.lines.next_position(message.chat)
         return line
+
+    def find(self, chat: Chat, account: str, message_id: str) -> list[Line]:
+        """The lines that an account knows by this id, likeliest first."""
+        aliases = dict.fromkeys((alias_of(chat, account, message_id), message_id))
+        found = [line for key in aliases for line in self._core.store.lines.by_alias(chat, key)]
+        return [line for line in found if account_of(line) in ("", account)]
 
     def note_names(self, message: Incoming, line: Line) -> None:
         key = (line.chat, line.user_id)
@@ -145,9 +153,21 @@ class Intake:
         self._seen.add(mark)
         if not message.late:
             return False
-        stored = self._core.store.lines.by_alias(message.chat, message.alias)
-        recalled = (message.chat, message.alias) in self.recalled
+        stored = self.find(message.chat, message.account, message.alias)
+        recalled = (message.chat, message.account, message.alias) in self.recalled
         return recalled or any(line.fingerprint == mark for line in stored)
+
+
+def alias_of(chat: Chat, account: str, message_id: str) -> str:
+    """Each account numbers messages by itself, and a person may write to several."""
+    return f"{message_id}@{account}" if message_id and not chat.is_group else message_id
+
+
+def account_of(line: Line) -> str:
+    """The account that heard or said a private line, if that is known."""
+    if line.chat.is_group:
+        return ""
+    return line.user_id if line.bot else line.alias.partition("@")[2]
 
 
 def stand_in(user_id: str) -> str:
@@ -155,7 +175,7 @@ def stand_in(user_id: str) -> str:
     return f"成员{user_id[-4:]}"
 
 
-def _fingerprint(message: Incoming) -> int:
+def _fingerprint(message: Incoming, alias: str) -> int:
     """Platform ids can collide, so the speaker and the words count too."""
-    facts = f"{message.chat.key}\0{message.alias}\0{message.user_id}\0{message.words}"
+    facts = f"{message.chat.key}\0{alias}\0{message.user_id}\0{message.words}"
     return int.from_bytes(hashlib.blake2b(facts.encode(), digest_size=7).digest())

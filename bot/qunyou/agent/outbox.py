@@ -88,10 +88,19 @@ class Outbox:
         return chat in self._lanes and self._until_room(chat, self._lanes[chat]) > 0
 
     async def send(
-        self, chat: Chat, parts: Sequence[Part], run_id: int | None = None, *, notice: bool = False
+        self,
+        chat: Chat,
+        parts: Sequence[Part],
+        run_id: int | None = None,
+        *,
+        notice: bool = False,
+        sent: list[str] | None = None,
     ) -> Line:
-        """Raises `SendError`. A `notice` stays out of prompts, and ignores the minute's limit."""
-        text = as_text(parts)
+        """Raises `SendError`. A `notice` stays out of prompts, and ignores the minute's limit.
+
+        The text is in `sent` from the moment at which cancelling no longer stops it.
+        """
+        text, sent = as_text(parts), [] if sent is None else sent
         self.check(text, chat)
         lane = self._lanes[chat]
         if lane.queued >= MAX_QUEUED:
@@ -107,7 +116,9 @@ class Outbox:
                 line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
                 line.position = self._store.lines.next_position(chat)
                 delivery = self._jobs.start(self._deliver(transport, line, parts))
-                error = await asyncio.shield(delivery)
+                sent.append(text)
+                if isinstance(error := await asyncio.shield(delivery), SendFailedError):
+                    sent.remove(text)
                 lane.sent.append(time.monotonic())
         finally:
             lane.queued -= 1

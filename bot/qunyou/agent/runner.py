@@ -4,12 +4,16 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine, Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, Literal, TypeVar
+
+from sqlalchemy import Connection
 
 from qunyou.agent import failures
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
-from qunyou.agent.hooks import side_by_side
+from qunyou.agent.hooks import Save, side_by_side
 from qunyou.agent.judge import Action, judge
 from qunyou.agent.loop import act
 from qunyou.agent.silence import NO_CONNECTION
@@ -19,6 +23,7 @@ from qunyou.agent.turn_setup import begin_turn
 from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError, SendFailedError
 from qunyou.llm.types import ModelError
+from qunyou.store.database import StoreError
 from qunyou.store.runs import Run, blank
 
 log = logging.getLogger(__name__)
@@ -44,13 +49,15 @@ class Runner:
         self._end(state, trace, turn.triggers if turn else triggers)
         if not error:
             core.alerts.clear(failures.ALERT)
-        retry = trace.run.outcome == "cancelled" and bool(state.forgotten)
+        retry = bool(state.forgotten and not error and not (turn and turn.finished))
         gone = set(state.forgotten)
         if turn and isinstance(error, ModelError) and error.kind == "refused":
             gone |= await failures.hide_refused(core, turn)
             retry = bool(gone)
         left = [t for t in (turn.triggers if turn else triggers) if t.line.id not in gone]
-        if retry and left and not (turn and (turn.said or turn.wrote)):
+        if retry and left:
+            if turn:
+                left = [t._replace(earlier=(*t.earlier, turn.deeds)) for t in left]
             state.asked, state.asked_due = [t._replace(counted=True) for t in left] + state.asked, 0
         elif error and not isinstance(error, SendError):
             cut_short = isinstance(error, ModelError | TimeoutError) or not (turn and turn.said)
@@ -89,9 +96,15 @@ class Runner:
         async with asyncio.timeout(turn.settings.run_timeout):
             await side_by_side(core.hooks.prompt, turn)
             await act(core, turn)
-        if trace.run.outcome in ("running", "replied"):
-            for hook in core.hooks.finished:
-                await hook(turn)
+        if trace.run.outcome not in ("running", "replied"):
+            return
+        saves = [save for hook in core.hooks.finished if (save := await hook(turn))]
+        turn.finished = True
+        try:
+            if saves:
+                await core.store.database.write(partial(_commit, saves))
+        except StoreError as error:
+            trace.add("error", f"这一轮的改动没有保存：{error}")
 
     async def _supervise(
         self, state: ChatState, trace: Trace, work: Coroutine[Any, Any, T]
@@ -139,3 +152,10 @@ class Runner:
             trigger.line.run_id = run.id
             store.lines.amend(trigger.line)
         store.runs.add(run)
+
+
+def _commit(saves: Sequence[Save], connection: Connection) -> None:
+    with ExitStack() as other_files:
+        for save in saves:
+            save(connection, other_files)
+        connection.exec_driver_sql("COMMIT")

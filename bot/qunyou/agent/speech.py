@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from qunyou.agent.bubbles import MAX_CHARS, pages, split
 from qunyou.agent.copies import without_lines, without_marks
 from qunyou.agent.core import Core
+from qunyou.agent.intake import account_of
 from qunyou.agent.outbox import WithheldError
 from qunyou.agent.turn import Turn
 from qunyou.chat.errors import UserError
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import (
     Forward,
     Mention,
@@ -54,7 +54,7 @@ async def say(core: Core, turn: Turn, text: str, quote: int | None = None) -> No
         raise NothingToSayError("没有可以发出的内容：思考、标记和照抄的聊天记录都不会发出")
     if not claim(core, turn, "\n".join(bubbles)):
         return
-    lead: list[Part] = [Quote(line.alias)] if (line := _to_quote(turn, quote)) else []
+    lead = _quote(core, turn, quote)
     for bubble in bubbles:
         if len(bubble) > MAX_CHARS:
             await send_long(core, turn, bubble)
@@ -84,8 +84,10 @@ def claim(core: Core, turn: Turn, text: str) -> bool:
 async def send(core: Core, turn: Turn, message: Sequence[Part]) -> None:
     """A message that may have arrived counts as sent, so that nobody is invited to try again."""
     run = turn.trace.run
+    if any(as_text(message) in deeds.sent for deeds in turn.earlier):
+        return
     try:
-        line = await core.outbox.send(turn.chat, message, run.id)
+        line = await core.outbox.send(turn.chat, message, run.id, sent=turn.deeds.sent)
     except SendUnconfirmedError as error:
         turn.trace.add("sent", f"未确认送达：{error}", text=as_text(message))
     except SendError as error:
@@ -110,14 +112,17 @@ async def send_long(core: Core, turn: Turn, text: str) -> None:
     return None
 
 
-def _to_quote(turn: Turn, number: int | None) -> Line | None:
+def _quote(core: Core, turn: Turn, number: int | None) -> list[Part]:
     """The line that the model chose; else the question, if the group has moved on from it."""
     line = turn.line(number)
     if not line and turn.chat.is_group and len(turn.triggers) == len(turn.said) == 1:
         asked = turn.triggers[0].line
         later = [x for x in (*turn.scene.history, *turn.arrived) if x.time > asked.time]
         line = asked if len(later) >= LINES_BEFORE_QUOTING else None
-    return line if line and line.alias and turn.transport.onebot else None
+    way = core.accounts.transport(turn.chat)
+    if line and line.alias and way and way.onebot and account_of(line) in ("", way.account):
+        return [Quote(line.alias.partition("@")[0])]
+    return []
 
 
 def _with_mentions(turn: Turn, text: str) -> list[Part]:

@@ -68,8 +68,7 @@ class Step:
                 if (name, arguments) in self._spoken:
                     return "和这一步里前面的调用相同，没有再发"
                 self._spoken.append((name, arguments))
-            turn.wrote |= invocation.effect == "write"
-            result = await invocation.run(context)
+            result = await self._run(invocation, context)
             if invocation.effect != "speak":
                 turn.results.append(f"{name}：{as_data(result.text)}")
         given = json.dumps(arguments, ensure_ascii=False)
@@ -80,6 +79,19 @@ class Step:
         turn.stopped |= isinstance(result.error, SendError)
         self._failed |= result.failed
         return result.text
+
+    async def _run(self, invocation: Invocation, context: RunContext) -> Result:
+        """A lasting write counts from its start, because the run may be cancelled during it."""
+        turn, deed = self._turn, (invocation.name, context.sender.id)
+        if invocation.effect != "write" or invocation.name in self._core.hooks.drafting:
+            return await invocation.run(context)
+        if any(deed in deeds.written for deeds in turn.earlier):
+            return Result("被打断之前已经执行过，这次没有再执行")
+        turn.deeds.written.append(deed)
+        result = await invocation.run(context)
+        if isinstance(result.error, UserError):
+            turn.deeds.written.pop()
+        return result
 
     def _resolve(self, call: Call) -> Invocation:
         if call.problem:

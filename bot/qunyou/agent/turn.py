@@ -19,6 +19,16 @@ Cue = Literal["call", "judged", "likely", "possible", "chatter"]
 """How sure it is that a line is for the bot: by its form, by the judge's word, or not yet."""
 
 
+@dataclass
+class Deeds:
+    """What a run did that cannot be taken back."""
+
+    sent: list[str] = field(default_factory=list)
+    """The text of each message that was handed to the platform."""
+    written: list[tuple[str, str]] = field(default_factory=list)
+    """(function, id of the person for whom it was called)."""
+
+
 class Trigger(NamedTuple):
     """A line that the run is to answer."""
 
@@ -30,6 +40,10 @@ class Trigger(NamedTuple):
     late: bool = False
     counted: bool = False
     """It has been charged to its sender's quota already."""
+    account: str = ""
+    """In private, the bot's account to which it was said."""
+    earlier: tuple[Deeds, ...] = ()
+    """Those of the runs for this line that were cut short. None of it is done again."""
 
     @property
     def addressed(self) -> bool:
@@ -68,7 +82,9 @@ class Turn:
     """Say each thing as one message, not as bubbles."""
     owes: bool = True
     """Nothing has been said since the run began, or since it last looked something up."""
-    wrote: bool = False
+    deeds: Deeds = field(default_factory=Deeds)
+    finished: bool = False
+    """It succeeded, and only the saving of its drafts may be left."""
     more: bool = False
     stopped: bool = False
     preview: bool = False
@@ -77,6 +93,10 @@ class Turn:
     @property
     def addressed(self) -> bool:
         return any(trigger.addressed for trigger in self.triggers)
+
+    @property
+    def earlier(self) -> list[Deeds]:
+        return [deeds for trigger in self.triggers for deeds in trigger.earlier]
 
     @property
     def access(self) -> Access:
@@ -90,6 +110,11 @@ class Turn:
         last = max((place for place, line in enumerate(history) if line.bot), default=-1)
         asked = {trigger.line.id for trigger in self.triggers}
         return [line for place, line in enumerate(history) if place > last or line.id in asked]
+
+    @property
+    def causes(self) -> list[int]:
+        """The ids of the lines for which it ran."""
+        return [line.id for line in [trigger.line for trigger in self.triggers] or self.fresh]
 
     def catch_up(self) -> bool:
         """Bring the lines that arrived into the scene; return whether there were any."""

@@ -17,6 +17,7 @@ from qunyou.prompt.scene import Block, Scene
 from qunyou.tools.scope import Scope
 
 HISTORY_GROWTH = 2
+RESUMED = "你刚才答到一半被打断了。已经发出的话不要重复，只补上没答完的。已经执行过的功能：{}。"
 
 
 def begin_turn(
@@ -44,6 +45,9 @@ def begin_turn(
     turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, state.reset_at)
     turn.whole = persona.roleplay
     find_quoted(core, turn)
+    if any(deeds.sent or deeds.written for deeds in turn.earlier):
+        names = "、".join(sorted({name for deeds in turn.earlier for name, _ in deeds.written}))
+        scene.notes.append(Block("被打断", "system", RESUMED.format(names or "无")))
     return turn
 
 

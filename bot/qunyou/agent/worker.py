@@ -49,17 +49,20 @@ class Worker:
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(state.wake.wait(), delay)
                 elif state.asked:
-                    asked, state.asked = state.asked, []
+                    account = state.account = state.asked[0].account
+                    asked = [t for t in state.asked if t.account == account]
+                    state.asked = [t for t in state.asked if t.account != account]
                     last = asked[-1].line.position
                     overtaken = [d for d in state.doubts if d.line.position < last]
                     state.doubts = [d for d in state.doubts if d.line.position >= last]
                     self._pass_over(overtaken, "随后有人直接叫了它")
-                    await self._answer(state, asked)
+                    with self._core.accounts.answering(state.chat, account):
+                        await self._answer(state, asked)
                 else:
                     doubts, state.doubts = state.doubts, []
                     await self._settle(state, doubts)
         finally:
-            state.worker = None
+            state.worker, state.account = None, ""
 
     async def _answer(self, state: ChatState, asked: list[Trigger]) -> None:
         if triggers := self._admit(state, asked):

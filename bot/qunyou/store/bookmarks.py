@@ -1,7 +1,7 @@
 """How far each chat has been heard, so that catching up takes only what was missed.
 
 A bookmark passes every message, stored or not. Whatever was forgotten, or said while the chat was
-off, therefore lies before it.
+off, therefore lies before it. A private chat has one for each account that it writes to.
 """
 
 import time
@@ -24,28 +24,39 @@ class Bookmark(NamedTuple):
 
 class Bookmarks:
     def __init__(self, database: Database) -> None:
-        self._moved = database.batch(self._save)
-        rows = database.peek(lambda c: c.execute(select(bookmarks)).all())
-        self._marks = {Chat.parse(key): Bookmark(*mark) for key, *mark in rows}
-        self.gaps: dict[Chat, Bookmark] = {}
-        """Where each chat's unfetched stretch begins. Remove one, and it is never fetched."""
+        self._moved = database.batch(_save)
+        self._marks: dict[Chat, dict[str, Bookmark]] = {}
+        for key, *mark in database.peek(lambda c: c.execute(select(bookmarks)).all()):
+            chat, _, account = key.partition("@")
+            self._marks.setdefault(Chat.parse(chat), {})[account] = Bookmark(*mark)
+        self.gaps: dict[tuple[Chat, str], Bookmark] = {}
+        """By chat and account, where the unfetched stretch begins."""
 
-    def passed(self, chat: Chat, alias: str, sent: float) -> None:
+    def passed(self, chat: Chat, account: str, alias: str, sent: float) -> None:
         """A message was heard. One that is delivered late does not move the bookmark back."""
-        if chat not in self._marks or sent >= self._marks[chat].time:
-            mark = self._marks[chat] = Bookmark(alias, sent)
-            self._moved.add((chat, mark))
+        marks, whose = self._marks.setdefault(chat, {}), "" if chat.is_group else account
+        if whose not in marks or sent >= marks[whose].time:
+            marks[whose] = Bookmark(alias, sent)
+            self._moved.add((f"{chat.key}@{whose}".removesuffix("@"), marks[whose]))
 
-    def latest(self, chat: Chat) -> Bookmark | None:
-        return self._marks.get(chat)
+    def latest(self, chat: Chat, account: str) -> Bookmark | None:
+        return self._marks.get(chat, {}).get("" if chat.is_group else account)
 
-    def open_gap(self, chat: Chat) -> None:
+    def open_gap(self, chat: Chat, account: str) -> None:
         """Nothing says what was forgotten in a chat that has no bookmark, so it starts from now."""
-        if chat in self._marks:
-            self.gaps.setdefault(chat, self._marks[chat])
+        if mark := self.latest(chat, account):
+            self.gaps.setdefault((chat, account), mark)
         else:
-            self.passed(chat, "", int(time.time()))
+            self.passed(chat, account, "", int(time.time()))
 
-    def _save(self, connection: Connection, moved: Sequence[tuple[Chat, Bookmark]]) -> None:
-        rows = [{"chat": chat.key, **mark._asdict()} for chat, mark in dict(moved).items()]
-        upsert(connection, bookmarks, rows)
+    def skip(self, chat: Chat) -> None:
+        """No account is ever to fetch what the chat has said until now."""
+        for key in [key for key in self.gaps if key[0] == chat]:
+            del self.gaps[key]
+        for account in self._marks.get(chat, ()):
+            self.passed(chat, account, "", int(time.time()))
+
+
+def _save(connection: Connection, moved: Sequence[tuple[str, Bookmark]]) -> None:
+    rows = [{"chat": key, **mark._asdict()} for key, mark in dict(moved).items()]
+    upsert(connection, bookmarks, rows)

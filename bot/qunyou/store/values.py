@@ -43,28 +43,37 @@ class Values:
         return self.peek()
 
     def peek(self) -> dict[str, Any]:
-        rows = self.database.peek(lambda c: ALL.rows(c, **self._where()))
-        return {key: json.loads(value) for key, value in rows}
+        return self.database.peek(self.read)
+
+    def read(self, connection: Connection) -> dict[str, Any]:
+        return {key: json.loads(value) for key, value in ALL.rows(connection, **self._where())}
 
     async def update(self, values: dict[str, Any], *, replace: bool = False) -> None:
-        """Set several keys at once; with `replace`, the space's other keys go."""
-        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
-        if any(len(text) > MAX_VALUE_CHARS for text in texts.values()):
-            raise UserError(f"要保存的值太大，最多 {MAX_VALUE_CHARS} 个字符")
-        place = {"chat": self.chat.key, "space": self.space}
+        rows = self._rows(values)
+        await self.database.write(lambda c: self._save(c, rows, replace))
 
-        def save(connection: Connection) -> None:
-            if replace:
-                connection.execute(CLEAR, self._where())
-            rows = [place | {"key": key, "value": text} for key, text in texts.items()]
-            upsert(connection, table, rows)
-
-        await self.database.write(save)
+    def write(
+        self, connection: Connection, values: dict[str, Any], *, replace: bool = False
+    ) -> None:
+        """Set several keys in the caller's transaction; with `replace`, the other keys go."""
+        self._save(connection, self._rows(values), replace)
 
     def set_later(self, key: str, value: Any) -> None:
         """For a caller that keeps the value in memory, and cannot wait."""
         row = {"chat": self.chat.key, "space": self.space, "key": key, "value": json.dumps(value)}
         self.database.defer(lambda c: upsert(c, table, [row]))
+
+    def _rows(self, values: dict[str, Any]) -> list[dict[str, str]]:
+        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+        if any(len(text) > MAX_VALUE_CHARS for text in texts.values()):
+            raise UserError(f"要保存的值太大，最多 {MAX_VALUE_CHARS} 个字符")
+        place = {"chat": self.chat.key, "space": self.space}
+        return [place | {"key": key, "value": text} for key, text in texts.items()]
+
+    def _save(self, connection: Connection, rows: list[dict[str, str]], replace: bool) -> None:
+        if replace:
+            connection.execute(CLEAR, self._where())
+        upsert(connection, table, rows)
 
     def _where(self, **more: str) -> dict[str, str]:
         return {"in_chat": self.chat.key, "in_space": self.space, **more}

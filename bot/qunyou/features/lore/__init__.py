@@ -17,7 +17,7 @@ def setup(bot: Host[LoreSettings]) -> Lore:
     bot.on_prompt(hooks.prepare)
     bot.on_follow_up(hooks.added)
     bot.on_reply(hooks.outgoing)
-    bot.on_finished(hooks.finished)
+    bot.on_finished(hooks.finished, drafting=("set_variable", "update_table"))
     bot.on_forget(lore.decisions.forgetting)
     bot.on_forget(lore.story.forgetting)
     bot.on_reset(lore.reset)

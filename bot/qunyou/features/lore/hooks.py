@@ -1,14 +1,19 @@
 """World books in a run."""
 
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from sqlalchemy import Connection
+
+from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
-from qunyou.features.lore.lore import Lore
+from qunyou.features.lore.lore import TIMERS, Lore
+from qunyou.features.lore.owner_tables import TableDraft
 from qunyou.features.lore.scripting.variables import (
     STATS,
     Update,
@@ -18,7 +23,7 @@ from qunyou.features.lore.scripting.variables import (
 )
 from qunyou.features.lore.selection import Selection
 from qunyou.features.lore.situation import Situation
-from qunyou.features.lore.story import texts_in
+from qunyou.features.lore.story import VARIABLES, Sources, texts_in
 from qunyou.llm.parsing import dumps
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import KEYED_LORE
@@ -39,6 +44,7 @@ class Draft:
     active: list[Entry] = field(default_factory=list)
     settled: set[Entry] = field(default_factory=set)
     blocks: set[str] = field(default_factory=set)
+    tables: dict[str, TableDraft] = field(default_factory=dict)
 
     def apply(self, update: Update) -> None:
         old = self.variables | self.changed
@@ -73,10 +79,12 @@ class Hooks:
         if tables := lore.tables.outlines.get(turn.chat.key):
             outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
             scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
-        books = self.lore.books_of(turn.chat, turn.persona)
+        books = lore.books_of(turn.chat, turn.persona) if lore.files.books else []
         if tables or any(book.has_variables for book in books):
             turn.trace.saw(lore.story.sources(turn.chat))
         if not books:
+            if turn.persona.reads_variables:
+                scene.variables.update(self.draft(turn).variables)
             return
         situation = situate(self.lore, turn.persona, scene, turn.fresh, books)
         macros = situation.macros
@@ -109,6 +117,8 @@ class Hooks:
             lore.report(turn.chat, selection)
 
     async def outgoing(self, turn: Turn, text: str) -> str:
+        if "<" not in text:
+            return text
         text, blocks = split_blocks(text)
         for block in blocks:
             if block in (draft := self.draft(turn)).blocks:
@@ -124,28 +134,63 @@ class Hooks:
             turn.trace.add("lore", label, text="\n".join([block.strip(), *problems]))
         return text
 
-    async def finished(self, turn: Turn) -> None:
+    async def finished(self, turn: Turn) -> Save | None:
         if not ("lore" in turn.state and self.draft(turn).blocks):
             await self.outgoing(turn, turn.analysis)
-        if draft := turn.state.get("lore"):
-            if draft.changed:
-                await self.record(turn, "", draft.variables, draft.variables | draft.changed)
-                await self.lore.save_variables(turn.chat, draft.changed)
-            if draft.situation and turn.said:
-                timers = draft.situation.timers.after(draft.active)
-                await self.lore.save_timers(turn.chat, timers)
-
-    async def record(self, turn: Turn, holder: str, old: Any, new: Any) -> None:
-        """Words that the run wrote, and no book holds, go when its lines are forgotten."""
-        books = self.lore.books_of(turn.chat, turn.persona)
-        causes = {line.id for line in [trigger.line for trigger in turn.triggers] or turn.fresh}
-        sources = {
-            text: [*causes, *(line.id for line in turn.scene.history if text in line.text)]
-            for text in {*texts_in(new)} - {*texts_in(old), STATS}
-            if not any(text in entry.content for book in books for entry in book.entries)
+        scene = turn.scene
+        if not ("lore" in turn.state or scene.changed_variables):
+            return None
+        lore, chat, draft = self.lore, turn.chat, self.draft(turn)
+        books = lore.books_of(chat, turn.persona)
+        by_macros = {
+            k: v for k, v in scene.changed_variables.items() if scene.variables.get(k) != v
         }
-        if sources:
-            await self.lore.story.record(turn.chat, holder, sources, new)
+        changed = draft.changed | by_macros
+        timers = (
+            draft.situation.timers.after(draft.active) if draft.situation and turn.said else None
+        )
+
+        def sources(old: Any, new: Any) -> Sources:
+            """Words that the run wrote, and no book holds, go when its lines are forgotten."""
+            return {
+                text: [*turn.causes, *(line.id for line in scene.history if text in line.text)]
+                for text in {*texts_in(new)} - {*texts_in(old), STATS}
+                if not any(text in entry.content for book in books for entry in book.entries)
+            }
+
+        def save(connection: Connection, other_files: ExitStack) -> None:
+            if timers:
+                lore.values(chat, TIMERS).write(connection, asdict(timers))
+            if changed:
+                values = lore.values(chat, VARIABLES)
+                now = lore.variables(
+                    chat, books if draft.situation else (), values.read(connection)
+                )
+                new = _rebased(draft.variables, draft.variables | changed, now)
+                values.write(connection, {name: new[name] for name in changed if name in new})
+                if told := sources(draft.variables, draft.changed):
+                    lore.story.record(connection, chat, "", told, new)
+            if draft.tables:
+                for table in other_files.enter_context(lore.tables.saving(chat, draft.tables)):
+                    edited = draft.tables[table.name]
+                    told = sources(edited.first.rows, edited.table.rows)
+                    lore.story.record(connection, chat, table.name, told, table.rows)
+
+        return save if changed or timers or draft.tables else None
+
+
+def _rebased(first: Any, drafted: Any, stored: Any) -> Any:
+    """A run's changes, except where the stored value has changed too. `...` is no value."""
+    if stored == first:
+        return drafted
+    first = {} if first is ... else first
+    if not all(isinstance(value, dict) for value in (first, drafted, stored)):
+        return stored
+    both = {
+        key: _rebased(first.get(key, ...), drafted.get(key, ...), stored.get(key, ...))
+        for key in stored | drafted
+    }
+    return {key: value for key, value in both.items() if value is not ...}
 
 
 def _record(turn: Turn, selection: Selection) -> None:

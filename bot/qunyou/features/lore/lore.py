@@ -1,7 +1,6 @@
 """World books: what the rest of the bot asks of them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from qunyou.agent.feature import Host
@@ -42,7 +41,7 @@ def carried_by(persona: Persona) -> tuple[str, ...]:
 class Lore:
     def __init__(self, bot: Host[LoreSettings]) -> None:
         config, store, models, jobs = bot.config, bot.store, bot.models, bot.jobs
-        self.config, self._store, self._alerts = config, store, bot.alerts
+        self.config, self.values, self._alerts = config, store.values, bot.alerts
         self.personas, self.lines = bot.personas, store.lines
         self._vectors = Vectors(store.database)
         self._troubled: dict[str, tuple[Chat, Entry]] = {}
@@ -145,29 +144,29 @@ class Lore:
         persona = persona or self.personas.of(chat, self.config.settings.of(chat))
         return self.books(chat, persona.card_name, carried_by(persona))
 
-    def variables(self, chat: Chat, books: Sequence[Book]) -> dict[str, Any]:
+    def variables(
+        self, chat: Chat, books: Sequence[Book], stored: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
         """The chat's variables over the books' seeds."""
+        stored = self.values(chat, VARIABLES).peek() if stored is None else stored
         seeds: dict[str, Any] = {}
         for book in reversed(books):
             seeds = merged(seeds, book.seeds.values, depth=20)
         # Merging any deeper would bring back what the story has removed.
-        return merged(seeds, self._store.values(chat, VARIABLES).peek(), depth=1)
+        return merged(seeds, stored, depth=1)
 
     async def save_variables(
         self, chat: Chat, values: dict[str, Any], *, replace: bool = False
     ) -> None:
-        await self._store.values(chat, VARIABLES).update(values, replace=replace)
+        await self.values(chat, VARIABLES).update(values, replace=replace)
 
     def timers(self, chat: Chat) -> Timers:
-        return Timers(**self._store.values(chat, TIMERS).peek())
-
-    async def save_timers(self, chat: Chat, timers: Timers) -> None:
-        await self._store.values(chat, TIMERS).update(asdict(timers))
+        return Timers(**self.values(chat, TIMERS).peek())
 
     async def reset(self, chat: Chat) -> None:
         """Start the story over. The tables are the owner's, and stay."""
         for space in (VARIABLES, TIMERS):
-            await self._store.values(chat, space).update({}, replace=True)
+            await self.values(chat, space).update({}, replace=True)
 
     def report(self, chat: Chat, selection: Selection) -> None:
         """Tell the owner of each trouble once; withdraw it when the entry works or is edited."""

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.store.database import StoreError
 
 MAX_TABLES = 50
 MAX_COLUMNS = 50
@@ -18,6 +19,7 @@ MAX_CHARS = 500_000
 SCHEMA = """CREATE TABLE IF NOT EXISTS tables (
     chat TEXT, name TEXT COLLATE NOCASE, columns TEXT, rows TEXT, PRIMARY KEY (chat, name)
 )"""
+Cells = dict[str, str]
 
 
 @dataclass
@@ -43,22 +45,50 @@ class Table:
             raise UserError(f"表 {self.name} 没有“{column}”列，只有：{'、'.join(self.columns)}")
         return self.columns.index(column)
 
-    def update(self, values: dict[str, str], where: dict[str, str]) -> str:
+    def updated(
+        self, values: Cells, where: Cells, spared: Collection[tuple[str, ...]] = ()
+    ) -> tuple["Table", str]:
         """Add a row (no `where`), delete rows (no `values`) or change rows, and say which."""
         cells = {self.place(column): cell for column, cell in values.items()}
         wanted = {self.place(column): cell for column, cell in where.items()}
-        if not wanted:
-            if not cells:
-                raise UserError("values 和 where 至少要给一个")
-            self.rows.append([cells.get(place, "") for place in range(len(self.columns))])
-            return "已添加 1 行"
-        found = [row for row in self.rows if all(row[n] == cell for n, cell in wanted.items())]
+        if not (cells or wanted):
+            raise UserError("values 和 where 至少要给一个")
+        rows = [*self.rows] if wanted else [*self.rows, [""] * len(self.columns)]
+        found = (
+            [
+                at
+                for at, row in enumerate(rows)
+                if all(row[n] == cell for n, cell in wanted.items()) and tuple(row) not in spared
+            ]
+            if wanted
+            else [-1]
+        )
         if not found:
             raise UserError("没有符合 where 的行")
-        for row in found:
-            row[:] = [cells.get(place, cell) for place, cell in enumerate(row)] if cells else []
-        self.rows = [row for row in self.rows if row]
-        return f"已{'修改' if cells else '删除'} {len(found)} 行"
+        for at in found:
+            rows[at] = [cells.get(n, cell) for n, cell in enumerate(rows[at])] if cells else []
+        table = replace(self, rows=[row for row in rows if row])
+        table.check()
+        return table, f"已{'添加' if not wanted else '修改' if cells else '删除'} {len(found)} 行"
+
+
+@dataclass
+class TableDraft:
+    """A table as a run first saw it, as the run has it now, and the edits in between."""
+
+    first: Table
+    table: Table
+    edits: list[tuple[Cells, Cells]] = field(default_factory=list)
+
+    def over(self, stored: Table) -> Table:
+        """The edits made again, on all but the rows that were written in the meantime."""
+        if stored == self.first:
+            return self.table
+        spared = {*map(tuple, stored.rows)} - {*map(tuple, self.first.rows)}
+        for values, where in self.edits:
+            with suppress(UserError):
+                stored, _ = stored.updated(values, where, spared)
+        return stored
 
 
 class OwnerTables:
@@ -87,6 +117,17 @@ class OwnerTables:
                 raise self._missing(chat, name)
             yield table
             _put(connection, chat, table)
+
+    @contextmanager
+    def saving(self, chat: Chat, drafts: Mapping[str, TableDraft]) -> Iterator[list[Table]]:
+        """Like `editing`, it gives the tables as they will be. A deleted one stays away."""
+        with self._open() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            stored = filter(None, (_find(connection, chat, name) for name in drafts))
+            tables = [drafts[old.name].over(old) for old in stored if old.name in drafts]
+            for table in tables:
+                _put(connection, chat, table)
+            yield tables
 
     async def put(self, chat: Chat, table: Table) -> None:
         """Add a table, or replace the one of that name."""
@@ -127,7 +168,7 @@ class OwnerTables:
                 connection.execute(SCHEMA)
                 yield connection
         except (sqlite3.Error, OSError) as error:
-            raise UserError(f"表格数据库 {self._path.name} 无法使用：{error}") from error
+            raise StoreError(f"表格数据库 {self._path.name} 无法使用：{error}") from error
 
 
 def _find(connection: sqlite3.Connection, chat: Chat, name: str) -> Table | None:

@@ -1,12 +1,11 @@
 """Where the words in a chat's variables and tables came from, so that forgetting reaches them."""
 
 import hashlib
-import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
@@ -15,11 +14,11 @@ from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.table_queries import NUMBER
 from qunyou.store.database import Database
 from qunyou.store.lines import Reason
-from qunyou.store.sqlite import upsert
-from qunyou.store.tables import chat_values as table
 from qunyou.store.values import Values
 
 VARIABLES, SOURCES = "variables", "story_sources"
+Sources = Mapping[str, list[int]]
+"""By text, the ids of the lines that it came from."""
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -41,23 +40,24 @@ class Story:
         holders = Values(self._database, chat, SOURCES).peek().values()
         return {line for texts in holders for lines in texts.values() for line in lines}
 
-    async def record(
-        self, chat: Chat, holder: str, new: Mapping[str, list[int]], content: Any
+    def record(
+        self, connection: Connection, chat: Chat, holder: str, new: Sources, content: Any
     ) -> None:
         """Note the sources of `new` texts, and drop those of texts no longer in `content`."""
         values, present = Values(self._database, chat, SOURCES), {*map(_digest, texts_in(content))}
-        known = await values.get(holder, {}) | {_digest(text): new[text] for text in new}
-        await values.set(holder, {key: known[key] for key in known.keys() & present})
+        known = values.read(connection).get(holder, {}) | {_digest(text): new[text] for text in new}
+        values.write(connection, {holder: {key: known[key] for key in known.keys() & present}})
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         """The story outlives lines that merely grew old."""
         ids = {line.id for line in going}
         for chat in {line.chat for line in going}:
-            for holder, texts in _read(connection, chat, SOURCES).items():
+            sources = Values(self._database, chat, SOURCES)
+            for holder, texts in sources.read(connection).items():
                 if not (doomed := {key for key in texts if ids.intersection(texts[key])}):
                     continue
                 kept = {key: texts[key] for key in texts.keys() - doomed}
-                _write(connection, chat, SOURCES, {holder: kept})
+                sources.write(connection, {holder: kept})
                 if reason == "retention":
                     continue
                 if holder:
@@ -65,9 +65,9 @@ class Story:
                     with suppress(UserError), self._tables.editing(chat, holder) as found:
                         found.rows = [[_without(c, doomed) for c in row] for row in found.rows]
                 else:
-                    variables = _read(connection, chat, VARIABLES)
-                    connection.execute(table.delete().where(*_place(chat, VARIABLES)))
-                    _write(connection, chat, VARIABLES, _without(variables, doomed))
+                    variables = Values(self._database, chat, VARIABLES)
+                    left = _without(variables.read(connection), doomed)
+                    variables.write(connection, left, replace=True)
 
 
 def _without(value: Any, doomed: Collection[str]) -> Any:
@@ -87,17 +87,3 @@ def _without(value: Any, doomed: Collection[str]) -> Any:
 
 def _digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
-
-
-def _place(chat: Chat, space: str) -> tuple[Any, Any]:
-    return table.c.chat == chat.key, table.c.space == space
-
-
-def _read(connection: Connection, chat: Chat, space: str) -> dict[str, Any]:
-    rows = connection.execute(select(table.c.key, table.c.value).where(*_place(chat, space)))
-    return {key: json.loads(value) for key, value in rows}
-
-
-def _write(connection: Connection, chat: Chat, space: str, values: dict[str, Any]) -> None:
-    place = {"chat": chat.key, "space": space}
-    upsert(connection, table, [place | {"key": k, "value": json.dumps(values[k])} for k in values])

@@ -47,8 +47,9 @@ class Step(NamedTuple):
 class Queries:
     """Read-only queries that share one time limit. Make, use and close it on one worker thread."""
 
-    def __init__(self, tables: OwnerTables, chat: Chat) -> None:
+    def __init__(self, tables: OwnerTables, chat: Chat, drafts: Sequence[Table] = ()) -> None:
         self._tables, self._chat = tables, chat
+        self._drafts = {table.name: table for table in drafts}
         self._uncopied = set(tables.outlines.get(chat.key, ()))
         self._copy = sqlite3.connect(":memory:", isolation_level=None)
         self._copy.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * MAX_CHARS)
@@ -61,7 +62,7 @@ class Queries:
     def select(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         try:
             for name in [name for name in self._uncopied if name.lower() in sql.lower()]:
-                self._load(self._tables.read(self._chat, name))
+                self._load(self._drafts.get(name) or self._tables.read(self._chat, name))
                 self._uncopied.remove(name)
             return self._guarded(sql, values)
         except (sqlite3.Error, OverflowError, ValueError, MemoryError) as error:

@@ -7,13 +7,12 @@ from typing import Any
 from qunyou.agent.context import RunContext
 from qunyou.chat.identity import Chat
 from qunyou.features.lore.hooks import Hooks
-from qunyou.features.lore.owner_tables import Table
+from qunyou.features.lore.owner_tables import TableDraft
 from qunyou.features.lore.scripting.placeholders import shown
 from qunyou.features.lore.scripting.variables import (
     Update,
     steps,
 )
-from qunyou.features.lore.story import texts_in
 from qunyou.features.lore.table_queries import Queries
 from qunyou.llm.parsing import loads
 from qunyou.tools.plugin import Builtins, FunctionPlugin
@@ -23,7 +22,7 @@ def story_functions(hooks: Hooks) -> FunctionPlugin:
     lore, plugin = hooks.lore, Builtins()
 
     def no_variables(chat: Chat) -> str | None:
-        used = any(book.has_variables for book in lore.books_of(chat))
+        used = lore.files.books and any(book.has_variables for book in lore.books_of(chat))
         return None if used else "这个会话的世界书没有用到变量"
 
     def no_tables(chat: Chat) -> str | None:
@@ -40,9 +39,10 @@ def story_functions(hooks: Hooks) -> FunctionPlugin:
     @plugin.function(rare=True, effect="read", where=no_tables)
     async def query_table(ctx: RunContext, sql: str) -> str:
         """用 SQLite 的 SELECT 查询这个会话的表格。"""
+        drafts = [draft.table for draft in hooks.draft(ctx.turn).tables.values()]
 
         def select() -> str:
-            with closing(Queries(lore.tables, ctx.chat)) as queries:
+            with closing(Queries(lore.tables, ctx.chat, drafts)) as queries:
                 return shown(queries.select(sql)) or "没有结果"
 
         return await asyncio.to_thread(select)
@@ -56,13 +56,12 @@ def story_functions(hooks: Hooks) -> FunctionPlugin:
     ) -> str:
         """改表格，参数形如 {列: 值}。只给 values 是加行，只给 where 是删行，都给是修改。"""
         cells, wanted = ({k: shown(v) for k, v in (d or {}).items()} for d in (values, where))
-
-        def edit() -> tuple[Table, list[str], str]:
-            with lore.tables.editing(ctx.chat, table) as found:
-                return found, [*texts_in(found.rows)], found.update(cells, wanted)
-
-        changed, old, report = await asyncio.to_thread(edit)
-        await hooks.record(ctx.turn, changed.name, old, changed.rows)
+        stored = await asyncio.to_thread(lore.tables.read, ctx.chat, table)
+        drafts = hooks.draft(ctx.turn).tables
+        draft = drafts.get(stored.name) or TableDraft(stored, stored)
+        draft.table, report = await asyncio.to_thread(draft.table.updated, cells, wanted)
+        draft.edits.append((cells, wanted))
+        drafts[stored.name] = draft
         return report
 
     return plugin

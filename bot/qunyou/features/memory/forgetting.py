@@ -36,7 +36,7 @@ class Forgetter:
                 drop_notes(connection, about[start : start + CHUNK])
             members.drop_names(connection, chat.key, user_id)
 
-        self._store.bookmarks.gaps.pop(chat, None)  # What was missed may hold their lines.
+        self._store.bookmarks.skip(chat)  # What was missed may hold their lines.
         count = await self._lines(chat, ALWAYS, None if user_id is None else [user_id], reason)
         await self._database.write(erase)
         self._indexer.untidy = True

@@ -36,16 +36,19 @@ class Indexer:
         index.add(connection, "lines", [_of_line(line, digested[line.chat]) for line in kept])
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
+        """The owner's corrections go only with an opt-out, or at the owner's own word."""
         index.remove(connection, [_of_line(line) for line in going])
         self.untidy = True
         if derived := notes.made_from(connection, [line.id for line in going]):
+            origins = {note.id: note.origin for note in notes.get(connection, derived)}
             # A line that asked to be remembered in a story must not be digested after all.
-            asked = {note.id for note in notes.get(connection, derived) if note.origin == "request"}
-            survivors = notes.cited_by(connection, derived - asked).values()
+            digested = [id_ for id_ in derived if origins.get(id_) != "request"]
+            survivors = notes.cited_by(connection, digested).values()
             # What an expired line leaves expires next, and would be paid for once a line.
             if reason != "retention":
                 index.set_waiting(connection, {line for ids in survivors for line in ids}, True)
-            drop_notes(connection, derived)
+            erasing = reason in ("opt-out", "owner")
+            drop_notes(connection, [id_ for id_ in origins if erasing or origins[id_] != "owner"])
             drop_learned(connection, derived)
 
 

@@ -149,9 +149,10 @@ class StickerRows:
         await self._database.write(lambda c: c.execute(statement))
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
-        """A group's sticker goes with the last line that holds it."""
+        """A sticker goes with the last line that holds it, unless the owner has decided on it."""
         if ids := [line.id for line in going if line.media]:
             connection.execute(delete(seen).where(seen.c.line_id.in_(ids)))
             held = exists().where(seen.c.chat == stickers.c.chat, seen.c.ref == stickers.c.ref)
             chats = {line.chat.key for line in going}
-            connection.execute(delete(stickers).where(stickers.c.chat.in_(chats), ~held))
+            pending = delete(stickers).where(stickers.c.state == "pending")
+            connection.execute(pending.where(stickers.c.chat.in_(chats), ~held))

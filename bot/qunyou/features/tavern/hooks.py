@@ -6,6 +6,7 @@ from datetime import datetime
 from qunyou.agent.bubbles import split
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Host
+from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
 from qunyou.agent.turn_setup import presentable
 from qunyou.chat.errors import UserError
@@ -21,16 +22,14 @@ from qunyou.prompt.profile import READ_NOTEBOOK
 from qunyou.prompt.scene import Block, Scene
 from qunyou.tools.plugin import Builtins
 
-VARIABLES = "variables"
-
 
 def enter_runs(bot: Host, lore: Lore) -> None:
     hooks = _Hooks(bot, lore)
     bot.on_forget(forgetting)
     bot.on_prompt(hooks.prepare)
-    bot.on_request(lambda turn: rewrite(turn.persona, turn.scene))
+    bot.on_request(hooks.request)
     bot.on_reply(hooks.outgoing)
-    bot.on_finished(hooks.finished)
+    bot.on_finished(hooks.finished, drafting=("write_persist",))
     bot.on_reset(hooks.reset)
     bot.on_reload(hooks.reload)
     builtins = Builtins()
@@ -63,14 +62,13 @@ class _Hooks:
     async def prepare(self, turn: Turn) -> None:
         persona, scene = turn.persona, turn.scene
         scene.players, scene.roleplay = persona.players, persona.roleplay
-        if persona.reads_variables:
-            scene.variables = self._store.values(turn.chat, VARIABLES).peek() | scene.variables
         if persona.roleplay:
             text = self._bot.config.prompt("roleplay")
             scene.standing.append(Block("角色扮演", "system", text, fixed=True))
         if not persona.agent_mode:
             return
-        if self._may_read(turn) and (overview := self.notebook(turn).overview()):
+        if self._store.values(turn.chat, SPACE).peek() and self._may_read(turn):
+            overview = self.notebook(turn).overview()
             scene.notes.append(Block("persist/", "user", f"（你的笔记）\n{overview}", varies=True))
         if RESULTS in persona.preset.active and scene.history and turn.settings.agent_results_chars:
             start = persona.first_shown(scene.history, {t.line.id for t in turn.triggers})
@@ -81,21 +79,23 @@ class _Hooks:
             )
             turn.trace.saw(shown)
 
+    async def request(self, turn: Turn) -> None:
+        if turn.persona.scripts:
+            await rewrite(turn.persona, turn.scene)
+
     async def outgoing(self, turn: Turn, text: str) -> str:
         """An owner's preset may well ask for thinking aloud; the default never does."""
-        text = await rewrite_output(turn.persona, turn.scene, text)
+        if turn.persona.scripts:
+            text = await rewrite_output(turn.persona, turn.scene, text)
         if turn.persona.roleplay:
             return without_html(without_thinking(text))
         return text if turn.settings.preset == SHIPPED else without_thinking(text)
 
-    async def finished(self, turn: Turn) -> None:
-        scene = turn.scene
-        if SPACE in turn.state:
-            causes = [trigger.line for trigger in turn.triggers] or turn.fresh
-            await self.notebook(turn).commit(line.id for line in causes)
-        changed = scene.changed_variables.items()
-        if new := {name: value for name, value in changed if scene.variables.get(name) != value}:
-            await self._store.values(turn.chat, VARIABLES).update(new)
+    async def finished(self, turn: Turn) -> Save | None:
+        notebook: Notebook | None = turn.state.get(SPACE)
+        if not (notebook and notebook.draft):
+            return None
+        return lambda connection, _: notebook.save(connection, turn.causes)
 
     async def reset(self, chat: Chat) -> str | None:
         """In role-play a reset starts a new story: an empty notebook, and the card's greeting."""

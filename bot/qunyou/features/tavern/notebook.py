@@ -1,7 +1,7 @@
 """`persist/`: a chat's small notebook. A run writes to a draft, which is saved if it succeeds."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypedDict
 
 from sqlalchemy import Connection, delete, select
@@ -30,12 +30,12 @@ class Notebook:
     def __init__(self, values: Values) -> None:
         self._values = values
         self._saved: dict[str, Note] = values.peek()
-        self._draft: dict[str, str] = {}
+        self.draft: dict[str, str] = {}
 
     @property
     def files(self) -> dict[str, str]:
         saved = {name: note["text"] for name, note in self._saved.items()}
-        return {name: text for name, text in sorted((saved | self._draft).items()) if text}
+        return {name: text for name, text in sorted((saved | self.draft).items()) if text}
 
     @property
     def sources(self) -> set[int]:
@@ -63,19 +63,17 @@ class Notebook:
             raise UserError(f"一个文件最多 {MAX_FILE_CHARS} 字，请精简")
         if content.strip() and len({*self.files, name}) > MAX_FILES:
             raise UserError(f"最多 {MAX_FILES} 个文件，请先合并或删除")
-        self._draft[name] = content if content.strip() else ""
+        self.draft[name] = content if content.strip() else ""
 
-    async def commit(self, sources: Iterable[int]) -> None:
+    def save(self, connection: Connection, sources: Sequence[int]) -> None:
         """A file that was forgotten during the run stays forgotten."""
-        if not self._draft:
-            return
-        notes, new = self._values.peek(), list(sources)
-        for name, text in self._draft.items():
+        notes = self._values.read(connection)
+        for name, text in self.draft.items():
             old = notes.pop(name, None)
             if text and (old or name not in self._saved):
-                lines = [*(old["sources"] if old else ()), *new]
+                lines = [*(old["sources"] if old else ()), *sources]
                 notes[name] = Note(text=text, sources=lines[-MAX_SOURCES:])
-        await self._values.update(notes, replace=True)
+        self._values.write(connection, notes, replace=True)
 
 
 def forgetting(connection: Connection, going: Sequence[Line], reason: Reason) -> None:
