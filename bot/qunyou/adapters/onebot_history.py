@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from qunyou.agent.agent import OLDEST_SECONDS
 from qunyou.agent.intake import Incoming
-from qunyou.agent.missed import OLDEST_SECONDS
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError, SendFailedError, Transport

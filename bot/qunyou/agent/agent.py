@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
 from qunyou.agent.asking import build
-from qunyou.agent.chat_state import ChatState
+from qunyou.agent.chat_state import MAX_WAITING, ChatState
 from qunyou.agent.core import Core
-from qunyou.agent.gate import Heard, Verdict, decide
+from qunyou.agent.failures import Notices
+from qunyou.agent.gate import LATE, PRIVATE, Heard, Verdict, decide
 from qunyou.agent.hooks import Notice, side_by_side
-from qunyou.agent.intake import Incoming, Intake
-from qunyou.agent.missed import unanswered
-from qunyou.agent.notices import Notices
+from qunyou.agent.intake import Incoming, Intake, account_of
 from qunyou.agent.quotas import Quotas
 from qunyou.agent.runner import Runner
+from qunyou.agent.silence import NO_CONNECTION
 from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import begin_turn
 from qunyou.agent.worker import Worker
-from qunyou.chat.identity import Chat, Sender
+from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.prompt.scene import Prompt, Stage
@@ -29,6 +29,8 @@ from qunyou.store.runs import Run
 CONTEXT = "context"
 SWEEP_SECONDS = 60
 STOP_SECONDS = 2
+OLDEST_SECONDS = 86400
+"""What was missed longer ago than this is neither fetched nor answered."""
 
 Commands = Callable[[Heard, Sender], bool]
 """Takes a message if it is one of our commands."""
@@ -58,7 +60,7 @@ class Agent:
         """Store what a chat said while an account was away. In private, answer what still waits."""
         owed = list[tuple[Verdict, Trigger]]()
         if not (chat.is_group or self.state(chat).serves(account)):
-            waiting = await unanswered(self._core, chat, account, self.state(chat).reset_at)
+            waiting = await _unanswered(self._core, chat, account, self.state(chat).reset_at)
             owed = [] if self.state(chat).serves(account) else waiting
         for message in messages:
             message.late = True
@@ -198,3 +200,30 @@ class Agent:
         self.quotas.sweep()
         self._core.outbox.sweep()
         await self._core.store.runs.trim(self._core.config.settings.run_retention)
+
+
+async def _unanswered(
+    core: Core, chat: Chat, account: str, reset_at: float
+) -> list[tuple[Verdict, Trigger]]:
+    """The lines at the end of the chat that this account was to answer, and never did."""
+    access = Access.OWNER if chat.id in core.config.owners else Access.MEMBER
+    owed: list[tuple[Verdict, Trigger]] = []
+    for line in reversed(core.store.lines.recent(chat, MAX_WAITING, reset_at)):
+        if account_of(line) not in ("", account):
+            continue
+        if line.bot or line.time < time.time() - OLDEST_SECONDS or not await _waits(core, line):
+            break
+        line.verdict = LATE
+        trigger = Trigger(line, Sender(line.user_id, line.name, access), late=True, account=account)
+        owed.insert(0, (Verdict("run", LATE), trigger))
+    return owed
+
+
+async def _waits(core: Core, line: Line) -> bool:
+    if not line.run_id:
+        return line.verdict.startswith((PRIVATE, LATE, NO_CONNECTION))
+    run = await core.store.runs.get(line.run_id)
+    if not run:
+        return False
+    cut_off = any(NO_CONNECTION in event["label"] for event in run.events)
+    return run.outcome == "cancelled" or (run.outcome == "failed" and cut_off)

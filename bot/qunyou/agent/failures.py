@@ -1,5 +1,7 @@
-"""What a chat and the owner are told when a run fails, and how a refused line is got rid of."""
+"""What a chat and the owner are told when something fails, and how a refused line is got rid of."""
 
+import asyncio
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -8,6 +10,7 @@ from functools import partial
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
+from qunyou.chat.alerts import Alert
 from qunyou.chat.errors import UserError
 from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Text
@@ -20,6 +23,36 @@ NOTICE = "我这会儿有点卡，等一下再叫我吧"
 OUT_FOR_TODAY = "今天的额度用完了，明天再聊吧"
 ALERT = "run"
 SPEAKING: tuple[Role, ...] = ("chat", "think")
+QUIET_SECONDS = 1800
+"""A trouble that comes and goes is told once in this time."""
+
+
+class Notices:
+    """Tells the owner of alerts in private. One waits for a connection as long as it stands."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._told: dict[str, float] = {}
+        self._untold: set[str] = {alert.key for alert in core.alerts.active.values() if alert.tell}
+        core.alerts.listeners.append(self._reported)
+        # After the other listeners, which may withdraw what the new connection has cured.
+        core.accounts.listeners.append(
+            lambda _: asyncio.get_running_loop().call_soon(self._deliver)
+        )
+
+    def _reported(self, alert: Alert) -> None:
+        if alert.tell and time.time() - self._told.get(alert.key, 0) > QUIET_SECONDS:
+            self._untold.add(alert.key)
+            self._deliver()
+
+    def _deliver(self) -> None:
+        core = self._core
+        if not any(map(core.accounts.is_up, core.accounts.connected)):
+            return
+        untold, self._untold = self._untold, set()
+        for alert in filter(None, map(core.alerts.active.get, sorted(untold))):
+            self._told[alert.key] = time.time()
+            core.jobs.start(core.outbox.tell_owners(core.models.scrub(alert.text)))
 
 
 async def report(core: Core, state: ChatState, error: BaseException, *, tell_chat: bool) -> None:

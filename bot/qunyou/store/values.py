@@ -49,31 +49,24 @@ class Values:
         return {key: json.loads(value) for key, value in ALL.rows(connection, **self._where())}
 
     async def update(self, values: dict[str, Any], *, replace: bool = False) -> None:
-        rows = self._rows(values)
-        await self.database.write(lambda c: self._save(c, rows, replace))
+        await self.database.write(lambda c: self.write(c, values, replace=replace))
 
     def write(
         self, connection: Connection, values: dict[str, Any], *, replace: bool = False
     ) -> None:
         """Set several keys in the caller's transaction; with `replace`, the other keys go."""
-        self._save(connection, self._rows(values), replace)
+        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+        if any(len(text) > MAX_VALUE_CHARS for text in texts.values()):
+            raise UserError(f"要保存的值太大，最多 {MAX_VALUE_CHARS} 个字符")
+        if replace:
+            connection.execute(CLEAR, self._where())
+        place = {"chat": self.chat.key, "space": self.space}
+        upsert(connection, table, [place | {"key": key, "value": texts[key]} for key in texts])
 
     def set_later(self, key: str, value: Any) -> None:
         """For a caller that keeps the value in memory, and cannot wait."""
         row = {"chat": self.chat.key, "space": self.space, "key": key, "value": json.dumps(value)}
         self.database.defer(lambda c: upsert(c, table, [row]))
-
-    def _rows(self, values: dict[str, Any]) -> list[dict[str, str]]:
-        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
-        if any(len(text) > MAX_VALUE_CHARS for text in texts.values()):
-            raise UserError(f"要保存的值太大，最多 {MAX_VALUE_CHARS} 个字符")
-        place = {"chat": self.chat.key, "space": self.space}
-        return [place | {"key": key, "value": text} for key, text in texts.items()]
-
-    def _save(self, connection: Connection, rows: list[dict[str, str]], replace: bool) -> None:
-        if replace:
-            connection.execute(CLEAR, self._where())
-        upsert(connection, table, rows)
 
     def _where(self, **more: str) -> dict[str, str]:
         return {"in_chat": self.chat.key, "in_space": self.space, **more}
