@@ -53,10 +53,23 @@ async def test_comments_stay_with_their_entries(web, file, model):
         await web.post("/webui/models/providers/change", provider="test", name="甲", url=model.url)
     await web.post("/webui/models/remove", provider="test", old="old")
     text = file.read_text("utf-8")
-    assert text.startswith("# 开头\ntest:\n  # 中转站\n  url:")
-    assert "  # 快到期\n  - model: chat" in text and text.endswith("\n# 太贵\n# 结尾\n")
+    assert text.startswith(f"# 开头\ntest:\n  url: {model.url}  # 中转站\n")
+    assert text.count("# 结尾") == 1 and text.endswith("\n# 太贵\n# 快到期\n")
     assert (text.count("#b"), text.count("# 正文")) == (1, 1)
     assert saved(file)["test"]["models"] == [{"model": "chat", "note": "# 正文\n"}]
+
+
+async def test_a_save_changes_one_place_and_no_value(web, file, model):
+    write(
+        file,
+        f"test: &a\n  url: {model.url}\n  api_key: '0123'\n  models:  # 甲\n    # 乙\n  - old\n"
+        "  - model: 'on'\n    data: {least: 1.0e-05}\nspare:\n  <<: *a\n",
+    )
+    before = saved(file)
+    await web.post("/webui/models/remove", provider="spare", old="old")
+    assert saved(file)["test"] == before["test"]
+    assert saved(file)["spare"] == before["test"] | {"models": before["test"]["models"][1:]}
+    assert [file.read_text("utf-8").count(note) for note in ("# 甲", "# 乙")] == [1, 1]
 
 
 async def test_a_second_provider_becomes_the_fallback_and_can_be_removed(bot, web, model):

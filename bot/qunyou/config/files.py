@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from charset_normalizer import from_bytes
 
 from qunyou.chat.errors import UserError
 
@@ -45,14 +46,10 @@ YAML_CAUSES = {
 
 def decode(data: bytes, name: str) -> str:
     """Text from UTF-8, UTF-16 or GBK bytes, without a BOM and with `\\n` line ends."""
-    for encoding in (json.detect_encoding(data), "gb18030"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise UserError(f"{name} 不是文本文件，或者编码无法识别，请另存为 UTF-8")
+    found = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0).best()
+    if found is None or "\0" in (text := str(found)):
+        raise UserError(f"{name} 不是文本文件，或者编码无法识别，请另存为 UTF-8")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_bytes(path: Path) -> bytes:
