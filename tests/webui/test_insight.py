@@ -59,7 +59,7 @@ async def test_trying_the_bot_shows_its_steps_live_and_touches_no_real_chat(bot,
     assert len(await bot.lines(group(1))) == 2
 
 
-async def test_a_private_trial_works_with_no_model_at_all(start_bot):
+async def test_a_private_sandbox_chat_works_with_no_model_at_all(start_bot):
     bot = await start_bot(configured=False)
     async with Client(bot.url) as web:
         await web.login()

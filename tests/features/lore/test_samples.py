@@ -18,7 +18,7 @@ def sample(name):
     return json.loads((SAMPLES / "books" / f"{name}.json").read_bytes())
 
 
-async def shelved(rig, name):
+async def add_sample(rig, name):
     await rig.lore.add_book(name, sample(name))
     return [rig.lore.files.get(name)]
 
@@ -27,7 +27,7 @@ async def test_every_book_imports_renders_and_exports(rig):
     for path in (SAMPLES / "books").glob("*.json"):
         data = sample(path.stem)
         assert exported({"entries": exported(data)}) == exported(data) != {}
-        books = await shelved(rig, path.stem)
+        books = await add_sample(rig, path.stem)
         outcome = Outcome(dict.fromkeys(books[0].entries, ""))
         renderer = Renderer(situation(rig, books, "你好"), rig.lore.javascript, rig.lore.tables)
         text = "".join(made.text for made in await renderer.render(outcome, 10**7))
@@ -40,8 +40,8 @@ def test_a_book_taken_over_is_restored():
 
 
 async def test_a_regular_expression_and_a_stage(rig):
-    assert "正则匹配" in await lit(rig, await shelved(rig, "zh-trigger-cases"), "test42")
-    books, texts = await shelved(rig, "zh-oath-ejs"), []
+    assert "正则匹配" in await lit(rig, await add_sample(rig, "zh-trigger-cases"), "test42")
+    books, texts = await add_sample(rig, "zh-oath-ejs"), []
     for stage in ("归乡的休憩", "誓约的抉择"):
         event = {"标题": "被遗忘者的誓约", "阶段": stage}
         await rig.lore.save_variables(GROUP, {"stat_data": {"事件链": event}})

@@ -37,7 +37,7 @@ async def test_batches_are_due_by_size_or_quiet_and_paid_for_once(bot):
     assert len(await tick(bot)) == 3
 
 
-async def test_stories_and_pretend_chats_are_never_digested(bot):
+async def test_stories_and_simulated_chats_are_never_digested(bot):
     bot.set(GROUP, roleplay=True)
     add(bot, *chatter(80))
     add(bot, *chatter(80), chat=Chat("private", "1", "terminal"))
