@@ -18,10 +18,10 @@ from nonebot.drivers.fastapi import Driver
 
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
-from qunyou.adapters.server import listen
 from qunyou.agent.importing import Upload, import_upload
 from qunyou.app import FEATURES, open_runtime
 from qunyou.chat.identity import Chat
+from qunyou.cli.server import listen
 from qunyou.config.environment import Environment
 from qunyou.testing import FakeQQ
 

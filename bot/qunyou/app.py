@@ -1,13 +1,11 @@
 """The one list of features, and the one place where the core is wired together."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from qunyou.agent import speaking
 from qunyou.agent.accounts import Accounts
@@ -20,7 +18,6 @@ from qunyou.agent.router import Router
 from qunyou.agent.runtime import Runtime
 from qunyou.agent.silence import Silence
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.errors import UserError
 from qunyou.chat.jobs import Jobs
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
@@ -105,22 +102,6 @@ async def open_runtime(
         for step in runtime.hooks.reload:
             await step()
         yield runtime
-
-
-@contextlib.contextmanager
-def instance_lock(data: Path) -> Iterator[None]:
-    lock = FileLock(Paths(data).lock, blocking=False)
-    try:
-        data.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise UserError(f"已经有一个群友在使用数据目录 {data}，请先停掉它") from None
-    except OSError as error:
-        raise UserError(f"无法使用数据目录 {data}：{error.strerror}") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _wire(

@@ -19,7 +19,8 @@ from qunyou.adapters import plain
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
 from qunyou.agent.runtime import Runtime
-from qunyou.app import instance_lock, open_runtime
+from qunyou.app import open_runtime
+from qunyou.cli.base import instance_lock
 from qunyou.cli.logfile import logging_to
 from qunyou.cli.welcome import welcome
 from qunyou.config.environment import Environment, is_on, read_variables

@@ -19,9 +19,9 @@ from qunyou.config.current import Config
 from qunyou.config.environment import Environment
 from qunyou.config.paths import Paths
 from qunyou.llm.http import Http
+from qunyou.llm.ledger import Heading, Spending, Spent
 from qunyou.llm.models import Models
 from qunyou.llm.types import Request
-from qunyou.store.spending import Heading, Spending, Spent
 from qunyou.store.store import Store
 from qunyou.testing.model import ScriptedModel
 

@@ -18,8 +18,8 @@ from functools import partial
 from pathlib import Path
 
 from qunyou.chat.line import Line
+from qunyou.llm.ledger import Heading, Spending, Spent
 from qunyou.store.runs import Run
-from qunyou.store.spending import Heading, Spending, Spent
 from qunyou.testing import ScriptedModel
 from tests.browser import Client
 from tests.harness import Bot, configure, group

@@ -12,7 +12,7 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from qunyou.store.spending import Heading, Spending, Spent
+from qunyou.llm.ledger import Heading, Spending, Spent
 from qunyou.store.sqlite import upsert
 from qunyou.store.tables import activity
 from qunyou.testing import ScriptedModel, call, fail, say

@@ -1,4 +1,4 @@
-from qunyou.cli.examination import examine
+from qunyou.cli.doctor import examine
 from qunyou.testing import call, fail
 from tests.harness import KEY, cli, configure, write
 

@@ -5,10 +5,9 @@ import pytest
 
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.chat.insertion import Insertion
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.layout import cacheable
-from qunyou.prompt.scene import Block
+from qunyou.prompt.scene import Block, Insertion
 from tests.prompt.tavern import USUAL, card, persona, preset, profile, scene, script
 
 

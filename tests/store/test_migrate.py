@@ -9,9 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 from qunyou.chat.errors import UserError
+from qunyou.features.backup import prune_snapshots
 from qunyou.store.migrate import migrate
 from qunyou.store.migrations import STEPS
-from qunyou.store.snapshots import prune_snapshots
 from qunyou.store.sqlite import open_engine
 
 LATEST = len(STEPS) + 1

@@ -1,8 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.text.ranking import density, rarity
-from qunyou.text.tokens import holds, query_terms, tokenize
+from qunyou.text.tokens import density, holds, query_terms, rarity, tokenize
 
 
 def test_case_width_and_inflection_do_not_matter():

@@ -9,8 +9,8 @@ from qunyou.chat.identity import Access
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment
 from qunyou.config.paths import Paths
+from qunyou.tools.availability import Scope
 from qunyou.tools.registry import Tools
-from qunyou.tools.scope import Scope
 from tests.harness import group, private
 
 GROUP = Scope(group(100))

@@ -8,7 +8,7 @@ import pytest
 from qunyou import FunctionPlugin
 from qunyou.chat.errors import UserError
 from qunyou.testing import call
-from qunyou.tools.scope import Scope
+from qunyou.tools.availability import Scope
 from qunyou_webui import switches
 from tests.harness import OWNER, group, write
 from tests.prompt.tavern import as_bytes, profile

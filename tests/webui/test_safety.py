@@ -12,8 +12,8 @@ async def test_blocked_words_are_saved_tried_and_their_hits_listed(bot, web, mod
 
     await web.post("/webui/safety/words", blocked_words="赌博，代刷\r\n/加\\d{5,11}/")
     assert bot.runtime.config.settings.blocked_words == ("赌博", "代刷", r"/加\d{5,11}/")
-    assert "会被拦下" in (await web.get("/webui/safety/words", trial="加123456")).text
-    assert "可以发出" in (await web.get("/webui/safety/words", trial="加123")).text
+    assert "会被拦下" in (await web.get("/webui/safety/words", sample="加123456")).text
+    assert "可以发出" in (await web.get("/webui/safety/words", sample="加123")).text
 
     model.queue(call("send_message", content="来 代 刷"))
     assert await bot.ask("说句话", group=777001) == []
@@ -63,7 +63,7 @@ async def test_a_blocked_member_is_named_and_can_be_let_off(bot, web):
 
 async def test_symbols_count_only_in_an_entry_with_few_letters(bot, web):
     async def verdict(text):
-        return (await web.get("/webui/safety/words", trial=text)).text
+        return (await web.get("/webui/safety/words", sample=text)).text
 
     for entry, held, free in [
         ("C++", "学 ｃ + +", "nice"),

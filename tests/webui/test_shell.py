@@ -3,7 +3,7 @@ import socket
 
 from playwright.async_api import expect
 
-from qunyou.adapters.server import listen
+from qunyou.cli.server import listen
 from qunyou_webui.filters import ago, number, size, yuan
 from run import STAMP
 

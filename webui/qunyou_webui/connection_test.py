@@ -16,7 +16,7 @@ from qunyou.llm.wire import exchange
 from qunyou_webui.provider_editing import wrong
 
 LIST_SECONDS = 10
-TRIAL_SECONDS = 60
+ANSWER_SECONDS = 60
 MAX_LISTED = 2000
 NOT_CHAT = re.compile("embed|bge-|rerank|tts|asr|whisper|voice|image", re.IGNORECASE)
 TOOL = {
@@ -29,7 +29,7 @@ TOOL = {
 }
 
 
-class Trial(NamedTuple):
+class ModelCheck(NamedTuple):
     text: str
     tools: str = "auto"
     """How it calls tools: `auto`, `text`, or "" if it did not."""
@@ -57,23 +57,23 @@ async def list_models(core: Core, url: str, keys: list[str]) -> list[str]:
     return sorted(names, key=lambda name: (bool(NOT_CHAT.search(name)), name.lower()))[:MAX_LISTED]
 
 
-async def try_model(core: Core, model: Model) -> Trial:
-    """Raises `UserError` if it does not answer. A trial raises no alerts, but is in the ledger."""
+async def try_model(core: Core, model: Model) -> ModelCheck:
+    """Raises `UserError` if it does not answer. A check raises no alerts, but is in the ledger."""
     alerts = Alerts()
-    trial = await _try(core, model, alerts)
-    lines = [trial.text, *(alert.text for alert in alerts.active.values())]
-    return Trial("\n".join(lines), trial.tools, bool(trial.tools) and not alerts.active)
+    result = await _try(core, model, alerts)
+    lines = [result.text, *(alert.text for alert in alerts.active.values())]
+    return ModelCheck("\n".join(lines), result.tools, bool(result.tools) and not alerts.active)
 
 
-async def _try(core: Core, model: Model, alerts: Alerts) -> Trial:
+async def _try(core: Core, model: Model, alerts: Alerts) -> ModelCheck:
     started = time.monotonic()
     client = core.models.client(model, alerts)
     try:
         if "embedding" in model.types:
             (vector,) = await client.embed(Request("embedding", "测试", ()), ["你好"], LIST_SECONDS)
-            return Trial(f"向量正常（{len(vector)} 维，{time.monotonic() - started:.1f} 秒）")
+            return ModelCheck(f"向量正常（{len(vector)} 维，{time.monotonic() - started:.1f} 秒）")
         hello = Request("chat", "测试", [{"role": "user", "content": "请只回答两个字：你好"}])
-        answer = await client.ask(hello, TRIAL_SECONDS, retry=False)
+        answer = await client.ask(hello, ANSWER_SECONDS, retry=False)
     except TryError as error:
         endpoint = "embeddings" if "embedding" in model.types else "chat/completions"
         cause = core.models.scrub(error.explain(model.keys))
@@ -82,11 +82,13 @@ async def _try(core: Core, model: Model, alerts: Alerts) -> Trial:
         raise UserError("连上了，但模型什么也没说。它可能不是对话模型，请换一个")
     chats = f"对话正常（{time.monotonic() - started:.1f} 秒）"
     if not model.chats:
-        return Trial(chats)
+        return ModelCheck(chats)
     if tools := await _tool_style(core, model):
         how = "正常" if tools == "auto" else "可以用文字协议"
-        return Trial(f"{chats}，工具调用{how}", tools)
-    return Trial(f"{chats}，但它没有调用工具：能聊天，查不了记忆，也用不了功能，建议换一个", "")
+        return ModelCheck(f"{chats}，工具调用{how}", tools)
+    return ModelCheck(
+        f"{chats}，但它没有调用工具：能聊天，查不了记忆，也用不了功能，建议换一个", ""
+    )
 
 
 async def _tool_style(core: Core, model: Model) -> str:
@@ -96,7 +98,7 @@ async def _tool_style(core: Core, model: Model) -> str:
         entry = model.entry.model_copy(update={"tool_calls": style})
         client = core.models.client(replace(model, entry=entry), Alerts())
         try:
-            answer = await client.ask(request, TRIAL_SECONDS)
+            answer = await client.ask(request, ANSWER_SECONDS)
         except TryError as error:
             if error.status not in (400, 404, 422, 500) or style == "text":
                 cause = core.models.scrub(error.explain(model.keys))

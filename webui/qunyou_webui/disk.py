@@ -1,10 +1,10 @@
 """How much of the disk the data folder takes."""
 
 import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 from qunyou.config.paths import Paths
-from qunyou.store.snapshots import size_of
 
 LOW_BYTES = 500 << 20
 
@@ -33,3 +33,13 @@ def disk_use(paths: Paths) -> DiskUse:
             kind = {paths.logs: "日志", paths.backups: "备份"}.get(entry, "设置和素材")
         kinds[kind] += size_of(entry)
     return DiskUse(kinds, shutil.disk_usage(paths.data).free)
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file or under a folder; what vanishes meanwhile counts for nothing."""
+    try:
+        if path.is_dir() and not path.is_symlink():
+            return sum(map(size_of, path.iterdir()))
+        return path.lstat().st_size
+    except OSError:
+        return 0

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from qunyou.agent.core import Core
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
-from qunyou.llm.tokens import estimate_tokens
+from qunyou.llm.ledger import estimate_tokens
 from qunyou.tools import offer
 from qunyou.tools.availability import CORE_FUNCTIONS, Availability
 from qunyou.tools.catalog import Source
-from qunyou.tools.lists import amend
-from qunyou.tools.plugin import Bundle, Function
+from qunyou.tools.plugin import Bundle, Function, Skill
 from qunyou.tools.registry import Tools
-from qunyou.tools.schema import explain
-from qunyou.tools.skill import Skill
+from qunyou.tools.signature import explain
 
 PLUGIN_OFF = "插件已关闭，成员开关不生效"
 CORE = "核心功能不能关闭"
@@ -175,7 +173,7 @@ def _skill(tools: Tools, name: str) -> Skill:
 
 
 def _set_listed(tools: Tools, key: str, spellings: list[str], present: bool) -> None:
-    amend(tools.config, add={key: spellings[:1] if present else []}, remove={key: spellings})
+    tools.config.amend(add={key: spellings[:1] if present else []}, remove={key: spellings})
 
 
 def _function_row(rule: Availability, function: Function) -> FunctionRow:

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from typing import Any, Literal
+
+from sqlalchemy import func, select
 
 from qunyou.agent.core import Core
 from qunyou.chat.identity import Chat
-from qunyou.store.activity import count_lines
-from qunyou.store.spending import Grouping, Spent
+from qunyou.llm.ledger import Grouping, Spent
+from qunyou.store.database import Database
+from qunyou.store.tables import activity
 
 
 @dataclass
@@ -38,3 +42,18 @@ async def usage(core: Core, by: Grouping, days: int, chat: Chat | None = None) -
                 day.heard += heard
                 day.said += said
     return list(tallies.values())
+
+
+async def count_lines(
+    database: Database, by: Literal["hour", "chat"], since: float, chat: Chat | None = None
+) -> dict[Any, tuple[int, int]]:
+    """(heard, said), by hours since the epoch or by chat key."""
+    query = (
+        select(activity.c[by], func.sum(activity.c.heard), func.sum(activity.c.said))
+        .where(activity.c.hour >= -(-since // 3600))
+        .group_by(activity.c[by])
+    )
+    if chat:
+        query = query.where(activity.c.chat == chat.key)
+    rows = await database.read(lambda connection: connection.execute(query).all())
+    return {key: (heard, said) for key, heard, said in rows}

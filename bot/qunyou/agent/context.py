@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from qunyou.agent import speech
 from qunyou.agent.core import Core
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.context import Storage
 from qunyou.chat.identity import Chat, Sender
 from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Part, as_text
+from qunyou.tools.plugin import Storage
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from qunyou.config.settings import Settings
 from qunyou.llm.types import Message
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
-from qunyou.tools.scope import Scope
+from qunyou.tools.availability import Scope
 
 MAX_REDOS = 2
 

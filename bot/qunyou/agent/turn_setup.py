@@ -14,7 +14,7 @@ from qunyou.chat.outgoing import Transport
 from qunyou.config.blocked import blocked_word
 from qunyou.config.settings import Settings
 from qunyou.prompt.scene import Block, Scene
-from qunyou.tools.scope import Scope
+from qunyou.tools.availability import Scope
 
 HISTORY_GROWTH = 2
 RESUMED = "你刚才答到一半被打断了。已经发出的话不要重复，只补上没答完的。已经执行过的功能：{}。"

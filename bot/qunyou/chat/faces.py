@@ -21,25 +21,3 @@ FACES = {
     for first, *names in map(str.split, _RUNS.strip().replace("|", "\n").splitlines())
     for number, name in enumerate(names, int(first))
 }
-SYNONYMS = {
-    "狗头": "doge",
-    "滑稽": "斜眼笑",
-    "开心": "呲牙",
-    "高兴": "呲牙",
-    "大笑": "呲牙",
-    "哈哈": "笑哭",
-    "哭": "大哭",
-    "伤心": "难过",
-    "无语": "擦汗",
-    "加油": "奋斗",
-    "抱抱": "拥抱",
-    "谢谢": "抱拳",
-    "晚安": "月亮",
-    "思考": "托腮",
-    "好的": "OK",
-}
-_IDS = {name.casefold(): number for number, name in FACES.items()}
-
-
-def face_id(name: str) -> int | None:
-    return _IDS.get(SYNONYMS.get(name, name).casefold())

@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import pkgutil
 import sys
 from functools import partial
 
@@ -14,6 +13,8 @@ from qunyou.cli.base import with_service
 
 
 def main() -> None:
+    from qunyou.cli import doctor, importing, password, run
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -24,9 +25,8 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
-        if register := getattr(importlib.import_module(module.name), "register", None):
-            register(app)
+    for module in (doctor, importing, password, run):
+        module.register(app)
     for feature in FEATURES:
         if feature.cli:
             importlib.import_module(feature.cli).register(app, partial(with_service, feature))

@@ -1,13 +1,18 @@
 """Opening the bot for a command. A `UserError` ends any command with its message and status 1."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
+
+from filelock import FileLock, Timeout
 
 from qunyou.agent.feature import Feature
 from qunyou.agent.runtime import Runtime
 from qunyou.app import open_runtime
+from qunyou.chat.errors import UserError
+from qunyou.config.paths import Paths
 
 T = TypeVar("T")
 
@@ -24,3 +29,19 @@ def with_runtime(data: Path, work: Callable[[Runtime], Awaitable[T]], *, one_off
 
 def with_service(feature: Feature[T], data: Path, work: Callable[[T], Awaitable[None]]) -> None:
     with_runtime(data, lambda runtime: work(runtime.service(feature)))
+
+
+@contextlib.contextmanager
+def instance_lock(data: Path) -> Iterator[None]:
+    lock = FileLock(Paths(data).lock, blocking=False)
+    try:
+        data.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"已经有一个群友在使用数据目录 {data}，请先停掉它") from None
+    except OSError as error:
+        raise UserError(f"无法使用数据目录 {data}：{error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,19 +1,15 @@
 """`qunyou import`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from qunyou.agent.importing import Upload, import_upload
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.cli.base import with_runtime
 from qunyou.config.options import DATA, Data
-
-if TYPE_CHECKING:
-    from qunyou.agent.runtime import Runtime
 
 
 def register(app: typer.Typer) -> None:

@@ -6,16 +6,17 @@ import sys
 import typer
 
 from qunyou.chat.errors import UserError
+from qunyou.config.current import Config
+from qunyou.config.environment import Environment, read_variables
+from qunyou.config.files import decode
 from qunyou.config.options import DATA, Data
+from qunyou.config.paths import Paths
 
 
 def register(app: typer.Typer) -> None:
     @app.command()
     def password(data: Data = DATA) -> None:
         """重设控制台的密码；留空就随机生成一个。机器人不用停。"""
-        from qunyou.config.current import Config
-        from qunyou.config.environment import Environment, read_variables
-        from qunyou.config.paths import Paths
         from qunyou_webui.password import random_password, set_password
 
         config = Config(Paths(data), Environment.of(read_variables()))
@@ -30,8 +31,6 @@ def register(app: typer.Typer) -> None:
 
 def _ask() -> str:
     if not sys.stdin.isatty():
-        from qunyou.config.files import decode
-
         return decode(sys.stdin.buffer.read(), "输入").strip().partition("\n")[0]
     typed = getpass.getpass("新密码（输入时不显示；直接回车就随机生成）：").strip()
     if typed and typed != getpass.getpass("再输一遍：").strip():

@@ -1,18 +1,20 @@
 """`qunyou run` and `qunyou chat`."""
 
-from __future__ import annotations
-
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from qunyou.cli.base import with_runtime
+from qunyou.agent.runtime import Runtime
+from qunyou.cli.base import instance_lock, with_runtime
+from qunyou.cli.logfile import logging_to
+from qunyou.cli.terminal import converse
+from qunyou.cli.welcome import welcome
+from qunyou.config.environment import is_on, read_variables, split_list
 from qunyou.config.options import DATA, Data
-
-if TYPE_CHECKING:
-    from qunyou.agent.runtime import Runtime
+from qunyou.config.paths import Paths
+from qunyou.config.providers import read_providers
 
 
 def register(app: typer.Typer) -> None:
@@ -29,11 +31,7 @@ def run(
     data: Data = DATA,
 ) -> None:
     """启动机器人和 WebUI。"""
-    from qunyou.adapters.server import listen, serve
-    from qunyou.app import instance_lock
-    from qunyou.cli.logfile import logging_to
-    from qunyou.cli.welcome import welcome
-    from qunyou.config.environment import is_on, read_variables, split_list
+    from qunyou.cli.server import listen, serve  # No other command needs NoneBot.
 
     _check_providers(data)
     variables = read_variables()
@@ -55,7 +53,6 @@ def run(
 
 def chat(data: Data = DATA) -> None:
     """在终端里和同一个智能体聊天，也可以用管道输入。"""
-    from qunyou.adapters.terminal import converse
 
     _check_providers(data)
     with_runtime(data, converse, one_off=False)
@@ -63,7 +60,5 @@ def chat(data: Data = DATA) -> None:
 
 def _check_providers(data: Path) -> None:
     """Other commands, the doctor above all, work with a file that does not parse."""
-    from qunyou.config.paths import Paths
-    from qunyou.config.providers import read_providers
 
     read_providers(Paths(data).providers)

@@ -1,7 +1,7 @@
 """The configuration in force, and the two ways to change it: reload and edit."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -12,12 +12,13 @@ from qunyou.config.environment import Environment
 from qunyou.config.files import parse_json, read_optional, read_text, write_json
 from qunyou.config.paths import Paths, resource
 from qunyou.config.secrets import Secrets
-from qunyou.config.section import misspelt, validate
+from qunyou.config.section import misspelt, split_words, validate
 from qunyou.config.settings import Settings
 
 DEFAULT_NAME = "群友"
 Raw = dict[str, Any]
 S = TypeVar("S", bound=Settings, default=Settings, covariant=True)
+Names = Mapping[str, Sequence[str]]
 
 
 class Config(Generic[S]):
@@ -86,6 +87,22 @@ class Config(Generic[S]):
                 key = next((key for key in chats if Chat.parse(key) == chat), chat.key)
                 raw = chats[key] = chats.get(key) or {}
             _merge(raw, values)
+
+        self.edit(change)
+
+    def amend(self, *, add: Names | None = None, remove: Names | None = None) -> None:
+        """Change lists of names. Only the given names are touched, so no hand edit is lost."""
+        adding, removing = add or {}, remove or {}
+
+        def change(raw: Raw) -> None:
+            for key in {**adding, **removing}:
+                gone = {name.lower() for name in (*adding.get(key, ()), *removing.get(key, ()))}
+                kept = [
+                    name
+                    for name in split_words(raw.get(key) or [])
+                    if str(name).lower() not in gone
+                ]
+                raw[key] = [*kept, *adding.get(key, ())]
 
         self.edit(change)
 

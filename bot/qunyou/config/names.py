@@ -8,6 +8,9 @@ from qunyou.chat.errors import UserError
 MAX_NAME = 64
 FORBIDDEN = '\\/:*?"<>|'
 RESERVED = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.I)
+MAX_STEM = 60
+DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.I)
+"""Narrower than `RESERVED`, and it stays so: stored files were named by it."""
 
 
 def check_name(name: str, what: str = "名称", limit: int = MAX_NAME) -> None:
@@ -26,3 +29,15 @@ def check_name(name: str, what: str = "名称", limit: int = MAX_NAME) -> None:
     for broken, rule in rules:
         if broken:
             raise UserError(f"{what}{rule}")
+
+
+def stem(name: str, limit: int, also: str) -> str:
+    """With `_` for what a file's name cannot hold, and for the character class `also`."""
+    return re.sub(rf"[{re.escape(FORBIDDEN)}\x00-\x1f{also}]", "_", name)[:limit].strip(" .")
+
+
+def safe_name(name: str) -> str:
+    """A name that is a file's stem on every system."""
+    if not (plain := stem(name, MAX_STEM, r"\ud800-\udfff")):
+        raise UserError("名称不能为空")
+    return DEVICE.sub(r"\1_", plain)

@@ -31,6 +31,8 @@ EXPECTED = {
     "model": "应该是 {…} 这样的对象",
     "missing": "不能缺少",
 }
+OWN_PAGE: dict[str, Any] = {"own_page": True}
+"""Marks a setting that the general settings page leaves to another."""
 BOUNDS = {"ge": "不能小于", "gt": "必须大于", "le": "不能大于", "max_length": "长度不能超过"}
 
 

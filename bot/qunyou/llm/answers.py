@@ -1,17 +1,20 @@
 """A provider's completion, made safe to act on and to replay."""
 
+import base64
+import math
 import re
 import secrets
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from qunyou.config.providers import Model
 from qunyou.llm.decoding import decode, said_by, text_of, words
+from qunyou.llm.dialect import AUTHOR
 from qunyou.llm.failures import TryError, failure, scrub
-from qunyou.llm.messages import AUTHOR
+from qunyou.llm.ledger import estimate_tokens
 from qunyou.llm.parsing import dumps, json_object, loads
 from qunyou.llm.schemas import wire_name
-from qunyou.llm.tokens import estimate_tokens
 from qunyou.llm.types import Answer, Call, Message, Request, Usage
 from qunyou.llm.wire import Json, first_choice
 from qunyou.llm.written import MAX_CALLS, calls_of, functions_of
@@ -147,3 +150,21 @@ def _count(value: Any) -> int:
         return value if value and 0 < value < 10**8 else 0
     found = re.fullmatch(r"([0-9]{1,8})(?:\.0)?", str(value))
     return int(found[1]) if found else 0
+
+
+def read_vectors(data: Any, count: int) -> list[list[float]]:
+    """Embeddings as hosts return them: lists or base64, in any order."""
+    try:
+        ordered = sorted(data, key=lambda item: item.get("index") or 0)
+        vectors = [_vector(item["embedding"]) for item in ordered]
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        raise TryError("返回的不是向量，请确认这是一个向量模型") from None
+    if len(vectors) != count or not all(v and math.isfinite(sum(v)) for v in vectors):
+        raise TryError("返回的向量缺了几条，或者含有无效的数")
+    return vectors
+
+
+def _vector(value: Any) -> list[float]:
+    if isinstance(value, str):
+        return array("f", base64.b64decode(value)).tolist()
+    return array("d", value).tolist()

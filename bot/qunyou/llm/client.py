@@ -12,13 +12,12 @@ from typing import TypeVar
 from qunyou.chat.alerts import Alerts
 from qunyou.config.current import Config
 from qunyou.config.providers import Model, is_local
-from qunyou.llm.answers import read_answer, read_usage
+from qunyou.llm.answers import read_answer, read_usage, read_vectors
 from qunyou.llm.dialect import CAP_TOKENS, CAPS, LONG_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
 from qunyou.llm.types import Answer, Request
-from qunyou.llm.vectors import read_vectors
 from qunyou.llm.wire import Json, exchange, first_choice
 
 T = TypeVar("T")

@@ -7,12 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from qunyou.chat.errors import UserError
-from qunyou.chat.insertion import Insertion, Position, Role
 from qunyou.prompt.layout import Injection, as_messages, attach, inject, lead_with_system
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import NO_AGENT_POSITION, Persona
 from qunyou.prompt.preset import AGENT, HISTORY, KEYED_LORE, RESULTS, Slot
-from qunyou.prompt.scene import Block, Prompt, Scene, Stage
+from qunyou.prompt.scene import Block, Insertion, Position, Prompt, Role, Scene, Stage
 from qunyou.prompt.transcript import transcribe
 
 IN_HISTORY, ATTACHED = 1, 2

@@ -5,8 +5,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from qunyou.config.section import validate
-from qunyou.prompt.document import AnyRole, Document, fold
-from qunyou.prompt.extensions import Extensions
+from qunyou.prompt.document import AnyRole, Document, Extensions, fold
 
 OLDER_NAMES = {
     "char_name": "name",

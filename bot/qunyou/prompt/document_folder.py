@@ -7,19 +7,11 @@ from typing import Any, Generic, TypeVar
 
 from qunyou.chat.errors import UserError
 from qunyou.config.files import parse_json, read_bytes, read_text, write_file, write_json
+from qunyou.config.names import safe_name
 from qunyou.config.paths import resource
 from qunyou.prompt.document import Document
 
-MAX_NAME_CHARS = 60
 D = TypeVar("D", bound=Document)
-
-
-def safe_name(name: str) -> str:
-    """A name that is a file's stem on every system."""
-    plain = re.sub(r'[\\/:*?"<>|\x00-\x1f\ud800-\udfff]', "_", name)[:MAX_NAME_CHARS].strip(" .")
-    if not plain:
-        raise UserError("名称不能为空")
-    return re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", plain)
 
 
 class DocumentFolder(Generic[D]):

@@ -8,17 +8,17 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.chat.line import Line
 from qunyou.config.current import Config
-from qunyou.config.personas import SHIPPED, PersonaRules
+from qunyou.config.settings import SHIPPED, PersonaRules
 from qunyou.prompt.card import Card
+from qunyou.prompt.document import Script
 from qunyou.prompt.document_folder import D, DocumentFolder
-from qunyou.prompt.extensions import Script
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.preset import AGENT, HISTORY, Preset
 from qunyou.prompt.profile import Profile
 from qunyou.prompt.scene import Block, Scene, Stage
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.store import Store
-from qunyou.tools.scope import Narrowing
+from qunyou.tools.availability import Narrowing
 
 PLAYERS = "players"
 NO_AGENT_POSITION = (

@@ -7,10 +7,8 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from qunyou.chat.errors import UserError
 from qunyou.config.section import validate
-from qunyou.prompt.document import AnyRole, Document
-from qunyou.prompt.extensions import Extensions
+from qunyou.prompt.document import AnyRole, Document, Extensions
 from qunyou.prompt.scene import Stage
 
 LIVE_ORDER = "100001"
@@ -36,7 +34,6 @@ MARKERS = {
     "personaDescription": "玩家设定",
     "agentTask": "Agent Task",
 }
-NEEDED = tuple(MARKERS)[: tuple(MARKERS).index(HISTORY) + 1]
 NEUTRAL = {
     "temperature": None,
     "top_p": 1,
@@ -160,44 +157,6 @@ class Preset(Document):
         if stage != "planner" and (limit := self.openai_max_tokens or 0) > 0:
             chosen["max_tokens"] = min(limit, MAX_REPLY_TOKENS)
         return chosen
-
-    def arranged(self, rows: list[tuple[Slot, bool]]) -> Self:
-        """This preset with `rows` as its live list. Unlisted prompts stay in the pool."""
-        pool = {slot.identifier: slot for slot in (*self.prompts, *(slot for slot, _ in rows))}
-        order = [Switch(identifier=slot.identifier, enabled=on) for slot, on in rows]
-        changes = {"prompts": list(pool.values()), "prompt_order": [Order(order=tuple(order))]}
-        return self.edited(changes)
-
-    def reordered(self, keys: list[str]) -> Self:
-        rows = {slot.identifier: (slot, on) for slot, on in self.rows}
-        if sorted(keys) != sorted(rows):
-            raise UserError("预设在别处被改过了，请刷新页面再排序")
-        return self.arranged([rows[key] for key in keys])
-
-    def having(self, slot: Slot, on: bool | None = None) -> Self:
-        """Replace or switch a prompt. A new one goes before the history."""
-        rows, keys = list(self.rows), [slot.identifier for slot, _ in self.rows]
-        if slot.identifier in keys:
-            place = keys.index(slot.identifier)
-            rows[place] = slot, rows[place][1] if on is None else on
-        else:
-            rows.insert(keys.index(HISTORY) if HISTORY in keys else len(keys), (slot, True))
-        return self.arranged(rows)
-
-    def without(self, key: str) -> Self:
-        kept = self.edited({"prompts": [slot for slot in self.prompts if slot.identifier != key]})
-        return kept.arranged([row for row in self.rows if row[0].identifier != key])
-
-    def completed(self) -> tuple[Self, list[str]]:
-        """This preset with the positions that it lacks, and their labels."""
-        rows = list(self.rows)
-        listed = {slot.identifier for slot, _ in rows}
-        missing = [key for key in (HISTORY, *NEEDED[:-1]) if key not in listed]
-        for key in missing:
-            places = {slot.identifier: place for place, (slot, _) in enumerate(rows)}
-            place = places.get("main", 0) if key == AGENT else places.get(HISTORY, len(rows))
-            rows.insert(place, (marker(key), True))
-        return self.arranged(rows), [MARKERS[key] for key in missing]
 
 
 def marker(identifier: str) -> Slot:

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from qunyou.config.section import Words, validate
 from qunyou.prompt.document import Document
-from qunyou.tools.scope import Narrowing
+from qunyou.tools.availability import Narrowing
 
 KIND = "tauritavern.agentProfile"
 READ_NOTEBOOK, WRITE_NOTEBOOK = "read_persist", "write_persist"

@@ -6,11 +6,35 @@ from datetime import datetime
 from typing import Any, Literal
 
 from qunyou.chat.identity import Chat
-from qunyou.chat.insertion import Insertion, Role
 from qunyou.chat.line import Line
 from qunyou.llm.types import Message
 
+Role = Literal["system", "user", "assistant"]
+Position = Literal[
+    "before_char",
+    "after_char",
+    "before_examples",
+    "after_examples",
+    "before_note",
+    "after_note",
+    "depth",
+    "outlet",
+]
 Stage = Literal["planner", "replyer", "plain"]
+
+
+@dataclass(frozen=True)
+class Insertion:
+    """Rendered text and where its book wants it. Nothing in `text` is expanded again."""
+
+    label: str
+    text: str
+    position: Position = "before_char"
+    depth: int = 0
+    role: Role = "system"
+    outlet: str = ""
+    constant: bool = False
+    """The same on every turn, so it may stand in the cached prefix."""
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
-"""Text as search terms: characters and their pairs for Chinese, stems for other words."""
+"""Text as search terms, and BM25's two factors for weighing them."""
 
+import math
 import re
 import unicodedata
 from functools import lru_cache
@@ -25,6 +26,8 @@ FUNCTION_WORDS = frozenset(
 )
 CHARACTER_WEIGHT = 0.4
 FUNCTION_WEIGHT = 0.3
+SATURATION = 1.2
+LENGTH_PENALTY = 0.5
 
 
 def fold(text: str) -> str:
@@ -41,7 +44,7 @@ def holds(text: str, word: str) -> bool:
 
 
 def tokenize(text: str) -> list[str]:
-    """Every term of a text, repeats included."""
+    """Characters and their pairs for Chinese, stems for other words; repeats included."""
     terms: list[str] = []
     for run, word in RUNS.findall(fold(text)):
         if run:
@@ -78,3 +81,14 @@ def _stem(word: str) -> str:
 
     # A stemmer keeps state, and several threads come here.
     return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+def rarity(matching: float, total: int) -> float:
+    """How much it says that a text has a term which `matching` of `total` texts have."""
+    return math.log(1 + (max(total - matching, 0) + 0.5) / (matching + 0.5))
+
+
+def density(count: int, length: int, mean_length: float) -> float:
+    """1 for a single occurrence in a text of ordinary length."""
+    norm = 1 - LENGTH_PENALTY + LENGTH_PENALTY * length / (mean_length or 1)
+    return count * (SATURATION + 1) / (count + SATURATION * norm)

@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from qunyou.chat.identity import Access
+from qunyou.chat.identity import Access, Chat
 from qunyou.config.current import Config
 from qunyou.config.settings import Settings
 from qunyou.tools.catalog import Catalog
-from qunyou.tools.plugin import Function, Reason
-from qunyou.tools.scope import Narrowing, Scope
-from qunyou.tools.skill import Skill
+from qunyou.tools.plugin import Function, Reason, Skill
 
 log = logging.getLogger(__name__)
 CALL = "call"
@@ -25,6 +24,27 @@ FORMER_NAMES = {
     "remember": ("memory_change",),
 }
 """What some versions of ATRI wrote into `function_calling_disable`."""
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """A Profile's limits. They narrow the owner's switches and never touch the core functions."""
+
+    denied: frozenset[str] = frozenset()
+    allowed: frozenset[str] | None = None
+    visible_skills: frozenset[str] | None = None
+    denied_skills: frozenset[str] = frozenset()
+    read_chars_per_call: int | None = None
+    read_chars_per_run: int | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The facts about a chat that decide what is offered in it."""
+
+    chat: Chat
+    onebot: bool = True
+    narrowing: Narrowing = field(default_factory=Narrowing)
 
 
 class Availability:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from qunyou.chat.errors import UserError
-from qunyou.tools.plugin import Bundle, Function
-from qunyou.tools.skill import Skill
+from qunyou.tools.plugin import Bundle, Function, Skill
 
 STANDING = (
     "send_message",

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from qunyou.chat.context import Context
 from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError
 from qunyou.llm.types import ModelError
-from qunyou.tools.plugin import Effect, Function
+from qunyou.tools.plugin import Context, Effect, Function
 from qunyou.tools.threads import in_thread
 
 log = logging.getLogger(__name__)

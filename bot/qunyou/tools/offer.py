@@ -5,9 +5,8 @@ from typing import Any
 
 from qunyou.llm.written import Dispatcher
 from qunyou.tools.availability import CALL
-from qunyou.tools.plugin import Function
-from qunyou.tools.schema import brief
-from qunyou.tools.skill import Skill, first_line
+from qunyou.tools.plugin import Function, Skill, first_line
+from qunyou.tools.signature import brief
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Declaring functions and skills. `FunctionPlugin` is public API."""
+"""Declaring functions and skills. `FunctionPlugin` and `Context` are public API."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, get_args
 
-from qunyou.chat.identity import Access, Chat
-from qunyou.tools.skill import Skill, first_line
+from qunyou.chat.identity import Access, Chat, Sender
 
 if TYPE_CHECKING:
     from qunyou.config.settings import Settings
     from qunyou.tools.signature import Signature
 
+Kind = Literal["内置", "用户", "内置（已修改）", "插件提供"]
 Level = Literal["member", "admin", "owner"]
 Effect = Literal["read", "write", "speak"]
 Reason = Callable[["Settings"], str | None]
@@ -22,6 +23,64 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 """What every provider accepts."""
+
+
+class Storage(Protocol):
+    """JSON values that belong to one plugin in one chat, and survive restarts."""
+
+    async def get(self, key: str, default: Any = None) -> Any: ...
+
+    async def set(self, key: str, value: Any) -> None: ...
+
+    async def delete(self, key: str) -> None: ...
+
+    async def items(self) -> dict[str, Any]: ...
+
+
+class Context(Protocol):
+    """What a plugin's function is given."""
+
+    @property
+    def chat(self) -> Chat:
+        """The chat in which the function was called."""
+
+    @property
+    def sender(self) -> Sender:
+        """The person for whom it was called."""
+
+    @property
+    def storage(self) -> Storage: ...
+
+    async def send(self, text: str) -> None:
+        """Say `text` in the chat, exactly and as plain text."""
+
+
+@dataclass(frozen=True)
+class Skill:
+    """Markdown instructions that the model reads when it needs them."""
+
+    name: str
+    body: str
+    description: str
+    kind: Kind = "插件提供"
+    plugin: str = ""
+    file: Path | None = None
+    """Its Markdown file, its folder or its zip."""
+    packaged: bool = False
+    """Whether `file` is a folder or a zip, which may hold reference files."""
+    described: bool = True
+    """False when the description is only the body's first line."""
+    warning: str = ""
+    when_to_use: str = ""
+    priority: float = 0
+    max_read_chars: int | None = None
+    wants_embedding: bool = False
+
+
+def first_line(body: str) -> str:
+    """What stands in for a missing description."""
+    lines = (line.strip().lstrip("#").strip() for line in body.splitlines())
+    return next((line for line in lines if line.strip("-")), "")[:80]
 
 
 class AccessChoice(Protocol):

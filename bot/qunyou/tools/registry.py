@@ -10,15 +10,13 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.config.current import Config
 from qunyou.config.files import parse_json
-from qunyou.tools.availability import CALL, CORE_FUNCTIONS, Availability, listed
+from qunyou.tools.availability import CALL, CORE_FUNCTIONS, Availability, Scope, listed
 from qunyou.tools.catalog import STANDING, Catalog, Source
 from qunyou.tools.invocation import Invocation
-from qunyou.tools.lists import amend
 from qunyou.tools.loader import Loader
 from qunyou.tools.offer import Offer, render
 from qunyou.tools.plugin import Bundle, Function, FunctionPlugin
-from qunyou.tools.schema import Schema, explain
-from qunyou.tools.scope import Scope
+from qunyou.tools.signature import Schema, explain
 
 BLANKS = ("", "null", "none", "n/a")
 """What models write where they have nothing to give."""
@@ -87,7 +85,7 @@ class Tools:
         if not (found := [n for n in names if listed(n, rule.settings.function_calling_disable)]):
             return []
         try:
-            amend(self.config, remove={"function_calling_disable": found})
+            self.config.amend(remove={"function_calling_disable": found})
         except UserError as error:
             return [f"核心功能不能关闭，已忽略 {'、'.join(found)}（{error}）"]
         return [f"核心功能不能关闭，已从 function_calling_disable 里剔除 {'、'.join(found)}"]

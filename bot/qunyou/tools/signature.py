@@ -1,6 +1,7 @@
 """What a function tells the model about itself, and the check of the model's arguments."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -10,11 +11,21 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from qunyou.chat.errors import UserError
 from qunyou.config.section import validate
-from qunyou.tools.schema import Schema, safe_schema
+from qunyou.llm.schemas import plain_schema
 
 HEADING = re.compile(r"(Args|Arguments|Parameters|参数)\s*[:：]")
 ENDING = re.compile(r"(Returns|Raises|返回)\s*[:：]|:(return|raise)")
 PARAMETER = re.compile(r"(?::param\s+|-\s*)?(\w+)\s*(?:\([^)]*\))?\s*[:：]\s*(.*)")
+Schema = dict[str, Any]
+
+TYPE_WORDS = {
+    "string": "文字",
+    "integer": "整数",
+    "number": "数字",
+    "boolean": "true/false",
+    "array": "列表",
+    "object": "对象",
+}
 
 
 class Signature(Protocol):
@@ -102,3 +113,37 @@ class PythonSignature:
 def _is_context(parameter: inspect.Parameter) -> bool:
     hint = getattr(parameter.annotation, "__name__", parameter.annotation)
     return parameter.name == "ctx" or str(hint).endswith("Context")
+
+
+def safe_schema(root: Any) -> Schema:
+    """An object schema that every provider accepts, whatever `root` holds."""
+    plain = plain_schema(root)
+    required = {"required": plain["required"]} if plain.get("required") else {}
+    return {"type": "object", "properties": plain.get("properties", {}), **required}
+
+
+def brief(schema: Schema) -> str:
+    """`sides, times?`: the parameters as the index of rare functions lists them."""
+    required = schema.get("required", ())
+    return ", ".join(name if name in required else f"{name}?" for name in schema["properties"])
+
+
+def explain(schema: Schema) -> list[str]:
+    """A line for each parameter, for the owner and for a model that got them wrong."""
+    lines = []
+    for name, field in schema["properties"].items():
+        facts = [_kind(field)]
+        if name in schema.get("required", ()):
+            facts.append("必填")
+        else:
+            facts.append(f"默认 {field['default']}" if "default" in field else "可选")
+        lines.append(f"{name}（{'，'.join(facts)}）{field.get('description', '')[:300]}")
+    return lines
+
+
+def _kind(field: Schema) -> str:
+    if "items" in field:
+        return f"{_kind(field['items'])}列表"
+    if "properties" in field:
+        return json.dumps(field, ensure_ascii=False, separators=(",", ":"))[:1000]
+    return "/".join(map(str, field.get("enum", ()))) or TYPE_WORDS[field["type"]]

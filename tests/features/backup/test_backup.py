@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 from pydantic import BaseModel
 
-from qunyou.app import instance_lock, settings_model
+from qunyou.app import settings_model
 from qunyou.chat.errors import UserError
+from qunyou.cli.base import instance_lock
 from qunyou.config.paths import Paths
 from qunyou.features.backup.archive import write_backup
 from qunyou.features.backup.redaction import SECRET_NAME

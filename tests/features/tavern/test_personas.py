@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from qunyou.features.tavern.preset_order import without
 from qunyou.testing.model import call, fail, say
 from tests.harness import OWNER, Held, cli, group, write
 from tests.prompt.tavern import USUAL, as_bytes, card, png, preset, profile, script
@@ -115,7 +116,7 @@ async def test_a_removed_position_fails_the_run_but_not_an_ordinary_generation(b
     )
     presets = bot.runtime.personas.presets
     assert list(presets.get("旧").active)[:2] == ["agentSystemPrompt", "main"]
-    presets.edit("旧", lambda old: old.without("agentSystemPrompt"))
+    presets.edit("旧", lambda old: without(old, "agentSystemPrompt"))
     await bot.ask("在吗")
     run = await bot.last_run()
     assert (run.outcome, bot.model.requests) == ("failed", [])

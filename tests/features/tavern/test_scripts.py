@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.insertion import Insertion
 from qunyou.features.tavern.markup import without_html, without_thinking
 from qunyou.features.tavern.scripts import rewrite, rewrite_output
 from qunyou.prompt.assemble import assemble
+from qunyou.prompt.scene import Insertion
 from tests.prompt.tavern import persona, preset, scene, script
 
 

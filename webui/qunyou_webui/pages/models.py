@@ -155,14 +155,14 @@ async def try_out(page: Page) -> Response:
     if not (model := page.runtime.models.catalog.models.get(page.text("name"))):
         raise UserError("这个模型还没有启用")
     try:
-        trial = await try_model(page.runtime, model)
+        result = await try_model(page.runtime, model)
     except UserError as error:
         return page.redirect(NAV.href, f"{model.name}：{error}", "bad")
     page.runtime.models.renew(model.name)
-    text = f"{model.name}：{trial.text}\n接口是 {model.url}"
-    if trial.tools == "text" != model.entry.tool_calls:
+    text = f"{model.name}：{result.text}\n接口是 {model.url}"
+    if result.tools == "text" != model.entry.tool_calls:
         text += "\n建议点“编辑”，把工具调用改成文字协议"
-    return page.redirect(NAV.href, text, "info" if trial.flawless else "warn")
+    return page.redirect(NAV.href, text, "info" if result.flawless else "warn")
 
 
 @router.post("/roles")

@@ -34,9 +34,9 @@ async def first_tab(page: Page) -> Response:
 @router.get("/words")
 async def show_words(page: Page) -> Response:
     page.runtime.alerts.clear("withheld")  # It sent the owner here.
-    trial = page.text("trial")
-    found = blocked_word(page.runtime.config.settings, trial) if trial else None
-    return page.render("safety/words.html", trial=trial, found=found)
+    sample = page.text("sample")
+    found = blocked_word(page.runtime.config.settings, sample) if sample else None
+    return page.render("safety/words.html", sample=sample, found=found)
 
 
 @router.post("/words")

@@ -105,9 +105,9 @@ async def save_model(page: Page) -> Response:
         model = Model(
             name, label, provider.base, (*provider.secrets,), frozenset(entry.kinds), entry
         )
-        trial = await try_model(runtime, model)
+        result = await try_model(runtime, model)
         values = {key: value for key, value in values.items() if value is not None}
-        values |= {"tool_calls": "text"} if trial.tools == "text" else {}
+        values |= {"tool_calls": "text"} if result.tools == "text" else {}
         old = name if any(known.title == name for known in provider.models) else ""
         if old:
             del values["type"]
@@ -117,7 +117,7 @@ async def save_model(page: Page) -> Response:
     except UserError as error:
         return await show_model(page.reject(error))
     runtime.config.update({"model_think": name})
-    return page.redirect(f"{NAV.href}/names", trial.text, "ok" if trial.flawless else "warn")
+    return page.redirect(f"{NAV.href}/names", result.text, "ok" if result.flawless else "warn")
 
 
 @router.get("/names")

@@ -1,13 +1,16 @@
 """Backups, restoring, and the bound on the automatic snapshots."""
 
 import asyncio
+import shutil
+from pathlib import Path
 
 from pydantic import Field
 
 from qunyou.agent.feature import Feature, Host
 from qunyou.config.settings import Settings
 from qunyou.store.database import Database
-from qunyou.store.snapshots import prune_snapshots
+from qunyou.store.snapshots import PREFIX
+from qunyou_webui.disk import size_of
 
 
 class BackupSettings(Settings):
@@ -19,6 +22,18 @@ class BackupSettings(Settings):
         title="自动快照上限（MB）",
         description="升级和恢复前留下的快照超过这个大小就删掉最旧的；最新的一份总会保留。",
     )
+
+
+def prune_snapshots(backups: Path, limit: int) -> None:
+    """Delete the oldest beyond `limit` bytes. The newest stays, as do the owner's own files."""
+    total = 0
+    for place, path in enumerate(sorted(backups.glob(f"{PREFIX}[0-9]*"), reverse=True)):
+        total += size_of(path)
+        if place and total > limit:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
 
 def setup(bot: Host[BackupSettings]) -> Database:

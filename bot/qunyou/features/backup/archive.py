@@ -7,13 +7,13 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
 from qunyou.chat.errors import UserError
 from qunyou.config.paths import Paths
 from qunyou.features.backup.redaction import redacted_files
-from qunyou.store.snapshots import is_database
 from qunyou.store.sqlite import copy_database
 
 MANIFEST = "qunyou-backup.json"
@@ -104,3 +104,15 @@ def _is_backup(file: Path) -> bool:
             return MANIFEST in archive.namelist()
     except (OSError, zipfile.BadZipFile):
         return False
+
+
+def is_database(file: Path) -> bool:
+    """Closing a file drops this process's locks on it, so a `.db` is left to SQLite to open."""
+    if file.suffix.lower() != ".db":
+        return False
+    try:
+        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")
+    return True

@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode, parse_json
 from qunyou.config.paths import Paths
-from qunyou.features.backup.archive import FOLDERS, FORMAT, MANIFEST, code_paths
+from qunyou.features.backup.archive import FOLDERS, FORMAT, MANIFEST, code_paths, is_database
 from qunyou.features.backup.redaction import carry_keys
 from qunyou.store.migrate import read_format
-from qunyou.store.snapshots import is_database, is_sound, snapshot_path
+from qunyou.store.snapshots import is_sound, snapshot_path
 from qunyou.store.sqlite import open_engine
 
 MAX_FILES = 200_000

@@ -19,9 +19,9 @@ from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
 from qunyou.features import memory
 from qunyou.features.evaluation.scenes import BOT, EvalScene, Result, read_scenes
+from qunyou.llm.ledger import Spent
 from qunyou.llm.types import Request, Usage
 from qunyou.store.runs import Event, Run
-from qunyou.store.spending import Spent
 
 AT_ONCE = 4
 PURPOSE = "评测"

@@ -15,7 +15,7 @@ from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.keys import KeyIndex
 from qunyou.features.lore.scripting.variables import MAX_DEPTH, STATS, merged, read_object
 from qunyou.features.lore.settings import Mode, Tuning
-from qunyou.llm.tokens import estimate_tokens
+from qunyou.llm.ledger import estimate_tokens
 
 READS_VARIABLES = re.compile(r"get\w*var|_variable::|variables[.\[]", re.IGNORECASE)
 

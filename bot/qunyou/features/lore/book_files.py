@@ -1,7 +1,6 @@
 """The books on disk: `books/<name>.json`, and beside each `books/takeover/<name>.json`."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 from qunyou.chat.errors import UserError
 from qunyou.config.files import parse_json, read_text, write_json
+from qunyou.config.names import DEVICE, stem
 from qunyou.config.section import validate
 from qunyou.features.lore import formats
 from qunyou.features.lore.book import Book, Skill, Takeover, pair
@@ -22,9 +22,8 @@ MAX_NAME_CHARS = 80
 
 def book_name(name: str) -> str:
     """A name that every system allows for a file, and that a list of names can hold."""
-    name = re.sub(r'[\x00-\x1f<>:"/\\|?*,，、;；]', "_", name)[:MAX_NAME_CHARS].strip(" .")
-    reserved = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
-    return f"_{name}" if reserved else name or "世界书"
+    name = stem(name, MAX_NAME_CHARS, ",，、;；")
+    return f"_{name}" if DEVICE.match(name) else name or "世界书"
 
 
 class BookFiles:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from qunyou.chat import insertion
 from qunyou.config.section import Section
+from qunyou.prompt import scene
 
 PATTERN = re.compile(r"/((?:[^/\\]|\\.)+)/([gimsuy]*)", re.DOTALL)
 TYPED_KEY = re.compile(r"\s*(/(?:[^/\\\n]|\\.)+/[gimsuy]*(?=\s*(?:[,\n]|$))|[^,\n]+)")
@@ -26,7 +26,7 @@ CONTROL_TITLES = {
 CONTROLS = (*CONTROL_TITLES.values(), "render_after")
 DECORATORS = (*CONTROLS, "activate", "dont_activate", "if")
 LOGIC = {0: "任意一个出现", 1: "不全出现", 2: "都不出现", 3: "全部出现"}
-ROLES: tuple[insertion.Role, ...] = ("system", "user", "assistant")
+ROLES: tuple[scene.Role, ...] = ("system", "user", "assistant")
 
 
 def _keys(value: Any) -> Any:

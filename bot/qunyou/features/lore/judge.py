@@ -12,9 +12,9 @@ from qunyou.features.lore.keys import as_pattern
 from qunyou.features.lore.settings import LoreSettings, Tuning
 from qunyou.features.lore.shortlist import Shortlist
 from qunyou.features.lore.situation import Situation
+from qunyou.llm.ledger import estimate_tokens
 from qunyou.llm.models import Models
 from qunyou.llm.parsing import json_object
-from qunyou.llm.tokens import estimate_tokens
 from qunyou.llm.types import Answer, Request
 
 MAX_FIELD_CHARS = 200

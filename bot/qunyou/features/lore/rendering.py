@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from qunyou.chat.errors import UserError
-from qunyou.chat.insertion import Insertion, Position
 from qunyou.features.lore.entry import ROLES, Entry
 from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.scan import OVER_BUDGET, Outcome
@@ -16,7 +15,8 @@ from qunyou.features.lore.scripting.shield import mask, shield, unshield, unshie
 from qunyou.features.lore.scripting.variables import checked
 from qunyou.features.lore.situation import Situation
 from qunyou.features.lore.table_queries import Queries
-from qunyou.llm.tokens import estimate_tokens
+from qunyou.llm.ledger import estimate_tokens
+from qunyou.prompt.scene import Insertion, Position
 
 POSITIONS: tuple[Position, ...] = (
     "before_char",

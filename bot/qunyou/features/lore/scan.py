@@ -10,7 +10,7 @@ from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.matching import Matcher
 from qunyou.features.lore.scripting.javascript import JavaScript
 from qunyou.features.lore.situation import Situation
-from qunyou.llm.tokens import estimate_tokens
+from qunyou.llm.ledger import estimate_tokens
 
 CODE = re.compile(r"<%(?:(?!<%).)*?%>", re.DOTALL)
 OVER_BUDGET = "超出了世界书预算"

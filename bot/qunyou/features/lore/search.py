@@ -8,8 +8,7 @@ from qunyou.features.lore import sounds
 from qunyou.features.lore.book import Skill
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.keys import Finder, as_pattern, occurs, spellings
-from qunyou.text.ranking import rarity
-from qunyou.text.tokens import fold, query_terms, tokenize
+from qunyou.text.tokens import fold, query_terms, rarity, tokenize
 
 CONTENT_CHARS = 400
 NAMED, NAME, METADATA, CONTENT = 100, 2, 1.5, 1

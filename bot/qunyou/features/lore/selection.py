@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass, field
 
 from qunyou.chat.identity import Chat
-from qunyou.chat.insertion import Insertion
 from qunyou.chat.jobs import Jobs
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.judge import Judge, Ruling
@@ -15,8 +14,9 @@ from qunyou.features.lore.scan import Outcome, Scan
 from qunyou.features.lore.scripting.javascript import JavaScript
 from qunyou.features.lore.settings import LoreRules, LoreSettings, Mode
 from qunyou.features.lore.situation import Situation
+from qunyou.llm.ledger import estimate_tokens
 from qunyou.llm.models import Models
-from qunyou.llm.tokens import estimate_tokens
+from qunyou.prompt.scene import Insertion
 
 
 @dataclass

@@ -23,7 +23,7 @@ from qunyou.config.providers import is_local
 from qunyou.features.mcp.server_file import Server
 from qunyou.tools.catalog import Catalog, Source
 from qunyou.tools.plugin import FUNCTION_NAME, AccessChoice, Bundle, Function
-from qunyou.tools.schema import Schema, explain, safe_schema
+from qunyou.tools.signature import Schema, explain, safe_schema
 
 log = logging.getLogger(__name__)
 ANSWER_SECONDS = 120.0

@@ -11,12 +11,10 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Access
 from qunyou.config.current import Config
 from qunyou.config.section import Words
-from qunyou.config.settings import Settings
-from qunyou.config.tools import on_tabs
+from qunyou.config.settings import Settings, on_tabs
 from qunyou.features.mcp.server_file import Server, read_servers
 from qunyou.tools.availability import listed
 from qunyou.tools.catalog import Catalog, Source
-from qunyou.tools.lists import amend
 from qunyou.tools.plugin import Bundle
 
 if TYPE_CHECKING:
@@ -42,7 +40,7 @@ class OpenedTools:
 
     def set(self, name: str, access: Access) -> None:
         add = {} if access is Access.OWNER else {f"mcp_{access.name.lower()}_tools": [name]}
-        amend(self.config, add=add, remove={"mcp_admin_tools": [name], "mcp_member_tools": [name]})
+        self.config.amend(add=add, remove={"mcp_admin_tools": [name], "mcp_member_tools": [name]})
 
 
 class Servers:

@@ -32,7 +32,7 @@ from qunyou.features.memory.notes import Note
 from qunyou.features.memory.query import RECALLING, People, Question, reach
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.prompt.scene import Block
-from qunyou.text.ranking import rarity
+from qunyou.text.tokens import rarity
 
 MAX_GLOSSES, GLOSS_CHARS = 5, 60
 PROFILE_FACTS, FACT_CHARS = 5, 40

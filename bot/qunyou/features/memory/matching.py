@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from qunyou.features.memory import index
 from qunyou.features.memory.index import Entry, Partition, Span
 from qunyou.features.memory.indexer import terms_of
-from qunyou.text.ranking import density, rarity
+from qunyou.text.tokens import density, rarity
 
 CONJUNCTIONS = 4
 

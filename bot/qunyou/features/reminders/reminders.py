@@ -19,7 +19,7 @@ from qunyou.features.reminders.rows import Reminder, ReminderRows
 from qunyou.features.reminders.schedule import following, parse_schedule, spell
 from qunyou.store.database import StoreError
 from qunyou.store.lines import Reason
-from qunyou.tools.scope import Scope
+from qunyou.tools.availability import Scope
 
 PLUGIN = "reminders"
 MAX_CHARS = 200

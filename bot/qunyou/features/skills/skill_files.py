@@ -14,14 +14,12 @@ from qunyou.config.files import read_bytes, write_file
 from qunyou.config.names import MAX_NAME, check_name
 from qunyou.config.paths import resource
 from qunyou.config.section import Words
-from qunyou.config.settings import Settings
-from qunyou.config.tools import on_tabs
+from qunyou.config.settings import Settings, on_tabs
 from qunyou.features.skills.package import ARCHIVES, MAIN, Package, open_package
 from qunyou.features.skills.text import Document, parse, render, to_skill
 from qunyou.tools.availability import listed
-from qunyou.tools.lists import amend
+from qunyou.tools.plugin import Kind, Skill
 from qunyou.tools.registry import Tools
-from qunyou.tools.skill import Kind, Skill
 
 MAX_PACKAGE_NAME = 128
 
@@ -110,7 +108,7 @@ class SkillFiles:
         if skill.kind != "用户":
             raise UserError("内置技能不能删除，不想用可以关掉它的「启用」")
         lists = ("skills_disable", "skills_embed", "skills_embed_seen")
-        amend(self._config, remove={key: [name] for key in lists})
+        self._config.amend(remove={key: [name] for key in lists})
         _remove(file)
         self.reload()
 
@@ -234,7 +232,7 @@ class SkillFiles:
         seen = self._config.settings.skills_embed_seen
         if names := [s.name for s in skills if s.wants_embedding and not listed(s.name, seen)]:
             try:
-                amend(self._config, add={"skills_embed": names, "skills_embed_seen": names})
+                self._config.amend(add={"skills_embed": names, "skills_embed_seen": names})
             except UserError as error:
                 self.problems.append(f"技能 {'、'.join(names)} 没能设为内嵌：{error}")
 

@@ -9,7 +9,7 @@ import yaml
 
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode, parse_yaml
-from qunyou.tools.skill import Kind, Skill, first_line
+from qunyou.tools.plugin import Kind, Skill, first_line
 
 MAX_BYTES = 2**20
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)

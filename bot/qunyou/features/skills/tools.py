@@ -6,8 +6,7 @@ from qunyou.chat.errors import UserError
 from qunyou.config.files import decode
 from qunyou.features.skills.package import MAIN, open_package
 from qunyou.tools.paging import PAGE_CHARS, page
-from qunyou.tools.plugin import Builtins
-from qunyou.tools.skill import Skill
+from qunyou.tools.plugin import Builtins, Skill
 
 LISTED_REFERENCES = 50
 

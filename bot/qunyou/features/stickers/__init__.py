@@ -3,7 +3,7 @@
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.errors import UserError
-from qunyou.chat.faces import FACES, face_id
+from qunyou.chat.faces import FACES
 from qunyou.chat.outgoing import Face, Image
 from qunyou.features import vision
 from qunyou.features.stickers.rows import metadata
@@ -11,6 +11,24 @@ from qunyou.features.stickers.stickers import StickerRules, Stickers, StickerSet
 from qunyou.tools.plugin import Builtins
 
 COLLECT_SECONDS = 2
+SYNONYMS = {
+    "狗头": "doge",
+    "滑稽": "斜眼笑",
+    "开心": "呲牙",
+    "高兴": "呲牙",
+    "大笑": "呲牙",
+    "哈哈": "笑哭",
+    "哭": "大哭",
+    "伤心": "难过",
+    "无语": "擦汗",
+    "加油": "奋斗",
+    "抱抱": "拥抱",
+    "谢谢": "抱拳",
+    "晚安": "月亮",
+    "思考": "托腮",
+    "好的": "OK",
+}
+FACE_IDS = {name.casefold(): number for number, name in FACES.items()}
 
 
 def setup(bot: Host[StickerSettings]) -> Stickers:
@@ -20,7 +38,7 @@ def setup(bot: Host[StickerSettings]) -> Stickers:
     async def send_face(ctx: RunContext, name: str) -> str:
         """发表情，如 笑哭、捂脸、doge"""
         name = name.strip().strip("[]【】/").removeprefix("表情包").lstrip(":： ")
-        number = face_id(name)
+        number = FACE_IDS.get(SYNONYMS.get(name, name).casefold())
         sticker = stickers.choose(ctx.chat, name)
         if not sticker and number is None:
             sticker = stickers.choose(ctx.chat, name, loosely=True)

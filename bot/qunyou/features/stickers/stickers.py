@@ -25,7 +25,7 @@ from qunyou.features.vision.download import Downloader
 from qunyou.features.vision.pictures import Picture, read_picture
 from qunyou.prompt.scene import Block
 from qunyou.store.sqlite import insert_new
-from qunyou.tools.scope import Scope
+from qunyou.tools.availability import Scope
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.features.tavern.scripts import compile_script
 from qunyou.prompt.card import Card
-from qunyou.prompt.extensions import Extensions
+from qunyou.prompt.document import Extensions
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import AGENT, Preset
 from qunyou.prompt.profile import Profile, function_name, is_tavern_name

@@ -11,7 +11,7 @@ from qunyou.agent.turn import Turn
 from qunyou.agent.turn_setup import presentable
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
-from qunyou.config.personas import SHIPPED
+from qunyou.config.settings import SHIPPED
 from qunyou.features.lore.lore import Lore, card_book
 from qunyou.features.tavern.markup import without_html, without_thinking
 from qunyou.features.tavern.notebook import SPACE, Notebook, forgetting

@@ -9,14 +9,14 @@ from typing import Any
 from qunyou.agent.importing import Report, Upload
 from qunyou.chat.errors import UserError
 from qunyou.config.files import decode, parse_json, write_file
+from qunyou.config.names import safe_name
 from qunyou.features.lore.lore import card_book
 from qunyou.features.tavern import findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES, check_size, picture_in, unpack
+from qunyou.features.tavern.preset_order import completed
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.card import Card
-from qunyou.prompt.document import Document, fold
-from qunyou.prompt.document_folder import safe_name
-from qunyou.prompt.extensions import Extensions
+from qunyou.prompt.document import Document, Extensions, fold
 from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import KIND, Profile
 
@@ -117,7 +117,7 @@ async def _add_card(tavern: Tavern, name: str, card: Card, picture: bytes | None
 
 
 def _add_preset(tavern: Tavern, name: str, preset: Preset) -> Report:
-    preset, added = preset.completed()
+    preset, added = completed(preset)
     profiles, report = _profiles_in(preset.extensions, name), Report()
     name = _put(tavern, report, "preset", name, preset)
     if added:

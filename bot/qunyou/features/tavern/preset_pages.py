@@ -6,6 +6,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Response
 
 from qunyou.chat.errors import UserError
+from qunyou.features.tavern.preset_order import completed, having, reordered, without
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.preset import NEUTRAL, Preset, Slot
 from qunyou_webui.page import Page, Visit, url
@@ -51,7 +52,7 @@ async def show(page: Page[Tavern], name: str = "") -> Response:
         name=name,
         preset=preset,
         profile=profile,
-        missing=preset.completed()[1],
+        missing=completed(preset)[1],
         checks=tavern.checklist(name, profile),
         samplers=SAMPLERS,
         visible=profiles.get(profile).narrowing.visible_skills or (),
@@ -60,17 +61,17 @@ async def show(page: Page[Tavern], name: str = "") -> Response:
 
 @router.post("/order")
 async def reorder(page: Page[Tavern], name: str = "") -> Response:
-    return change(page, name, lambda preset: preset.reordered(page.texts("order")))
+    return change(page, name, lambda preset: reordered(preset, page.texts("order")))
 
 
 @router.post("/switch")
 async def switch(page: Page[Tavern], name: str = "") -> Response:
-    return change(page, name, lambda preset: preset.having(chosen_slot(page, preset), page.flag()))
+    return change(page, name, lambda preset: having(preset, chosen_slot(page, preset), page.flag()))
 
 
 @router.post("/complete")
 async def complete(page: Page[Tavern], name: str = "") -> Response:
-    return change(page, name, lambda preset: preset.completed()[0], "已补回")
+    return change(page, name, lambda preset: completed(preset)[0], "已补回")
 
 
 @router.post("/script")
@@ -105,7 +106,7 @@ async def save_slot(page: Page[Tavern], name: str = "") -> Response:
     changes = {key: page.text(key) for key in SLOT_FIELDS if key in page.form}
     try:
         return change(
-            page, name, lambda p: p.having(chosen_slot(page, p).edited(changes)), "已保存"
+            page, name, lambda p: having(p, chosen_slot(page, p).edited(changes)), "已保存"
         )
     except UserError as error:
         return await show_slot(page.reject(error), name)
@@ -113,4 +114,4 @@ async def save_slot(page: Page[Tavern], name: str = "") -> Response:
 
 @router.post("/prompt/delete")
 async def delete_slot(page: Page[Tavern], name: str = "") -> Response:
-    return change(page, name, lambda preset: preset.without(page.text("key")), "已删除")
+    return change(page, name, lambda preset: without(preset, page.text("key")), "已删除")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from qunyou.chat.errors import UserError
-from qunyou.prompt.extensions import INPUT, LORE, OUTPUT, Script
+from qunyou.prompt.document import INPUT, LORE, OUTPUT, Script
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene

@@ -10,13 +10,13 @@ from qunyou.agent.feature import Host
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.config.files import read_bytes
+from qunyou.config.names import safe_name
 from qunyou.features.lore.lore import Lore
 from qunyou.features.skills.skill_files import SkillFiles
 from qunyou.features.tavern.checklist import Check, run_checklist
 from qunyou.features.tavern.containers import pack
-from qunyou.llm.tokens import estimate_tokens
+from qunyou.llm.ledger import estimate_tokens
 from qunyou.prompt.document import Document
-from qunyou.prompt.document_folder import safe_name
 from qunyou.prompt.layout import cacheable
 from qunyou.prompt.scene import Block, Stage
 
