@@ -22,7 +22,7 @@ from qunyou.config.providers import (
     read_providers,
 )
 from qunyou.config.section import InvalidSettingsError, validate
-from qunyou.llm.routing import ROLES
+from qunyou.llm.models import ROLES
 
 Raw = dict[Any, Any]
 

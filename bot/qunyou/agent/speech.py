@@ -21,8 +21,7 @@ from qunyou.chat.outgoing import (
     Text,
     as_text,
 )
-from qunyou.llm.decoding import words
-from qunyou.llm.written import functions_of
+from qunyou.llm.decoding import functions_of, words
 from qunyou.prompt.transcript import as_name
 
 MAX_SAID_CHARS = 15_000

@@ -14,7 +14,7 @@ from qunyou.cli.base import instance_lock, with_runtime
 from qunyou.config.options import DATA, Data
 from qunyou.config.paths import command
 from qunyou.llm.failures import TryError
-from qunyou.llm.routing import ROLES, route, unknown_names
+from qunyou.llm.models import ROLES, route, unknown_names
 from qunyou.llm.wire import exchange
 from qunyou.store.snapshots import is_sound
 from qunyou_webui.connection_test import try_model

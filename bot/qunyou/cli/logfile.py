@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from logging.handlers import RotatingFileHandler
 
 from qunyou.agent.runtime import Runtime
-from qunyou.config.section import secrets_in
+from qunyou.config.section import Section
 
 FILE_BYTES = 2 * 1024 * 1024
 OLD_FILES = 3
@@ -51,3 +51,12 @@ def logging_to(runtime: Runtime, console: logging.Handler, logger: str = "") -> 
         target.removeHandler(console)
         with contextlib.suppress(OSError):
             file.close()
+
+
+def secrets_in(section: Section) -> Iterator[str]:
+    """The values of the fields that are marked as secret."""
+    for name, info in type(section).model_fields.items():
+        if isinstance(value := getattr(section, name), Section):
+            yield from secrets_in(value)
+        elif isinstance(info.json_schema_extra, dict) and info.json_schema_extra.get("secret"):
+            yield value

@@ -95,15 +95,6 @@ def _plain(value: Any, kind: Any) -> Any:
     return value
 
 
-def secrets_in(section: Section) -> Iterator[str]:
-    """The values of the fields that are marked as secret."""
-    for name, info in type(section).model_fields.items():
-        if isinstance(value := getattr(section, name), Section):
-            yield from secrets_in(value)
-        elif isinstance(info.json_schema_extra, dict) and info.json_schema_extra.get("secret"):
-            yield value
-
-
 def misspelt(section: Section, raw: dict[str, Any]) -> Iterator[str]:
     """Unknown keys are kept and ignored, so say which of them look meant for a known one."""
     inner = {name: value for name, value in section if isinstance(value, Section)}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from qunyou.config.providers import Model
-from qunyou.llm.decoding import decode, said_by, text_of, words
+from qunyou.llm.decoding import MAX_CALLS, calls_of, decode, functions_of, said_by, text_of, words
 from qunyou.llm.dialect import AUTHOR
 from qunyou.llm.failures import TryError, failure, scrub
 from qunyou.llm.ledger import estimate_tokens
@@ -17,7 +17,6 @@ from qunyou.llm.parsing import dumps, json_object, loads
 from qunyou.llm.schemas import wire_name
 from qunyou.llm.types import Answer, Call, Message, Request, Usage
 from qunyou.llm.wire import Json, first_choice
-from qunyou.llm.written import MAX_CALLS, calls_of, functions_of
 
 FAILED = ("error", "network_error", "insufficient_system_resource")
 STOPPED = ("sensitive", "content_filter", "model_context_window_exceeded")

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from typing import get_args
 from urllib.parse import urlsplit
 
 from qunyou.chat.alerts import Alerts
@@ -16,7 +17,6 @@ from qunyou.llm.client import Client
 from qunyou.llm.failures import TryError, scrub
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
-from qunyou.llm.routing import ROLES, route, unknown_names
 from qunyou.llm.types import Answer, ModelError, Request, Role
 from qunyou.store.store import Store
 
@@ -26,6 +26,18 @@ CONTEXT_TOKENS = 64_000
 OLLAMA_CONTEXT_TOKENS = 4096
 """Ollama cuts a longer prompt without a word."""
 MISSING = {"image": "识图模型", "embedding": "向量模型"}
+ROLES: tuple[Role, ...] = get_args(Role)
+TYPES: dict[Role, tuple[str, ...]] = {
+    "think": ("think", "tool"),
+    "chat": (),
+    "judge": ("judge", "work"),
+    "memory": ("memory", "summary", "work"),
+    "lore": ("judge", "work"),
+    "skillify": ("summary", "work"),
+    "image": ("image",),
+    "embedding": ("embedding",),
+}
+"""The types in provider.yml that are meant for each role."""
 
 
 class Models:
@@ -181,3 +193,39 @@ class Models:
         kinds = [error.kind for _, error in errors]
         kind = next((kind for kind in kinds if kind in ("refused", "overflow")), kinds[0])
         return ModelError(kind, "；".join(self._trouble(*pair)[1] for pair in errors))
+
+
+def find(catalog: Catalog, name: str) -> Model | None:
+    name = name.strip()
+    alike = (model for key, model in catalog.models.items() if key.lower() == name.lower())
+    return catalog.models.get(name) or next(alike, None)
+
+
+def automatic(catalog: Catalog, settings: Settings, role: Role) -> Model | None:
+    """The model that fills a role which the owner left empty."""
+    models = catalog.models.values()
+
+    def typed(*types: str) -> list[Model | None]:
+        return [model for kind in types for model in models if kind in model.types]
+
+    choices = typed(*TYPES[role])
+    if role not in ("image", "embedding"):
+        names = (settings.model_think, settings.model_chat)
+        named = [find(catalog, name) for name in names]
+        choices += named + typed("chat", "general") + [model for model in models if model.chats]
+    return next(filter(None, choices), None)
+
+
+def route(catalog: Catalog, settings: Settings, role: Role) -> list[Model]:
+    """The role's model, then its fallbacks. Vectors of two models don't mix, so they have none."""
+    first = find(catalog, getattr(settings, f"model_{role}")) or automatic(catalog, settings, role)
+    if not first:
+        return []
+    spares = [] if role == "embedding" else [find(catalog, n) for n in settings.model_fallbacks]
+    able = [m for m in spares if m and ("image" in m.types if role == "image" else m.chats)]
+    return list({model.name: model for model in (first, *able)}.values())
+
+
+def unknown_names(catalog: Catalog, settings: Settings) -> list[str]:
+    names = [*(getattr(settings, f"model_{role}") for role in ROLES), *settings.model_fallbacks]
+    return [name for name in dict.fromkeys(names) if name.strip() and not find(catalog, name)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qunyou.llm.written import Dispatcher
+from qunyou.llm.decoding import Dispatcher
 from qunyou.tools.availability import CALL
 from qunyou.tools.plugin import Function, Skill, first_line
 from qunyou.tools.signature import brief

@@ -1,17 +1,59 @@
 """会话: each group and private chat, its lines and its own settings."""
 
+from typing import NamedTuple
+
 from fastapi import APIRouter, Response
 
+from qunyou.agent.runtime import Runtime
 from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
+from qunyou.chat.line import Line
 from qunyou.config.settings import rules_of
-from qunyou_webui import chat_list as chats
+from qunyou.tools.availability import CORE_FUNCTIONS
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit, url
 
 router = APIRouter(prefix="/chats")
 NAV = Nav("会话", "/webui/chats", "users", 12)
 PAGE_SIZE = 50
+
+
+class ChatRow(NamedTuple):
+    chat: Chat
+    latest: Line | None
+    obstacle: str
+
+
+def list_chats(runtime: Runtime, search: str = "") -> list[Chat]:
+    """Chats that were seen or configured: groups first, and the latest to join first."""
+    known = sorted(runtime.store.chats.all(), key=lambda chat: -chat.created)
+    titles = {chat.chat: chat.title for chat in known}
+    chats = dict.fromkeys((*titles, *map(Chat.parse, runtime.config.settings.chats)))
+    word = search.strip().casefold()
+    found = [c for c in chats if word in f"{c.key} {titles.get(c, '')}".casefold()]
+    return sorted(found, key=lambda chat: (chat.is_simulated, not chat.is_group))
+
+
+def describe(runtime: Runtime, chat: Chat) -> ChatRow:
+    latest = runtime.store.lines.recent(chat, 1)
+    return ChatRow(chat, latest[0] if latest else None, runtime.silence.why(chat))
+
+
+def choices_for(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
+    """For each setting that names something of the owner's: {value: label}."""
+    functions = runtime.tools.catalog.functions.values()
+    folders = runtime.personas.folders
+    return {
+        **{key: {name: name for name in folder.names()} for key, folder in folders.items()},
+        **{key: options(chat) for key, options in runtime.hooks.choices.items()},
+        "chat_functions_disable": {
+            function.plugin or function.name: f"插件 {function.plugin}"
+            if function.plugin
+            else function.name
+            for function in functions
+            if function.name not in CORE_FUNCTIONS
+        },
+    }
 
 
 def chosen(page: Visit) -> Chat:
@@ -21,15 +63,15 @@ def chosen(page: Visit) -> Chat:
 
 
 def groups(page: Visit, chat: Chat) -> dict[str, list[Setting]]:
-    choices = chats.choices(page.runtime, chat)
+    choices = choices_for(page.runtime, chat)
     keys = generic_keys(rules_of(page.config.settings), also=choices)
     return {title: settings_form(page, names, chat, choices) for title, names in keys.items()}
 
 
 @router.get("")
 async def show_chats(page: Page, q: str = "", p: int = 1) -> Response:
-    found, p = chats.list_chats(page.runtime, q), max(p, 1)
-    rows = [chats.describe(page.runtime, c) for c in found[(p - 1) * PAGE_SIZE : p * PAGE_SIZE]]
+    found, p = list_chats(page.runtime, q), max(p, 1)
+    rows = [describe(page.runtime, c) for c in found[(p - 1) * PAGE_SIZE : p * PAGE_SIZE]]
     return page.render("chats/list.html", rows=rows, p=p, total=len(found))
 
 

@@ -11,7 +11,7 @@ from qunyou.config.files import parse_json
 from qunyou.config.providers import CHAT_TYPES, ModelEntry, ProviderEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings
-from qunyou.llm.routing import ROLES, automatic
+from qunyou.llm.models import ROLES, automatic
 from qunyou_webui.connection_test import list_models, try_model
 from qunyou_webui.page import Nav, Page, Visit, url
 from qunyou_webui.provider_editing import VENDORS, Providers, read_access, wrong

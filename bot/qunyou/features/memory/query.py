@@ -11,8 +11,7 @@ from qunyou.chat.errors import UserError
 from qunyou.chat.identity import Chat
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.text.calendar import HOLIDAYS
-from qunyou.text.times import VAGUE, find_period, parse_period
+from qunyou.text.times import HOLIDAYS, VAGUE, find_period, parse_period
 from qunyou.text.tokens import FUNCTION_CHARS, fold, holds, is_character, query_terms
 
 MAX_SUGGESTIONS = 5

@@ -9,8 +9,7 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from qunyou.chat.errors import UserError
-from qunyou.text.calendar import DAY, months_from
-from qunyou.text.times import DAY_PARTS, ISO, STEPS, UNITS, N, read_number
+from qunyou.text.times import DAY, DAY_PARTS, ISO, STEPS, UNITS, N, months_from, read_number
 from qunyou.text.tokens import fold
 
 MAX_CHARS = 60
