@@ -20,7 +20,7 @@ from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
 from qunyou.agent.importing import Upload, import_upload
 from qunyou.app import FEATURES, open_runtime
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.cli.server import listen
 from qunyou.config.environment import Environment
 from qunyou.testing import FakeQQ

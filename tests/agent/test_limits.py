@@ -2,7 +2,7 @@
 
 import pytest
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.testing.model import Said, call
 from tests.harness import Held, group
 

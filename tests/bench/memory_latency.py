@@ -18,8 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from qunyou.app import open_runtime
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.config.environment import Environment
 from qunyou.features.memory import FEATURE, index, members
 from qunyou.features.memory.hints import hint

@@ -14,7 +14,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment
 from qunyou.config.paths import Paths

@@ -17,7 +17,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.llm.ledger import Heading, Spending, Spent
 from qunyou.store.runs import Run
 from qunyou.testing import ScriptedModel

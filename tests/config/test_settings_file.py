@@ -3,7 +3,7 @@ import json
 import pytest
 
 from qunyou.app import settings_model
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
 from qunyou.config.paths import Paths

@@ -8,7 +8,7 @@ import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.prompt.card import Card
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import MARKERS, Preset

@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.layout import cacheable
 from qunyou.prompt.scene import Block, Insertion

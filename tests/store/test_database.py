@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 from sqlalchemy import event
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.store import database, sqlite
 from qunyou.store.database import StoreError
 from qunyou.store.runs import Run

@@ -8,7 +8,7 @@ from threading import Barrier
 import pytest
 import sqlalchemy as sa
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.backup import prune_snapshots
 from qunyou.store.migrate import migrate
 from qunyou.store.migrations import STEPS

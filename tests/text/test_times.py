@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.text.times import find_period, parse_period
 
 FRIDAY = datetime(2025, 3, 14, 15, 30, tzinfo=ZoneInfo("Asia/Shanghai"))

@@ -4,8 +4,7 @@ import io
 import textwrap
 import zipfile
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access, UserError
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment
 from qunyou.config.paths import Paths

@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from qunyou import Context, FunctionPlugin
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access
 from tests.harness import until
 from tests.tools.support import GROUP, bare, told
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from qunyou import FunctionPlugin
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.testing import call
 from qunyou.tools.availability import Scope
 from qunyou_webui import switches

@@ -12,7 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, Stric
 from starlette.exceptions import HTTPException as RoutingError
 
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.paths import command
 from qunyou_webui import pages
 from qunyou_webui.filters import filters

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from qunyou.agent.core import Core
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.providers import Model, is_local
 from qunyou.llm.failures import TryError
 from qunyou.llm.types import Request

@@ -8,7 +8,7 @@ from typing import Any
 from markupsafe import Markup
 
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 
 
 def filters(runtime: Runtime) -> dict[str, Callable[..., Any]]:

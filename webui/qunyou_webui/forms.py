@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator
 from pydantic.fields import FieldInfo
 
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.config.section import InvalidSettingsError, validate
 from qunyou.config.settings import declaring
 from qunyou_webui.page import Visit

@@ -16,8 +16,7 @@ from starlette.datastructures import FormData, UploadFile
 from typing_extensions import TypeVar
 
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.current import Config
 from qunyou.config.section import InvalidSettingsError
 from qunyou.store.chats import Chats

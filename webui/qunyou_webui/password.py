@@ -7,7 +7,7 @@ import secrets
 import time
 import unicodedata
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 
 HASH, SESSION_KEY = "password_hash", "session_key"

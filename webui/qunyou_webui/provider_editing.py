@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from qunyou.agent.core import Core
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import write_file
 from qunyou.config.providers import (
     FOREIGN_PROVIDERS,

@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass
 
 from qunyou.agent.core import Core
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access, UserError
 from qunyou.llm.ledger import estimate_tokens
 from qunyou.tools import offer
 from qunyou.tools.availability import CORE_FUNCTIONS, Availability

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import func, select
 
 from qunyou.agent.core import Core
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.llm.ledger import Grouping, Spent
 from qunyou.store.database import Database
 from qunyou.store.tables import activity

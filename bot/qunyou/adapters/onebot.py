@@ -10,7 +10,7 @@ from qunyou.adapters.onebot_account import OneBotAccount
 from qunyou.adapters.onebot_events import Events
 from qunyou.adapters.onebot_history import MALFORMED, CatchUp
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from nonebot.adapters import Bot
 from nonebot.exception import ActionFailed, ApiNotAvailable
 
 from qunyou.adapters import segments
-from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import Forward, Part, SendFailedError, SendUnconfirmedError
+from qunyou.chat.types import Chat
 
 MAX_FORWARDED = 200
 

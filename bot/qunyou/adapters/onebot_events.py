@@ -12,8 +12,8 @@ from qunyou.agent.hooks import Notice
 from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
 from qunyou.agent.silence import Kind
-from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import SendError, Transport
+from qunyou.chat.types import Access, Chat
 from qunyou.store.chats import KnownChat
 
 Event = dict[str, Any]

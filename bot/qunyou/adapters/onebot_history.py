@@ -9,8 +9,8 @@ from typing import Any
 from qunyou.agent.agent import OLDEST_SECONDS
 from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError, SendFailedError, Transport
+from qunyou.chat.types import Chat
 from qunyou.store.bookmarks import Bookmark
 from qunyou.store.chats import KnownChat
 

@@ -11,8 +11,8 @@ from qunyou.adapters.segments import clean
 from qunyou.agent.accounts import Unplugged
 from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import Part, SendFailedError, SendUnconfirmedError, as_text
+from qunyou.chat.types import Chat
 
 PLACE_FIELDS = ("channel_id", "group_id", "group_openid", "chat_id", "room_id")
 PLACE_OBJECTS = ("channel", "group", "chat")

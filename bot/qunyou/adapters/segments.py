@@ -8,8 +8,8 @@ from typing import Any
 
 from qunyou.adapters.onebot_cards import read_card
 from qunyou.chat.faces import FACES
-from qunyou.chat.line import Media
 from qunyou.chat.outgoing import Face, Image, Mention, Part, Quote, Text, as_text
+from qunyou.chat.types import Media
 
 Segment = dict[str, Any]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from qunyou.agent.accounts import Unplugged
 from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import Part
+from qunyou.chat.types import Access, Chat
 
 
 class SimulatedChats(Unplugged):

@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import Part, SendFailedError, Transport
+from qunyou.chat.types import Chat
 from qunyou.store.chats import Chats
 
 MISSED_HEARTBEATS = 3

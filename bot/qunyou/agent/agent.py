@@ -20,8 +20,7 @@ from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import begin_turn
 from qunyou.agent.worker import Worker
-from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.chat.line import Line
+from qunyou.chat.types import Access, Chat, Line, Sender
 from qunyou.config.blocked import blocked_word
 from qunyou.prompt.scene import Prompt, Stage
 from qunyou.store.runs import Run

@@ -1,7 +1,7 @@
 """What the model is told about the lines that it is to answer, and about who said them."""
 
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access
 from qunyou.prompt.scene import Stage
 
 

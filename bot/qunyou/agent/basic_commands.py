@@ -7,9 +7,8 @@ from functools import partial
 from qunyou.agent.bubbles import pages
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import Forward, SendFailedError, Text
+from qunyou.chat.types import Access, UserError
 
 
 async def show_help(runtime: Runtime, order: Order) -> str:

@@ -10,8 +10,7 @@ from typing import Any
 
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.config.settings import Settings
 
 IDLE_SECONDS = 3600

@@ -3,8 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.chat.line import Line
+from qunyou.chat.types import Access, Chat, Line, Sender
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from qunyou.agent import speech
 from qunyou.agent.core import Core
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.identity import Chat, Sender
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Part, as_text
+from qunyou.chat.types import Chat, Line, Sender
 from qunyou.tools.plugin import Storage
 
 

@@ -6,7 +6,7 @@ import contextlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 if TYPE_CHECKING:
     from qunyou.agent.accounts import Accounts
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from qunyou.agent.places import Places
     from qunyou.agent.silence import Silence
     from qunyou.chat.alerts import Alerts
-    from qunyou.chat.identity import Chat
     from qunyou.chat.jobs import Jobs
+    from qunyou.chat.types import Chat
     from qunyou.config.current import Config
     from qunyou.llm.http import Http
     from qunyou.llm.models import Models

@@ -11,10 +11,9 @@ from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alert
-from qunyou.chat.errors import UserError
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Text
 from qunyou.chat.refusal import find_refused
+from qunyou.chat.types import Line, UserError
 from qunyou.llm.types import ModelError, Request, Role
 from qunyou.prompt.transcript import MAX_LINE_CHARS, MAX_STORY_CHARS, as_data, as_name
 

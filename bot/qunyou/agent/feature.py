@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from qunyou.agent.commands import Command
     from qunyou.agent.runtime import Runtime
     from qunyou.agent.turn import Turn
-    from qunyou.chat.identity import Chat
-    from qunyou.chat.line import Line
+    from qunyou.chat.types import Chat, Line
     from qunyou.config.section import Section
     from qunyou.store.lines import Reason
     from qunyou.tools.plugin import FunctionPlugin

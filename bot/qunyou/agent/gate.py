@@ -10,7 +10,7 @@ from qunyou.agent.addressing import Naming, is_command, is_only_name, naming, sa
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.intake import Incoming
 from qunyou.agent.turn import Cue, Trigger
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.config.settings import Settings
 
 PRIVATE = "私聊"

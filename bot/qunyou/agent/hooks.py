@@ -13,10 +13,8 @@ from sqlalchemy.exc import DBAPIError
 from qunyou.agent.importing import Importer
 from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.store.database import StoreError, explain
 
 log = logging.getLogger(__name__)

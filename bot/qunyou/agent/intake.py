@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from qunyou.agent.core import Core
 from qunyou.agent.silence import NOT_LISTED
-from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.chat.line import Line, Media
+from qunyou.chat.types import Access, Chat, Line, Media, Sender
 from qunyou.config.blocked import blocked_word
 
 MAX_STORED_CHARS = 20_000

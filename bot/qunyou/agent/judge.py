@@ -9,7 +9,7 @@ from qunyou.agent.core import Core
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger
 from qunyou.agent.turn_setup import presentable
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.llm.parsing import json_object
 from qunyou.llm.types import Message, Request
 from qunyou.prompt.scene import Block

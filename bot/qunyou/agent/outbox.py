@@ -11,9 +11,7 @@ from dataclasses import dataclass, field
 from qunyou.agent.accounts import Accounts
 from qunyou.agent.silence import NO_CONNECTION, Silence
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.identity import Chat
 from qunyou.chat.jobs import Jobs
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import (
     Part,
     SendError,
@@ -23,6 +21,7 @@ from qunyou.chat.outgoing import (
     Transport,
     as_text,
 )
+from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.store.database import StoreError

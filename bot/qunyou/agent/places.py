@@ -7,9 +7,9 @@ import time
 
 from qunyou.agent.accounts import Accounts
 from qunyou.agent.turn import Turn
-from qunyou.chat.identity import Chat
 from qunyou.chat.jobs import Jobs
 from qunyou.chat.outgoing import SendError, Transport
+from qunyou.chat.types import Chat
 from qunyou.config.blocked import blocked_word
 from qunyou.prompt.scene import Block
 from qunyou.prompt.transcript import as_data

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.types import Access, Chat, Sender
 from qunyou.config.current import Config
 from qunyou.store.store import Store
 

@@ -10,9 +10,8 @@ from qunyou.agent.commands import Command, Order
 from qunyou.agent.gate import Heard
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access, Chat, Sender
 from qunyou.chat.outgoing import SendError, Text
+from qunyou.chat.types import Access, Chat, Sender, UserError
 from qunyou.config.blocked import blocked_word
 
 log = logging.getLogger(__name__)

@@ -20,8 +20,8 @@ from qunyou.agent.silence import NO_CONNECTION
 from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import begin_turn
-from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError, SendFailedError
+from qunyou.chat.types import UserError
 from qunyou.llm.types import ModelError
 from qunyou.store.database import StoreError
 from qunyou.store.runs import Run, blank

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from qunyou.agent.core import Core
 from qunyou.agent.hooks import ALERT
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.providers import read_providers
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import time
 from typing import Literal, NamedTuple
 
 from qunyou.agent.accounts import CANNOT_SEND, LOGGED_OUT, Accounts
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.config.current import Config
 from qunyou.llm.models import Models
 from qunyou.store.store import Store

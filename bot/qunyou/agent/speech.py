@@ -9,7 +9,6 @@ from qunyou.agent.core import Core
 from qunyou.agent.intake import account_of
 from qunyou.agent.outbox import WithheldError
 from qunyou.agent.turn import Turn
-from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import (
     Forward,
     Mention,
@@ -21,6 +20,7 @@ from qunyou.chat.outgoing import (
     Text,
     as_text,
 )
+from qunyou.chat.types import UserError
 from qunyou.llm.decoding import functions_of, words
 from qunyou.prompt.transcript import as_name
 

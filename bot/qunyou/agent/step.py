@@ -7,8 +7,8 @@ import json
 from qunyou.agent.context import RunContext
 from qunyou.agent.core import Core
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import UserError
 from qunyou.llm.types import Answer, Call, ModelError
 from qunyou.prompt.transcript import as_data
 from qunyou.tools.invocation import Invocation, Result

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Unpack
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.llm.types import Answer
 from qunyou.prompt.scene import Block
 from qunyou.store.runs import Details, Event, EventKind, Piece, Run

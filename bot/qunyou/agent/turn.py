@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from qunyou.agent.trace import Trace
-from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Transport
+from qunyou.chat.types import Access, Chat, Line, Sender
 from qunyou.config.settings import Settings
 from qunyou.llm.types import Message
 from qunyou.prompt.personas import Persona

@@ -9,8 +9,8 @@ from qunyou.agent.core import Core
 from qunyou.agent.intake import stand_in
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Transport
+from qunyou.chat.types import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.settings import Settings
 from qunyou.prompt.scene import Block, Scene

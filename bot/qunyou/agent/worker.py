@@ -11,8 +11,8 @@ from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
 from qunyou.agent.runner import Runner
 from qunyou.agent.silence import NO_BUDGET, NO_MODEL
 from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import Mention, Part, Text
+from qunyou.chat.types import Access, Chat
 
 WAIT_SECONDS = 6
 LOOP_EXCHANGES = 12

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 
 MAX_PROBES = 24
 

@@ -8,7 +8,7 @@ from functools import partial
 import typer
 
 from qunyou.app import FEATURES
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.cli.base import with_service
 
 

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from qunyou.agent.feature import Feature
 from qunyou.agent.runtime import Runtime
 from qunyou.app import open_runtime
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.paths import Paths
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 import typer
 
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.cli.base import instance_lock, with_runtime
 from qunyou.config.options import DATA, Data
 from qunyou.config.paths import command

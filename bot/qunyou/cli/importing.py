@@ -7,7 +7,7 @@ import typer
 
 from qunyou.agent.importing import Upload, import_upload
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.cli.base import with_runtime
 from qunyou.config.options import DATA, Data
 

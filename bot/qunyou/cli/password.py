@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
 from qunyou.config.files import decode

@@ -17,7 +17,7 @@ from nonebot.adapters.onebot.v11 import Adapter
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 MAX_FRAME_BYTES = 32 * 1024 * 1024
 

@@ -5,8 +5,8 @@ import sys
 
 from qunyou.adapters.simulated import SimulatedChats
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.identity import Access, Chat
 from qunyou.chat.outgoing import as_text
+from qunyou.chat.types import Access, Chat
 from qunyou.config.files import decode
 from qunyou.tools.threads import in_thread
 

@@ -6,8 +6,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.environment import Environment
 from qunyou.config.files import parse_json, read_optional, read_text, write_json
 from qunyou.config.paths import Paths, resource

@@ -12,7 +12,7 @@ from typing import Self
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import read_optional
 
 

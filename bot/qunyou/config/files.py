@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from charset_normalizer import from_bytes
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 FULL_WIDTH = "，：“”‘’｛｝［］【】；"
 FENCED = "请去掉开头和结尾的 ``` 两行"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 MAX_NAME = 64
 FORBIDDEN = '\\/:*?"<>|'

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit, urlunsplit
 import yaml
 from pydantic import Field, field_validator, model_validator
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.environment import Environment
 from qunyou.config.files import parse_yaml, read_optional
 from qunyou.config.section import Section, Words, split_words, validate

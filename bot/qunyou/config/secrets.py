@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import parse_json, read_text, write_json
 
 

@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 SWITCH_WORDS = {"是": True, "开": True, "否": False, "关": False}
 EXPECTED = {

@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field, create_model, field_validator
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.safety import SafetySettings
 from qunyou.config.section import OWN_PAGE, GroupIds, Ids, Section, Words
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, bindparam, func, select
 
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.config.current import Config
 from qunyou.llm.types import ModelError, Request, Usage
 from qunyou.store.database import Database

@@ -8,8 +8,7 @@ from typing import get_args
 from urllib.parse import urlsplit
 
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.current import Config
 from qunyou.config.providers import ENVIRONMENT, Catalog, Model, catalog_of, read_providers
 from qunyou.config.settings import Settings

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 
 Role = Literal["think", "chat", "judge", "memory", "lore", "skillify", "image", "embedding"]
 Message = dict[str, Any]

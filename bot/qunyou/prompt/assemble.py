@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.prompt.layout import Injection, as_messages, attach, inject, lead_with_system
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import NO_AGENT_POSITION, Persona

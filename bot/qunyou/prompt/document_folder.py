@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import parse_json, read_bytes, read_text, write_file, write_json
 from qunyou.config.names import safe_name
 from qunyou.config.paths import resource

@@ -4,9 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.current import Config
 from qunyou.config.settings import SHIPPED, PersonaRules
 from qunyou.prompt.card import Card

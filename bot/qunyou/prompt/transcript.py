@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from functools import lru_cache
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.prompt.scene import Block, Scene
 
 SELF, LABEL = "你", "聊天记录"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.store.database import Database
 from qunyou.store.sqlite import upsert
 from qunyou.store.tables import bookmarks

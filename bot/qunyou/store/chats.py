@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, select
 
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.store.database import Database
 from qunyou.store.sqlite import upsert
 from qunyou.store.tables import chats, names

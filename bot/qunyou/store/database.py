@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.store.sqlite import begin_writing
 
 log = logging.getLogger(__name__)

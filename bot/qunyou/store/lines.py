@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line, Media
+from qunyou.chat.types import Chat, Line, Media
 from qunyou.store.database import Database, StoreError
 from qunyou.store.sqlite import Prepared, upsert
 from qunyou.store.tables import activity, lines

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, MetaData, insert, inspect, select, update
 from sqlalchemy.exc import OperationalError
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.store.migrations import STEPS, Step
 from qunyou.store.snapshots import take_snapshot
 from qunyou.store.sqlite import BUSY_SECONDS, begin_writing

@@ -7,8 +7,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.store.database import Database
 from qunyou.store.lines import Reason
 from qunyou.store.sqlite import insert_new, upsert

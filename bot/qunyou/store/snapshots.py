@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.store.sqlite import copy_database
 
 PREFIX = "snapshot-"

@@ -8,8 +8,7 @@ from sqlalchemy import MetaData, func, insert, select
 from sqlalchemy.exc import DBAPIError
 
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.paths import Paths
 from qunyou.store.bookmarks import Bookmarks
 from qunyou.store.chats import Chats

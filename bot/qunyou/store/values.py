@@ -6,8 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.store.database import Database
 from qunyou.store.sqlite import Prepared, upsert
 from qunyou.store.tables import chat_values as table

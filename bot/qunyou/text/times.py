@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.text.tokens import fold
 
 DAY = timedelta(days=1)

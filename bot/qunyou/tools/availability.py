@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from qunyou.chat.identity import Access, Chat
+from qunyou.chat.types import Access, Chat
 from qunyou.config.current import Config
 from qunyou.config.settings import Settings
 from qunyou.tools.catalog import Catalog

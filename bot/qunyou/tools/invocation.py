@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import UserError
 from qunyou.llm.types import ModelError
 from qunyou.tools.plugin import Context, Effect, Function
 from qunyou.tools.threads import in_thread

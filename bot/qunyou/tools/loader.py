@@ -10,7 +10,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import read_text
 from qunyou.tools.catalog import Catalog, Source
 from qunyou.tools.plugin import Bundle, FunctionPlugin

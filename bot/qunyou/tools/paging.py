@@ -1,6 +1,6 @@
 """Long text, a part at a time."""
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 PAGE_CHARS = 10_000
 

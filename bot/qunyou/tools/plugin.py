@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, get_args
 
-from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.types import Access, Chat, Sender
 
 if TYPE_CHECKING:
     from qunyou.config.settings import Settings

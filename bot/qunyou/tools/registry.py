@@ -6,8 +6,7 @@ from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access, UserError
 from qunyou.config.current import Config
 from qunyou.config.files import parse_json
 from qunyou.tools.availability import CALL, CORE_FUNCTIONS, Availability, Scope, listed

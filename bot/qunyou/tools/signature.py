@@ -9,7 +9,7 @@ from typing import Annotated, Any, Protocol, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.section import validate
 from qunyou.llm.schemas import plain_schema
 

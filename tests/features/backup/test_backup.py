@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from qunyou.app import settings_model
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.cli.base import instance_lock
 from qunyou.config.paths import Paths
 from qunyou.features.backup.archive import write_backup

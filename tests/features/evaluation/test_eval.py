@@ -3,7 +3,7 @@ import re
 import pytest
 
 from qunyou.agent import chat_state
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.evaluation.scenes import Result, read_scenes
 from qunyou.testing.model import call, fail
 from tests.harness import KEY, cli, configure, stored_text, write

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from qunyou.app import open_runtime
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.config.environment import Environment
 from qunyou.features import lore
 from qunyou.features.lore.situation import Situation

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.formats import parse, world_info
 from tests.features.lore.books import entry

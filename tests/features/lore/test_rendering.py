@@ -1,6 +1,6 @@
 import pytest
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.lore.chat_pages import read_table, table_text
 from tests.features.lore.books import GROUP, add_book, entry, select, situation
 from tests.harness import group

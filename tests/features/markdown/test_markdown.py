@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.markdown import typesetter as markdown
 from qunyou.features.markdown.typesetter import Typesetter, tree
 from tests.harness import ROOT, until

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.mcp.server_file import read_servers
 from qunyou_webui import switches
 from tests.harness import OWNER, cli, until, write

@@ -4,7 +4,7 @@ import json
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.features.memory.query import Query
 from tests.harness import group
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.memory.sheets import read_sheet, write_sheet
 from qunyou.testing.model import call
 from tests.features.memory.history import GROUP, add, digest

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.memory import matching
 from qunyou.features.memory.query import Query
 from qunyou.testing.model import call

@@ -1,6 +1,6 @@
 import pytest
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.moderation import parse_duration
 from qunyou.testing.model import call
 from tests.harness import OWNER, Held

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.reminders.schedule import following, parse_schedule
 
 ZONE = ZoneInfo("Asia/Shanghai")

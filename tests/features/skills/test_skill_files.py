@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.skills.package import open_package
 from qunyou.features.skills.text import parse, render, to_skill
 from tests.tools.support import put, zipped

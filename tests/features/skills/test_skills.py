@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.testing import call
 from qunyou_webui import switches
 from tests.browser import Markup

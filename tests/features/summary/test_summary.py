@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.testing import call, fail
 from tests.harness import group, stored_text
 

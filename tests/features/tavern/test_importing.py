@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.tavern import containers
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.card import Card

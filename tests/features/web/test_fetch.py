@@ -8,7 +8,7 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.web import fetch
 from qunyou.features.web.fetch import Fetcher, is_public
 from qunyou.features.web.webpage import main_text

@@ -5,9 +5,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.settings import rules_of
 from qunyou.tools.availability import CORE_FUNCTIONS
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou_webui.guard import COOKIE, LOGIN
 from qunyou_webui.page import Page, Visit, local
 from qunyou_webui.password import SESSION_SECONDS, ThrottledError

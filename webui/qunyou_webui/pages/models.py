@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, HTTPException, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import parse_json
 from qunyou.config.providers import CHAT_TYPES, ModelEntry, ProviderEntry
 from qunyou.config.section import validate

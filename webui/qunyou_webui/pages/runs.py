@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fastapi import APIRouter, HTTPException, Response
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.store.runs import Run
 from qunyou_webui.page import Id, Nav, Page, Visit
 

@@ -3,8 +3,7 @@
 from fastapi import APIRouter, Response
 
 from qunyou.agent.silence import FOR_EVER
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.safety import Limits, SafetySettings
 from qunyou.config.section import validate

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from qunyou.adapters.simulated import SimulatedChats
-from qunyou.chat.identity import Access, Chat, Sender
+from qunyou.chat.types import Access, Chat, Sender
 from qunyou_webui.page import Nav, Page, Visit
 from qunyou_webui.pages.runs import lines_of
 

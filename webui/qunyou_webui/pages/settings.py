@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou_webui.forms import Setting, generic_keys, save_settings, settings_form
 from qunyou_webui.log_reading import recent_logs
 from qunyou_webui.page import Nav, Page, Visit

@@ -8,9 +8,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.providers import Model, ModelEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings

@@ -2,8 +2,7 @@
 
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access, Chat
+from qunyou.chat.types import Access, Chat, UserError
 from qunyou.features.approvals.approvals import Approvals
 from qunyou.features.approvals.requests import metadata
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from qunyou.agent.feature import Host
 from qunyou.agent.hooks import Notice, Pending
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.approvals.requests import JoinRequest, JoinRequests
 from qunyou.store.chats import KnownChat, Standing

@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.approvals.approvals import Approvals
 from qunyou_webui.page import Nav, Page, Visit
 

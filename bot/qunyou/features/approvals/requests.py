@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, Float, MetaData, Table, Text, delete, select
 
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.store.database import Database
 from qunyou.store.sqlite import upsert
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.paths import Paths
 from qunyou.features.backup.redaction import redacted_files
 from qunyou.store.sqlite import copy_database

@@ -8,7 +8,7 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.backup.archive import default_name, write_backup
 from qunyou.store.database import Database
 from qunyou_webui.disk import disk_use

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock, Timeout
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import decode, parse_json
 from qunyou.config.paths import Paths
 from qunyou.features.backup.archive import FOLDERS, FORMAT, MANIFEST, code_paths, is_database

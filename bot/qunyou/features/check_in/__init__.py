@@ -5,7 +5,7 @@ from typing import Any
 
 from qunyou import Context, FunctionPlugin
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.prompt.transcript import as_name
 
 LEADERS = 10

@@ -6,7 +6,7 @@ import unicodedata
 
 from qunyou import FunctionPlugin
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 MAX_DICE = 100
 MAX_SIDES = 10_000

@@ -11,10 +11,8 @@ from pathlib import Path
 from qunyou.adapters.simulated import SimulatedChats
 from qunyou.agent.feature import Host
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Mention, Part, as_text
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
 from qunyou.features import memory

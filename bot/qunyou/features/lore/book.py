@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.section import Section, Words
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.keys import KeyIndex

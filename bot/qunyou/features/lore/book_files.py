@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import parse_json, read_text, write_json
 from qunyou.config.names import DEVICE, stem
 from qunyou.config.section import validate

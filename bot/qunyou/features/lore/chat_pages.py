@@ -7,8 +7,7 @@ import json
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.lore.explaining import explain_line
 from qunyou.features.lore.lore import Lore
 from qunyou.features.lore.owner_tables import Table

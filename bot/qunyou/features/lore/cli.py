@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import write_json
 from qunyou.config.options import DATA, Data, Run
 from qunyou.features.lore.explaining import users

@@ -4,9 +4,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.hooks import situate

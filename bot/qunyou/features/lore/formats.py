@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.section import validate
 from qunyou.features.lore import shujuku
 from qunyou.features.lore.book import Skill

@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 
 from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
-from qunyou.chat.errors import UserError
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.lore import TIMERS, Lore

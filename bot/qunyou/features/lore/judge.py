@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.features.lore.book import Book, Skill
 from qunyou.features.lore.entry import Entry

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.lore import formats
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.book_files import BookFiles, book_name

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.lore.entry import LOGIC, Entry
 from qunyou.features.lore.keys import as_pattern, occurs, spellings
 from qunyou.features.lore.scripting.javascript import TOO_SLOW, JavaScript, Pattern, Verdict

@@ -8,8 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.store.database import StoreError
 
 MAX_TABLES = 50

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.lore.entry import ROLES, Entry
 from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.scan import OVER_BUDGET, Outcome

@@ -7,8 +7,7 @@ from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.schema import Column, Index, MetaData, Table
 from sqlalchemy.types import JSON, Float, LargeBinary, Text
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.store.database import Database
 from qunyou.store.lines import CHUNK, Reason
 from qunyou.store.sqlite import upsert

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
-from qunyou.chat.identity import Chat
 from qunyou.chat.jobs import Jobs
+from qunyou.chat.types import Chat
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.judge import Judge, Ruling
 from qunyou.features.lore.owner_tables import OwnerTables

@@ -11,8 +11,8 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from qunyou.chat.errors import UserError
 from qunyou.chat.jobs import Jobs
+from qunyou.chat.types import UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.rows import Vectors

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.settings import LoreSettings

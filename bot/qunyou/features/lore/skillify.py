@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from qunyou.chat.errors import UserError
 from qunyou.chat.jobs import Jobs
+from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.features.lore.book import Book, Skill
 from qunyou.features.lore.book_files import BookFiles

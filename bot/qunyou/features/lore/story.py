@@ -7,9 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.table_queries import NUMBER
 from qunyou.store.database import Database

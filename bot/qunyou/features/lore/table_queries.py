@@ -6,8 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.lore.owner_tables import MAX_CHARS, MAX_ROWS, OwnerTables, Table
 
 QUERY_SECONDS = 0.5

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from qunyou.agent.context import RunContext
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.features.lore.hooks import Hooks
 from qunyou.features.lore.owner_tables import TableDraft
 from qunyou.features.lore.scripting.placeholders import shown

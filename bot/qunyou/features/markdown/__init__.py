@@ -7,8 +7,8 @@ from qunyou.agent.bubbles import pages
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.agent.plain import pieces
-from qunyou.chat.errors import UserError
 from qunyou.chat.outgoing import Forward, Image, Part, SendFailedError, Text
+from qunyou.chat.types import UserError
 from qunyou.features.markdown.typesetter import MAX_CHARS, Typesetter
 from qunyou.tools.plugin import Builtins
 

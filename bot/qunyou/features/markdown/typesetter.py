@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.paths import resource
 
 if TYPE_CHECKING:

@@ -17,8 +17,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult, Tool
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access, UserError
 from qunyou.config.providers import is_local
 from qunyou.features.mcp.server_file import Server
 from qunyou.tools.catalog import Catalog, Source

@@ -7,8 +7,7 @@ import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access, UserError
 from qunyou.config.current import Config
 from qunyou.config.section import Words
 from qunyou.config.settings import Settings, on_tabs

@@ -1,7 +1,7 @@
 """Long-term memory and slang."""
 
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.features.memory.commands import offer_commands
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.settings import MemoryRules, MemorySettings

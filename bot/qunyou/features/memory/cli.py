@@ -7,9 +7,7 @@ from typing import Annotated
 
 import typer
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.options import DATA, Data, Run
 from qunyou.features.memory.hits import Hit, describe
 from qunyou.features.memory.importing import import_lines, read_query, rows_of

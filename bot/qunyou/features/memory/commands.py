@@ -4,9 +4,8 @@ from functools import partial
 
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import Text
+from qunyou.chat.types import Access, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory.hits import describe_fact
 from qunyou.features.memory.memory import Memory

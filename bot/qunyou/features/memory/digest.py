@@ -10,10 +10,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
 from qunyou.chat.refusal import find_refused
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, notes
 from qunyou.features.memory.glossary import Slang, learn

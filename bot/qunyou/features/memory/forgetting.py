@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat
 from qunyou.config.current import Config
 from qunyou.features.memory import index, members, notes
 from qunyou.features.memory.index import Span

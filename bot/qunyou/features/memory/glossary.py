@@ -8,9 +8,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, Text, bindparam, delete, func, select, update
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.config.files import read_bytes

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.agent.turn import Turn
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, notes, ranking
 from qunyou.features.memory.glossary import Glossary, describe_term

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import members, notes
 from qunyou.features.memory.index import Entry, Span

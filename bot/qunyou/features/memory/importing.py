@@ -12,9 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.config.files import json_fault, read_text

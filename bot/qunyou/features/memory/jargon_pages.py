@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.memory.glossary import IN_FORCE
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.sheets import read_sheet, write_sheet

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.features.memory.index import WAITING, is_line_of
 from qunyou.features.memory.tables import entries, notes, opt_outs
 from qunyou.store.lines import as_lines

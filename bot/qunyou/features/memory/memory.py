@@ -7,9 +7,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, members, notes
 from qunyou.features.memory.digest import NOTE_CHARS, TOPIC_CHARS, Digester

@@ -4,8 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.notes import NoteKind
 from qunyou.features.memory.query import MODES, Query, read_mode

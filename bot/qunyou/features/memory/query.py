@@ -7,8 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.text.times import HOLIDAYS, VAGUE, find_period, parse_period

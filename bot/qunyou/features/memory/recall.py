@@ -9,8 +9,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, notes, ranking
 from qunyou.features.memory.hits import Hit, Recalled, describe_span, people_of, showable

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import decode
 from qunyou.text.tokens import fold
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Host
 from qunyou.agent.turn import Turn
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.settings import Settings
 from qunyou.features.memory.glossary import describe_term
 from qunyou.features.memory.hints import MAX_GLOSSES

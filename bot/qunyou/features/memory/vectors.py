@@ -8,8 +8,7 @@ from functools import partial
 from sqlalchemy import Connection, select, update
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index
 from qunyou.features.memory.index import Entry, Partition

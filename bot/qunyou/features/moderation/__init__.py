@@ -8,9 +8,8 @@ from functools import partial
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.feature import Feature, Host
 from qunyou.agent.silence import FOR_EVER
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import Access, UserError
 from qunyou.text.times import read_number
 
 DEFAULT_MUTE = "30分钟"

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from qunyou.agent.accounts import Link
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.outages.webhook import Notice, OutageSettings, UnreachableError, deliver
 
 RETRY_SECONDS = (1, 10, 60, 300)

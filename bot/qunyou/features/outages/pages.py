@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.outages import Outages
 from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import Nav, Page

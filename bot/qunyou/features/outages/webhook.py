@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 from yarl import URL
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.settings import Settings
 from qunyou.llm.http import Http
 from qunyou.llm.parsing import loads

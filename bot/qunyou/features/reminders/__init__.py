@@ -2,7 +2,7 @@
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.reminders.reminders import PLUGIN, ReminderRules, Reminders, ReminderSettings
 from qunyou.features.reminders.rows import Reminder, metadata
 from qunyou.prompt.transcript import as_data, as_name

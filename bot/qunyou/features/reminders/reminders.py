@@ -8,10 +8,8 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Access, Chat, Sender
-from qunyou.chat.line import Line
 from qunyou.chat.outgoing import Mention, SendError, Text
+from qunyou.chat.types import Access, Chat, Line, Sender, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.section import Section
 from qunyou.config.settings import Settings

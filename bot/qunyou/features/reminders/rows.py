@@ -6,8 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from sqlalchemy.schema import Column, Index, MetaData, Table
 from sqlalchemy.types import BigInteger, Float, Text
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.store.database import Database
 from qunyou.store.lines import is_visible
 from qunyou.store.tables import Id

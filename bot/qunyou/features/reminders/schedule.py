@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.text.times import DAY, DAY_PARTS, ISO, STEPS, UNITS, N, months_from, read_number
 from qunyou.text.tokens import fold
 

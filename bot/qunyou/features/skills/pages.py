@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.skills.skill_files import SkillFiles, references
 from qunyou.features.skills.text import MAX_BYTES
 from qunyou_webui import switches

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.config.files import read_bytes, write_file
 from qunyou.config.names import MAX_NAME, check_name

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import decode, parse_yaml
 from qunyou.tools.plugin import Kind, Skill, first_line
 

@@ -2,7 +2,7 @@
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import decode
 from qunyou.features.skills.package import MAIN, open_package
 from qunyou.tools.paging import PAGE_CHARS, page

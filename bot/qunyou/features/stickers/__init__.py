@@ -2,9 +2,9 @@
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
 from qunyou.chat.faces import FACES
 from qunyou.chat.outgoing import Face, Image
+from qunyou.chat.types import UserError
 from qunyou.features import vision
 from qunyou.features.stickers.rows import metadata
 from qunyou.features.stickers.stickers import StickerRules, Stickers, StickerSettings

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, HTTPException, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.stickers.rows import State
 from qunyou.features.stickers.stickers import MAX_BYTES, Stickers
 from qunyou_webui.page import Nav, Page, Visit

@@ -7,8 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 from sqlalchemy.schema import Column, Index, MetaData, Table
 from sqlalchemy.types import BigInteger, Integer, LargeBinary, Text
 
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.store.database import Database
 from qunyou.store.lines import Reason
 from qunyou.store.sqlite import Prepared

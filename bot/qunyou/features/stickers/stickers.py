@@ -13,9 +13,7 @@ from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.agent.turn import Turn
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line, Media
+from qunyou.chat.types import Chat, Line, Media, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.section import Section
 from qunyou.config.settings import Settings

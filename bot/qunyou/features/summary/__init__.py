@@ -6,8 +6,7 @@ from datetime import datetime, tzinfo
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features import memory
 from qunyou.llm.types import ModelError, Request

@@ -4,7 +4,7 @@ from functools import partial
 
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features import lore, skills
 from qunyou.features.tavern.hooks import enter_runs

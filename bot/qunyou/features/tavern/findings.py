@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.tavern.scripts import compile_script
 from qunyou.prompt.card import Card
 from qunyou.prompt.document import Extensions

@@ -9,8 +9,7 @@ from qunyou.agent.feature import Host
 from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
 from qunyou.agent.turn_setup import presentable
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.settings import SHIPPED
 from qunyou.features.lore.lore import Lore, card_book
 from qunyou.features.tavern.markup import without_html, without_thinking

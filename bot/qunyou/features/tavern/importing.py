@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from qunyou.agent.importing import Report, Upload
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import decode, parse_json, write_file
 from qunyou.config.names import safe_name
 from qunyou.features.lore.lore import card_book

@@ -6,8 +6,7 @@ from typing import TypedDict
 
 from sqlalchemy import Connection, delete, select
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line, UserError
 from qunyou.prompt.transcript import as_data
 from qunyou.store.lines import Reason
 from qunyou.store.tables import chat_values as table

@@ -6,8 +6,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from qunyou.agent.importing import Report, Upload
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.tavern import findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES
 from qunyou.features.tavern.tavern import Tavern

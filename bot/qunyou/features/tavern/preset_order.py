@@ -1,6 +1,6 @@
 """Changing which prompts a preset lists, and in what order."""
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.prompt.preset import AGENT, HISTORY, MARKERS, Order, Preset, Slot, Switch, marker
 
 NEEDED = tuple(MARKERS)[: tuple(MARKERS).index(HISTORY) + 1]

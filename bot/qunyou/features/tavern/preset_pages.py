@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Response
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.tavern.preset_order import completed, having, reordered, without
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.preset import NEUTRAL, Preset, Slot

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sqlalchemy import select
 
-from qunyou.chat.line import Line
+from qunyou.chat.types import Line
 from qunyou.prompt.transcript import as_data
 from qunyou.store.database import Database
 from qunyou.store.lines import NEWEST_FIRST, as_lines

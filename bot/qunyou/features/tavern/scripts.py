@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.prompt.document import INPUT, LORE, OUTPUT, Script
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import Persona

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
+from qunyou.chat.types import Chat, UserError
 from qunyou.config.files import read_bytes
 from qunyou.config.names import safe_name
 from qunyou.features.lore.lore import Lore

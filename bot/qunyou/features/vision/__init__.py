@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.agent.turn import Turn
-from qunyou.chat.errors import UserError
-from qunyou.chat.line import Line, Media
 from qunyou.chat.outgoing import SendError
+from qunyou.chat.types import Line, Media, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.vision.describer import PictureDescriber, metadata
 from qunyou.prompt.scene import Block

@@ -11,10 +11,8 @@ from sqlalchemy.schema import Column, Index, MetaData, Table
 from sqlalchemy.types import BigInteger, Text
 
 from qunyou.agent.feature import Host
-from qunyou.chat.errors import UserError
-from qunyou.chat.identity import Chat
-from qunyou.chat.line import Line, Media
 from qunyou.chat.outgoing import Transport
+from qunyou.chat.types import Chat, Line, Media, UserError
 from qunyou.features.vision.download import Downloader
 from qunyou.features.vision.pictures import Picture, read_picture
 from qunyou.llm.models import Models

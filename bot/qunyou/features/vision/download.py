@@ -10,9 +10,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cached_property
 
-from qunyou.chat.errors import UserError
-from qunyou.chat.line import Media
 from qunyou.chat.outgoing import SendError, Transport
+from qunyou.chat.types import Media, UserError
 from qunyou.features.vision.pictures import MAX_BYTES
 from qunyou.llm.http import Http
 

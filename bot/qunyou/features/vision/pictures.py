@@ -3,7 +3,7 @@
 import io
 from typing import NamedTuple
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 MAX_BYTES = 20 * 2**20
 MAX_PIXELS = 50_000_000

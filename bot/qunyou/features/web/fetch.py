@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 MAX_URL_CHARS = 4096
 MAX_REDIRECTS = 5

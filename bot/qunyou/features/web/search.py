@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.web.fetch import read_capped
 from qunyou.features.web.settings import Search
 from qunyou.llm.http import Http

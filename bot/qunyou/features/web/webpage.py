@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.web.fetch import Fetched, Fetcher
 from qunyou.tools.threads import in_thread
 

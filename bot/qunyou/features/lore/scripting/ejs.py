@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.lore.scripting.javascript import JavaScript
 from qunyou.features.lore.scripting.shield import mask, plain, unshield
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 WORKER = Path(__file__).with_name("js_worker.py")
 START_SECONDS = 20

@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import Any
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 
 STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 BRACKETS = re.compile(rf"{STRING}|[][(){{}}]", re.DOTALL)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.features.lore.scripting.literals import closing, expression, literal
 from qunyou.features.lore.scripting.shield import NUMBER, shield, unshield, unshielded
 from qunyou.features.lore.table_queries import Queries, Step

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from qunyou.chat.errors import UserError
+from qunyou.chat.types import UserError
 from qunyou.config.files import parse_yaml
 from qunyou.features.lore.scripting.literals import closing, expression, literal
 
