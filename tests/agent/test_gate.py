@@ -172,10 +172,11 @@ async def test_a_recall_while_the_judge_is_out_drops_no_other_question(bot, qq, 
     assert "发错了" not in model.asked("judge")[-1].text
 
 
-@pytest.mark.parametrize("fault", [fail(400), "我不太确定"])
+@pytest.mark.parametrize("fault", [fail(400), "我不太确定", {"action": "wait"}])
 async def test_with_a_failing_judge_only_a_likely_call_is_answered(bot, qq, model, fault):
     model.always(fault, role="judge")
-    assert await verdict(bot, "有没有群友出显卡") == "提到了它的名字，判断：没有结果"
+    outcome = "再等等" if fault == {"action": "wait"} else "没有结果"
+    assert await verdict(bot, "有没有群友出显卡") == f"提到了它的名字，判断：{outcome}"
     assert not qq.sent
     await verdict(bot, "群友在吗")
     await verdict(bot, "今晚开团", user=20002)

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from datetime import datetime
 
-from qunyou.agent.askers import describe_askers
 from qunyou.agent.core import Core
 from qunyou.agent.hooks import side_by_side
 from qunyou.agent.offline import answer_offline
-from qunyou.agent.turn import Turn
+from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import find_quoted
+from qunyou.chat.identity import Access
 from qunyou.llm.types import Answer, ModelError, Request
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.scene import Block, Prompt, Stage
@@ -90,7 +90,29 @@ def _task(turn: Turn, stage: Stage) -> str:
     clock = f"现在 {now:%Y-%m-%d} 周{'一二三四五六日'[now.weekday()]} {now:%H:%M}。"
     if not turn.triggers:
         return f"{clock}没有人叫你。有值得说的才接话，否则保持沉默。"
-    return clock + describe_askers(turn, stage)
+    return clock + _askers(turn, stage)
+
+
+def _askers(turn: Turn, stage: Stage) -> str:
+    """Who is to be answered. It comes from ids, and stands where no nickname can imitate it."""
+    numbers = {line.id: f"#{place}" for place, line in enumerate(turn.scene.history, 1)}
+    shown = {numbers[t.line.id]: t for t in turn.triggers if t.line.id in numbers}
+    several = len({trigger.sender.id for trigger in turn.triggers}) > 1
+    unsure = several and all(trigger.cue != "call" for trigger in turn.triggers)
+    said = [f"{' '.join(shown)} {'里有人在对你说，只回答找你的。' if unsure else '在对你说。'}"]
+    latest = {trigger.sender.id: number for number, trigger in shown.items()}
+    said += [f"{n} 的说话人是{roles}。" for n in latest.values() if (roles := _roles(shown[n]))]
+    if late := " ".join(number for number, trigger in shown.items() if trigger.late):
+        said.append(f"{late} 是你不在线时错过的消息，先说一声回晚了。")
+    if several and stage == "planner":
+        said.append("" if unsure else "一并回答；")
+        said.append("替其中一人调用功能时，加上参数 line=他那条的编号。")
+    return "".join(said)
+
+
+def _roles(trigger: Trigger) -> str:
+    owner = "你的主人" if trigger.sender.access == Access.OWNER else ""
+    return "、".join(filter(None, (trigger.rank, owner)))
 
 
 def _shrink(turn: Turn) -> None:

@@ -83,7 +83,9 @@ class Worker:
             state.doubts, state.waited = doubts + state.doubts, True
             state.doubts_due = time.monotonic() + WAIT_SECONDS
         elif meant and action != "no_reply":
-            await self._answer_judged(state, [d for d in meant if action or d.cue == "likely"])
+            # A second `wait` is no more a verdict than a failure is.
+            passed = [d for d in meant if action == "continue" or d.cue == "likely"]
+            await self._answer_judged(state, passed)
         elif action == "continue" and not self._obstacle(state.chat):
             turn = await self._runner.answer(state, [], "主动插话")
             state.spoke_at = time.time()

@@ -126,6 +126,18 @@ async def test_forgetting_a_line_takes_its_words_out_of_variables_and_tables(bot
     assert "幸福路" not in stored_text(bot.data)
 
 
+async def test_a_table_that_a_recall_cannot_reach_is_reported(bot, model, web, data):
+    await web.post("/webui/lore/table", chat="group:1", table="名册", cells="名字,住址")
+    row = {"table": "名册", "values": {"住址": "幸福路八号"}}
+    model.queue(call("call", function="update_table", args=row))
+    await bot.ask("我家在幸福路八号", message_id=7)
+    (data / "plugins/agent/tables.db").write_bytes(b"damaged" * 1000)
+    await bot.qq.notice("group_recall", group_id=1, user_id=20001, message_id=7)
+    await until(lambda: bot.runtime.alerts.active)
+    assert "lore 在删除相关记录时出错" in (await web.get("/webui/")).text
+    assert [line.text for line in await bot.lines(group(1))] == ["收到"]
+
+
 async def test_user_is_the_asker_only_after_the_history(bot, model):
     await use(bot, entry("雾", "甲{{user}}"), entry("雾", "乙{{user}}", position=4, depth=0))
     assert "甲小明" in await prompt(bot, "雾", name="小明", card="小明")

@@ -88,7 +88,7 @@ class Hooks:
         situation = situate(self.lore, turn.persona, scene, turn.fresh, books)
         macros = situation.macros
         turn.state["lore"] = Draft(dict(macros.variables), macros.changed, situation)
-        await self._light(turn, situation)
+        await self._activate(turn, situation)
         displayed = any("_variable::" in entry.body for entry in self.draft(turn).active)
         if (stats := scene.variables.get(STATS)) and not displayed:
             how = "用 set_variable 更新" if turn.persona.agent_mode else BY_BLOCK
@@ -100,11 +100,11 @@ class Hooks:
         if "lore" in turn.state and (first := (draft := self.draft(turn)).situation):
             earlier = {entry: entry in draft.active for entry in draft.settled}
             history = list(turn.scene.history)
-            await self._light(
+            await self._activate(
                 turn, replace(first, history=history, fresh=turn.fresh, earlier=earlier)
             )
 
-    async def _light(self, turn: Turn, situation: Situation) -> None:
+    async def _activate(self, turn: Turn, situation: Situation) -> None:
         lore, draft, live = self.lore, self.draft(turn), not turn.preview
         selection = await lore.selector.select(situation, ask=live, log=live)
         draft.active += selection.outcome.active

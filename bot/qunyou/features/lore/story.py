@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection
@@ -10,7 +9,7 @@ from sqlalchemy import Connection
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.table_queries import NUMBER
-from qunyou.store.database import Database
+from qunyou.store.database import Database, StoreError
 from qunyou.store.lines import Reason
 from qunyou.store.values import Values
 
@@ -59,13 +58,21 @@ class Story:
                 if reason == "retention":
                     continue
                 if holder:
-                    # The owner may have deleted the table since.
-                    with suppress(UserError), self._tables.editing(chat, holder) as found:
-                        found.rows = [[_without(c, doomed) for c in row] for row in found.rows]
+                    self._blank_cells(chat, holder, doomed)
                 else:
                     variables = Values(self._database, chat, VARIABLES)
                     left = _without(variables.read(connection), doomed)
                     variables.write(connection, left, replace=True)
+
+    def _blank_cells(self, chat: Chat, table: str, doomed: Collection[str]) -> None:
+        try:
+            with self._tables.editing(chat, table) as found:
+                found.rows = [[_without(cell, doomed) for cell in row] for row in found.rows]
+        except StoreError as error:
+            # As the store's own error it would be retried, and hold up every chat's lines.
+            raise OSError(str(error)) from error
+        except UserError:
+            pass  # The owner has deleted the table since.
 
 
 def _without(value: Any, doomed: Collection[str]) -> Any:

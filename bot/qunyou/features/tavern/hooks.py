@@ -127,6 +127,6 @@ class _Hooks:
         return report
 
     def _may_read(self, turn: Turn) -> bool:
-        capabilities = self._bot.tools
-        function = capabilities.catalog.functions[READ_NOTEBOOK]
-        return not capabilities.availability(turn.scope).withheld(function)
+        tools = self._bot.tools
+        function = tools.catalog.functions[READ_NOTEBOOK]
+        return not tools.availability(turn.scope).withheld(function)
