@@ -8,7 +8,7 @@ from qunyou.agent.hooks import side_by_side
 from qunyou.agent.offline import answer_offline
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import find_quoted
-from qunyou.chat.identity import Access
+from qunyou.chat.types import Access
 from qunyou.llm.types import Answer, ModelError, Request
 from qunyou.prompt.assemble import assemble
 from qunyou.prompt.scene import Block, Prompt, Stage
