@@ -41,6 +41,7 @@ from qunyou.features import (
     stickers,
     summary,
     tavern,
+    trash,
     vision,
     web,
 )
@@ -51,6 +52,7 @@ from qunyou.store.store import Store
 from qunyou.tools.registry import Tools
 
 FEATURES: tuple[Feature[Any], ...] = (
+    trash.FEATURE,
     skills.FEATURE,
     mcp.FEATURE,
     lore.FEATURE,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from qunyou.agent.accounts import Link
     from qunyou.agent.commands import Command
     from qunyou.agent.runtime import Runtime
+    from qunyou.agent.trash import Trash
     from qunyou.agent.turn import Turn
     from qunyou.chat.types import Chat, Line
     from qunyou.config.section import Section
@@ -58,6 +59,7 @@ class Host(Generic[S]):
         self.silence, self.personas, self.tools = runtime.silence, runtime.personas, runtime.tools
         self.interrupt, self.preview = runtime.agent.interrupt, runtime.agent.preview
         self.open_another, self.one_off = runtime.open_another, runtime.one_off
+        self.trash = runtime.hooks.trash
 
     def service(self, feature: Feature[T]) -> T:
         """That of a feature which this one `needs`."""
@@ -162,6 +164,10 @@ class Host(Generic[S]):
     def leave_unrecorded(self, test: Callable[[Chat, str], bool]) -> None:
         """Where it holds for a member, only their calls to the bot are stored."""
         self._hooks.unrecorded.append(self._guard.plain("收到消息", test))
+
+    def keep_copies_with(self, trash: Trash) -> None:
+        """The features after this one get it as `trash`."""
+        self._hooks.trash = trash
 
     def approve_with(self, approver: Approver) -> None:
         self._hooks.approver = approver

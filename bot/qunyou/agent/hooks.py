@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from qunyou.agent.importing import Importer
+from qunyou.agent.trash import Trash
 from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.outgoing import SendError
@@ -76,6 +77,7 @@ class Hooks:
     reload: list[Callable[[], Awaitable[list[str] | None]]] = field(default_factory=list)
     switch: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)
     close: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    trash: Trash = field(default_factory=Trash)
     importers: list[Importer] = field(default_factory=list)
     choices: dict[str, Callable[[Chat], dict[str, str]]] = field(default_factory=dict)
     approver: Approver | None = None
