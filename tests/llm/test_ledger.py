@@ -1,10 +1,11 @@
+import asyncio
 import time
 
 import pytest
 
 from qunyou.llm.types import ModelError
 from qunyou.testing import Fault
-from tests.harness import group
+from tests.harness import Held, group
 
 A, B = group(1), group(2)
 
@@ -86,3 +87,85 @@ async def test_a_chats_cap_in_yuan_stops_only_that_chat_until_tomorrow(desk, ser
     tomorrow = time.time() + 86400
     monkeypatch.setattr("time.time", lambda: tomorrow)
     assert desk.models.ledger.refusal(A) == "" and not desk.alerts.active
+
+
+PRICED = {"model": "main", "pricing": {"input": 1000, "output": 1000}}
+
+
+async def crowd(desk, **options):
+    """How many of 200 groups that ask at once are answered. The rest must have met a cap."""
+    asking = (desk.ask(**{"chat": group(number)} | options) for number in range(200))
+    results = await asyncio.gather(*asking, return_exceptions=True)
+    errors = [result for result in results if isinstance(result, Exception)]
+    assert all(error.kind == "cap" for error in errors)
+    return len(results) - len(errors)
+
+
+@pytest.mark.parametrize(
+    ("cap", "options"),
+    [
+        ({"limits.daily_tokens": 10_500}, {}),
+        ({"limits.daily_tokens": 0, "limits.daily_yuan": 10.5}, {}),
+        ({"chat_daily_tokens": 10_500}, {"chat": A}),
+        ({"limits.daily_tokens": 35_000}, {"background": True}),
+        ({"limits.daily_yuan": 35}, {"background": True, "role": "memory"}),
+    ],
+)
+async def test_a_crowd_spends_a_cap_and_passes_it_by_one_call_at_most(desk, server, cap, options):
+    await desk.offer(PRICED)
+    desk.config.update(cap)
+    server.always(costing(1000), when="在吗")
+    assert await crowd(desk, **options) == len(server.requests) == 11
+
+
+async def test_reservations_alone_refuse_nobody(desk, server):
+    desk.config.update({"limits.daily_tokens": 10_000})
+    server.always(costing(20))
+    assert await crowd(desk) == 200
+    assert not desk.told
+
+
+async def test_a_provider_that_counts_more_than_was_sent_is_reserved_for(desk, server):
+    desk.config.update({"limits.daily_tokens": 105_000})
+    server.always(costing(10_000))
+    await desk.ask()
+    assert await crowd(desk) == 10
+
+
+async def test_a_second_longer_try_is_reserved_too(desk, server):
+    def endless(asked):
+        usage = {"prompt_tokens": 10, "completion_tokens": asked.body["max_tokens"]}
+        choice = {"message": {"content": "好。"}, "finish_reason": "length"}
+        return Fault({"choices": [choice], "usage": usage})
+
+    desk.config.update({"limits.daily_tokens": 100_000})
+    server.always(endless)
+    await crowd(desk, role="chat", tools=())
+    assert 100_000 <= desk.models.ledger.today().billed < 100_000 + 16_394
+
+
+async def test_a_call_that_is_given_up_costs_its_estimate_and_one_that_waits_nothing(desk, server):
+    await desk.offer(PRICED)
+    desk.config.update({"limits.daily_tokens": 1000})
+    server.queue(held := Held("好"))
+    first = asyncio.create_task(desk.ask())
+    await held.asked.wait()
+    with pytest.raises(ModelError, match="没等到"):
+        await desk.ask(deadline=0.01)
+    assert desk.models.ledger.today().tokens == 0 and not desk.alerts.active
+    first.cancel()
+    await asyncio.wait([first])
+    one = desk.models.ledger.today().tokens
+    assert 1024 < one < 1300 and desk.models.ledger.today().yuan == pytest.approx(one / 1000)
+    desk.config.update({"limits.daily_tokens": 0})
+    server.always(Fault(drip=True))
+    with pytest.raises(ModelError, match="还没有答完"):
+        await desk.ask(deadline=0.05)
+    assert desk.models.ledger.today().tokens == 2 * one
+
+
+async def test_a_call_that_the_provider_turns_away_costs_nothing(desk, server):
+    desk.config.update({"limits.daily_tokens": 100})
+    server.queue(Fault("", 500), costing(20))
+    await desk.ask()
+    assert desk.models.ledger.today().tokens == 20

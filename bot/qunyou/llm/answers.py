@@ -13,15 +13,15 @@ from qunyou.llm.decoding import MAX_CALLS, calls_of, decode, functions_of, said_
 from qunyou.llm.dialect import AUTHOR
 from qunyou.llm.failures import TryError, failure, scrub
 from qunyou.llm.ledger import estimate_tokens
+from qunyou.llm.meter import estimate, priced
 from qunyou.llm.parsing import dumps, json_object, loads
 from qunyou.llm.schemas import wire_name
-from qunyou.llm.types import Answer, Call, Message, Request, Usage
+from qunyou.llm.types import Answer, Call, Request, Usage
 from qunyou.llm.wire import Json, first_choice
 
 FAILED = ("error", "network_error", "insufficient_system_resource")
 STOPPED = ("sensitive", "content_filter", "model_context_window_exceeded")
 FILLER = re.compile(r"[*(（\[]*\s*(?:no response|no content|empty|none|null)\s*[*)）\]]*", re.I)
-IMAGE_TOKENS = 1000
 MAX_ANSWER_CHARS = 200_000
 
 
@@ -119,7 +119,7 @@ def _arguments(given: Any, keys: Iterable[str], cut: bool) -> Json | None:
 def read_usage(body: Json, sent: Json, model: Model) -> Usage:
     """The provider's counts; where it gives none, an estimate, so that caps still hold."""
     usage = _mapping(body.get("usage"))
-    taken = _count(usage.get("prompt_tokens")) or _estimate(sent)
+    taken = _count(usage.get("prompt_tokens")) or estimate(sent)[0].input
     hits = _mapping(usage.get("prompt_tokens_details")).get("cached_tokens")
     cached = _count(hits or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens"))
     cached = min(cached, taken)
@@ -128,16 +128,7 @@ def read_usage(body: Json, sent: Json, model: Model) -> Usage:
         output = max(output, _count(usage.get("total_tokens")) - taken)
     if not output and (message := first_choice(body).get("message")):
         output = estimate_tokens(dumps(message))
-    if not (price := model.entry.pricing):
-        return Usage(taken, cached, output)
-    hit = price.input if price.cache_hit is None else price.cache_hit
-    yuan = ((taken - cached) * price.input + cached * hit + output * price.output) / 1e6
-    return Usage(taken, cached, output, yuan)
-
-
-def _estimate(sent: Message) -> int:
-    text, images = re.subn(r"data:image/[^\"]+", "", dumps(sent))
-    return estimate_tokens(text) + images * IMAGE_TOKENS
+    return priced(model, taken, cached, output)
 
 
 def _mapping(value: Any) -> Mapping[str, Any]:

@@ -16,8 +16,8 @@ from qunyou.llm.answers import read_answer, read_usage, read_vectors
 from qunyou.llm.dialect import CAP_TOKENS, CAPS, LONG_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
-from qunyou.llm.ledger import Ledger
-from qunyou.llm.types import Answer, Request
+from qunyou.llm.meter import Meter
+from qunyou.llm.types import Answer, ModelError, Request, Usage
 from qunyou.llm.wire import Json, exchange, first_choice
 
 T = TypeVar("T")
@@ -38,20 +38,20 @@ BATCH = 8
 
 class Client:
     def __init__(
-        self, model: Model, config: Config, http: Http, ledger: Ledger, alerts: Alerts
+        self, model: Model, config: Config, http: Http, meter: Meter, alerts: Alerts
     ) -> None:
         self.model = model
         self.dialect = Dialect(model)
         self.failed = float("-inf")
         """When it last failed for good, on the monotonic clock."""
-        self._config, self._http, self._ledger, self._alerts = config, http, ledger, alerts
+        self._config, self._http, self._meter, self._alerts = config, http, meter, alerts
         self._resting: dict[str, float] = {}
         self._relearn = time.monotonic() + LESSON_SECONDS
         self._batch = BATCH
         self._local = is_local(model.url)
 
     async def ask(self, request: Request, seconds: float, retry: bool = True) -> Answer:
-        """Raises `TryError`."""
+        """Raises `TryError`, or `ModelError` at a cap."""
         thinking = request.role in map(str.lower, self._config.settings.model_thinking)
         hurried = not (thinking or request.background or self._local)
         patience = max(seconds / 2, PATIENCE_SECONDS) if hurried else seconds
@@ -59,7 +59,7 @@ class Client:
         attempt = partial(self._complete, request, thinking, cut)
         try:
             return await self._persist(attempt, request, seconds, patience, retry)
-        except TryError:
+        except (TryError, ModelError):
             if not cut:
                 raise
             return cut[0]
@@ -68,8 +68,6 @@ class Client:
         """Raises `TryError`. Each batch has `seconds`; the batch is halved if a host refuses it."""
         vectors: list[list[float]] = []
         while batch := texts[len(vectors) : len(vectors) + self._batch]:
-            if vectors:  # A long job may reach a cap on its way.
-                self._ledger.check(request)
             attempt = partial(self._embed, request, batch)
             try:
                 vectors += await self._persist(attempt, request, seconds, seconds, retry=True)
@@ -94,6 +92,7 @@ class Client:
         pauses = list(BACKOFF_SECONDS) if retry else []
         keys, tried = self._keys(), set()
         while True:
+            end += await self._meter.wait(request)  # Not the model's time.
             key, limit = keys[0], min(patience, end - time.monotonic())
             try:
                 async with asyncio.timeout(limit):
@@ -106,7 +105,7 @@ class Client:
                 self._resting.pop(key, None)
                 self._alerts.clear(self._alert(key))
                 return result
-            self._ledger.record(request, self.model.name, None)
+            self._meter.failed(request)
             tried.add(key)
             if self._blame(key, error):
                 keys = keys[1:] + ([key] if error.passing else [])
@@ -172,27 +171,35 @@ class Client:
         self, dialect: Dialect, request: Request, thinking: bool, key: str
     ) -> tuple[Answer, bool]:
         """The answer, and whether it had a cap that is ours to raise."""
-        sent, body = await self._send(dialect, request, thinking, key)
-        usage = read_usage(body, sent, self.model)
-        if body.get("usage") or first_choice(body).get("message"):
-            self._ledger.record(request, self.model.name, usage)
+        sent, body, usage = await self._send(dialect, request, thinking, key)
         capped = bool(CAPS & sent.keys() - self.model.entry.data.keys())
         return read_answer(body, request, self.model, usage), capped
 
     async def _send(
         self, dialect: Dialect, request: Request, thinking: bool, key: str
-    ) -> tuple[Json, Json]:
+    ) -> tuple[Json, Json, Usage]:
         """What was sent and what came back. A provider's objections teach the dialect."""
         url = f"{self.model.url}/chat/completions"
         for _ in range(MAX_LESSONS):
             known, sent = set(dialect.adjustments), dialect.body(request, thinking, self._protocol)
             try:
-                return sent, await exchange(self._http, url, key, sent, request.role)
+                return sent, *await self._exchange(request, url, key, sent)
             except TryError as error:
                 if not (lesson := dialect.lesson(error, sent) - known):
                     raise
                 dialect.adjustments |= lesson
         raise TryError("服务商一再拒绝请求里的参数", status=400)
+
+    async def _exchange(
+        self, request: Request, url: str, key: str, sent: Json
+    ) -> tuple[Json, Usage]:
+        def usage_of(body: Json) -> Usage | None:
+            served = body.get("usage") or body.get("data") or first_choice(body).get("message")
+            return read_usage(body, sent, self.model) if served else None
+
+        post = partial(exchange, self._http, url, key, sent, request.role)
+        body, usage = await self._meter.spend(request, sent, post, usage_of)
+        return body, usage or Usage()
 
     def _protocol(self, tools: str) -> str:
         return self._config.prompt("tool_protocol", tools=tools)
@@ -200,8 +207,7 @@ class Client:
     async def _embed(self, request: Request, texts: list[str], key: str) -> list[list[float]]:
         model = self.model
         sent: Json = {"model": model.entry.model.strip(), "input": texts, **model.entry.data}
-        body = await exchange(self._http, f"{model.url}/embeddings", key, sent, request.role)
+        body, _ = await self._exchange(request, f"{model.url}/embeddings", key, sent)
         if not body.get("data"):
             raise failure(200, body)
-        self._ledger.record(request, model.name, read_usage(body, sent, model))
         return read_vectors(body["data"], len(texts))

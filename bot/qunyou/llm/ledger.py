@@ -1,8 +1,10 @@
 """What every model call cost, and the daily caps."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -57,8 +59,10 @@ class Spent:
             mine[name] += amount
 
 
+Totals = dict[tuple[str | None, bool], Spent]
+"""By chat (None: all), and by whether only background work is counted."""
 SUMS = [func.sum(column) for column in spending.c if not column.primary_key]
-CALLS = select(func.sum(spending.c.calls)).where(spending.c.day == bindparam("day"))
+INPUT = select(func.sum(spending.c.input)).where(spending.c.day == bindparam("day"))
 
 
 class Spending:
@@ -71,11 +75,11 @@ class Spending:
     def add(self, heading: Heading, spent: Spent) -> None:
         self._batch.add((heading, spent))
 
-    def has_more(self, day: str, calls: int) -> bool:
-        """Whether more calls than these are committed, and none of our own is waiting to be."""
+    def has_more(self, day: str, tokens: int) -> bool:
+        """Whether more input than this is committed, and none of our own is waiting to be."""
         if self._batch.rows:
             return False
-        return (self._database.peek(lambda c: c.scalar(CALLS, {"day": day})) or 0) > calls
+        return (self._database.peek(lambda c: c.scalar(INPUT, {"day": day})) or 0) > tokens
 
     def of_day(self, day: str) -> list[tuple[str, bool, Spent]]:
         """What is committed, by chat and by whether it was background work."""
@@ -108,6 +112,11 @@ class Cap(NamedTuple):
     def share(self) -> float:
         return self.used / self.limit
 
+    def stops(self, background: bool) -> bool:
+        if background:
+            return self.share >= NEAR or self.background >= self.limit * BACKGROUND
+        return self.share >= 1
+
     def __str__(self) -> str:
         digits = 2 if self.unit == "元" else 0
         amounts = f"{self.used:,.{digits}f} / {self.limit:,.{digits}f} {self.unit}"
@@ -122,8 +131,10 @@ class Ledger:
         self._day = ""
         self._fresh = (0.0, 0.0)
         """The time for which the totals hold. It never spans midnight."""
-        self._totals: dict[tuple[str | None, bool], Spent] = {}
-        """Today's, by chat (None: all) and by whether only background work is counted."""
+        self._totals: Totals = {}
+        self._reserved: Totals = defaultdict(Spent)
+        """The most that the calls under way can cost."""
+        self._settled = asyncio.Event()
 
     def today(self, chat: Chat | None = None) -> Spent:
         self._catch_up()
@@ -154,24 +165,50 @@ class Ledger:
             self._announce(cap)
             if cap.share >= 1:
                 return f"{cap}用完了"
-            if background and (cap.share >= NEAR or cap.background >= cap.limit * BACKGROUND):
+            if cap.stops(background):
                 return f"{cap}剩下的留给聊天，后台任务明天继续"
         return ""
 
-    def check(self, request: Request) -> None:
-        if refusal := self.refusal(request.chat, request.background):
-            raise ModelError("cap", refusal)
+    async def room(self, request: Request) -> None:
+        """Return when the call may be made, whatever the calls under way turn out to cost.
+
+        Only what is really spent refuses it, with `ModelError`; reservations make it wait.
+        """
+        while not (refusal := self.refusal(request.chat, request.background)):
+            if not any(
+                self._at_worst(c).stops(request.background) for c in self.caps(request.chat)
+            ):
+                return
+            await self._settled.wait()
+        raise ModelError("cap", refusal)
+
+    @contextmanager
+    def reserved(self, request: Request, most: Usage) -> Iterator[None]:
+        """Enter it straight after `room`, and record the real cost before leaving."""
+        chat = request.chat.key if request.chat else ""
+        held = Spent(1, input=most.input + most.output, yuan=most.yuan)
+        _count(self._reserved, chat, request.background, held)
+        try:
+            yield
+        finally:
+            freed = Spent(-1, input=-held.input, yuan=-held.yuan)
+            _count(self._reserved, chat, request.background, freed)
+            self._settled.set()
+            self._settled.clear()
 
     def record(self, request: Request, model: str, usage: Usage | None) -> None:
         """Count one try. A failed one has no usage."""
-        self._catch_up()
-        chat = request.chat.key if request.chat else ""
         spent = Spent(failures=1)
         if usage:
             spent = Spent(1, 0, usage.input, usage.cached, usage.output, usage.yuan)
+        self.add(request, model, spent)
+
+    def add(self, request: Request, model: str, spent: Spent) -> None:
+        self._catch_up()
+        chat = request.chat.key if request.chat else ""
         heading = Heading(self._day, chat, model, request.purpose, request.background)
         self._spending.add(heading, spent)
-        self._count(chat, request.background, spent)
+        _count(self._totals, chat, request.background, spent)
         for cap in self.caps(request.chat):
             self._announce(cap)
 
@@ -187,11 +224,14 @@ class Ledger:
             return {day: found.get(day) or Spent() for day in span}
         return dict(sorted(found.items(), key=lambda item: (-item[1].yuan, -item[1].billed)))
 
-    def _count(self, chat: str, background: bool, spent: Spent) -> None:
-        for key in (None, chat):
-            self._totals[key, False].add(spent)
-            if background:
-                self._totals[key, True].add(spent)
+    def _at_worst(self, cap: Cap) -> Cap:
+        """The cap as it will be if each call under way costs all that it reserved."""
+        key = cap.chat.key if cap.chat else None
+        held, background = (
+            (spent.yuan if cap.unit == "元" else spent.input) if spent.calls else 0
+            for spent in (self._reserved[key, False], self._reserved[key, True])
+        )
+        return cap._replace(used=cap.used + held, background=cap.background + background)
 
     def _catch_up(self) -> None:
         """Notice a new day, and what another process has spent on the same data."""
@@ -202,11 +242,11 @@ class Ledger:
         if day != self._day:
             for key in [key for key in self._alerts.active if key.startswith("cap ")]:
                 self._alerts.clear(key)
-        elif not self._spending.has_more(day, self._totals[None, False].calls):
+        elif not self._spending.has_more(day, self._totals[None, False].input):
             return
         self._day, self._totals = day, defaultdict(Spent)
         for row in self._spending.of_day(day):
-            self._count(*row)
+            _count(self._totals, *row)
 
     def _announce(self, cap: Cap) -> None:
         near, full = (f"cap {cap.chat or ''} {cap.unit} {level}" for level in ("near", "full"))
@@ -219,6 +259,13 @@ class Ledger:
             self._alerts.report(near, f"{cap}快用完了，后台任务已暂停，用完后将不再回复。")
         else:
             self._alerts.clear(near)
+
+
+def _count(totals: Totals, chat: str, background: bool, spent: Spent) -> None:
+    for key in (None, chat):
+        totals[key, False].add(spent)
+        if background:
+            totals[key, True].add(spent)
 
 
 def estimate_tokens(text: str) -> int:

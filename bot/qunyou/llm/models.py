@@ -16,6 +16,7 @@ from qunyou.llm.client import Client
 from qunyou.llm.failures import TryError, scrub
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
+from qunyou.llm.meter import Meter
 from qunyou.llm.types import Answer, ModelError, Request, Role
 from qunyou.store.store import Store
 
@@ -74,10 +75,15 @@ class Models:
         return scrub(text, self._keys)
 
     async def ask(self, request: Request) -> Answer:
+        clients, began = self._needed(request.role), time.monotonic()
+        try:
+            async with asyncio.timeout(request.deadline):
+                await self.ledger.room(request)
+        except TimeoutError:
+            raise ModelError("unavailable", "额度快用完了，没等到前面的调用结算") from None
         now = time.monotonic()
-        clients = sorted(self._needed(request.role), key=lambda c: now < c.failed + REST_SECONDS)
-        self.ledger.check(request)
-        end = now + self._seconds(request)
+        clients = sorted(clients, key=lambda c: now < c.failed + REST_SECONDS)
+        end = (now if request.deadline is None else began) + self._seconds(request)
         errors: list[tuple[Model, TryError]] = []
         for client in clients:
             last, left = client is clients[-1], end - time.monotonic()
@@ -107,7 +113,6 @@ class Models:
         """A vector for each text, in order. `deadline` is for all of them together."""
         client = self._needed("embedding")[0]
         request = Request("embedding", "向量", (), chat, background=background, deadline=deadline)
-        self.ledger.check(request)
         filled = [text if text.strip() else "（空）" for text in texts]
         try:
             async with asyncio.timeout(deadline):
@@ -117,9 +122,10 @@ class Models:
         except TryError as error:
             raise self._error([(client.model, error)]) from None
 
-    def client(self, model: Model, alerts: Alerts) -> Client:
+    def client(self, model: Model, alerts: Alerts, *, capped: bool = False) -> Client:
         """A client of its own, for trying a model out. What it spends is in the ledger."""
-        return Client(model, self._config, self._http, self.ledger, alerts)
+        meter = Meter(self.ledger, model, capped=capped)
+        return Client(model, self._config, self._http, meter, alerts)
 
     async def reload(self) -> list[str]:
         """Whatever is broken in the file keeps its last good state."""
@@ -156,7 +162,7 @@ class Models:
             for place in range(len(client.model.keys) or 1):
                 self._alerts.clear(f"key {client.model.provider} {place}")
         if model := self.catalog.models.get(name):
-            self._clients[name] = self.client(model, self._alerts)
+            self._clients[name] = self.client(model, self._alerts, capped=True)
         self._routed = None
 
     def _route(self, role: Role) -> list[Client]:
