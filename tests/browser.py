@@ -37,6 +37,51 @@ class Markup(HTMLParser):
 
 
 @dataclass
+class Form:
+    action: str
+    fields: dict
+    """Each name's values, as a browser would send them untouched."""
+    controls: list
+    """The attributes of each input, textarea and select. A select's has `options`."""
+
+
+class Forms(HTMLParser):
+    """A page's forms that post."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.found, self._form, self._area = [], None, None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        given = {"tag": tag, **dict(attrs)}
+        if tag == "form" and given.get("method") == "post":
+            self.found.append(form := Form(given["action"], {}, []))
+            self._form = form
+        elif self._form and tag == "option":
+            select = self._form.controls[-1]
+            if "selected" in given or not select["options"]:
+                select["value"] = given["value"]
+            select["options"].append(given["value"])
+        elif self._form and tag in ("input", "textarea", "select") and "name" in given:
+            self._form.controls.append({"value": "", "options": [], **given})
+            self._area = self._form.controls[-1] if tag == "textarea" else None
+
+    def handle_data(self, data):
+        if self._area:
+            self._area["value"] += data
+
+    def handle_endtag(self, tag):
+        if tag == "textarea" and self._area:
+            self._area["value"], self._area = self._area["value"].removeprefix("\n"), None
+        elif tag == "form" and self._form:
+            for one in self._form.controls:
+                if "checked" in one or one.get("type") not in ("checkbox", "radio", "file"):
+                    self._form.fields.setdefault(one["name"], []).append(one["value"])
+            self._form = None
+
+
+@dataclass
 class Reply:
     status: int
     path: str
@@ -51,6 +96,19 @@ class Reply:
     def text(self):
         """What a reader sees, with one space between words and between elements."""
         return " ".join(Markup(self.html).words)
+
+    @property
+    def forms(self):
+        return Forms(self.html).found
+
+    def form(self, action, /, **hidden):
+        """The first form whose action starts so, and whose fields hold these values."""
+        return next(
+            form
+            for form in self.forms
+            if form.action.startswith(action)
+            and all(form.fields.get(name) == [str(value)] for name, value in hidden.items())
+        )
 
     def find(self, **wanted):
         """The attributes of each tag that has these; `tag` is its name, `_` stands for `-`."""
@@ -94,6 +152,10 @@ class Client:
                     form.add_field(name, str(item))
         return await self.request("POST", path, data=form, headers={"referer": self._here})
 
+    async def submit(self, form, data=None, /, **typed):
+        """Send a form that a page showed, with some of its fields changed."""
+        return await self.post(form.action, form.fields | (data or {}) | typed)
+
     async def request(self, method, path, **options):
         async with self.http.request(method, path, **options) as answer:
             return Reply(answer.status, answer.url.raw_path_qs, answer.headers, await answer.read())
@@ -121,7 +183,7 @@ async def open_tab(url, password=PASSWORD, **options):
                 raise
             pytest.skip(f"no browser: {error}")
         try:
-            page, faults = await browser.new_page(base_url=url, **options), []
+            page, faults = await (await browser.new_context(base_url=url, **options)).new_page(), []
             page.on("pageerror", faults.append)
             page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
             await page.goto("/webui/")

@@ -17,8 +17,9 @@ from qunyou.config.paths import command
 from qunyou_webui import pages
 from qunyou_webui.filters import filters
 from qunyou_webui.guard import PUBLIC, Guard
-from qunyou_webui.page import Console, ForgedError, Visit, url, visit
+from qunyou_webui.page import Console, ForgedError, Visit, url
 from qunyou_webui.password import Sessions
+from qunyou_webui.stale_forms import ClashError, bring_up_to_date, show_clash
 
 STATIC = Path(__file__).with_name("static")
 # Named here because the Windows registry often calls scripts `text/plain`.
@@ -44,11 +45,12 @@ def create_app(runtime: Runtime) -> FastAPI:
     templates.globals.update(url=url, zip=zip, command=command, static_version=version)
     console = Console(runtime.config, runtime.store.chats, Sessions(runtime.config), templates)
 
-    app = FastAPI(openapi_url=None, dependencies=[Depends(visit)])
+    app = FastAPI(openapi_url=None, dependencies=[Depends(bring_up_to_date)])
     app.state.console = console
     app.add_middleware(Guard, sessions=console.sessions)
     for kind in (UserError, RoutingError, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
+    app.add_exception_handler(ClashError, show_clash)
     # The features' come first, so that one may take a section's first address for its tab.
     modules = [(name, service) for feature, service in paged.items() for name in feature.pages]
     modules += [

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from qunyou.chat.types import Chat
 from qunyou.config.section import InvalidSettingsError, validate
 from qunyou.config.settings import declaring
+from qunyou_webui.drawing import WAS
 from qunyou_webui.page import Visit
 
 Choices = Mapping[str, Mapping[str, str]]
@@ -94,13 +95,17 @@ def _changes(page: Visit[Any], form: Iterable[Setting]) -> Iterator[tuple[str, A
         if key not in page.form:
             continue
         typed = "\n".join(page.texts(key)) if kind == "many" else page.text(key).strip()
-        if setting.own is not None and page.text(f"_own.{key}", "true") != "true":
+        drawn = WAS + key in page.form
+        changed = page.changed(key) if drawn else typed != setting.value
+        # Without scripts, nothing ticks 单独设置 for a setting that is changed.
+        own = page.text(f"_own.{key}", "true") == "true" or (drawn and changed and not setting.own)
+        if setting.own is not None and not own:
             if setting.own:
                 yield key, None
         elif kind == "secret":
             if typed or page.flag(f"_clear.{key}"):
                 yield key, typed or None
-        elif setting.own is False or typed != page.text(f"_was.{key}", setting.value):
+        elif setting.own is False or changed:
             yield key, _parse(setting, typed)
 
 

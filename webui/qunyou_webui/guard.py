@@ -59,7 +59,8 @@ class Guard:
             return PlainTextResponse("请求没有写明长度", 411)
         limit = MAX_LOGIN_BYTES if path in PUBLIC else MAX_BODY_BYTES
         if int(request.headers.get("content-length", 0)) > limit:
-            return PlainTextResponse(f"提交的内容太大，最多 {limit >> 10} KB", 413)
+            most = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
+            return PlainTextResponse(f"提交的内容太大，最多 {most}", 413)
         return None
 
 

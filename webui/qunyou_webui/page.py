@@ -20,6 +20,7 @@ from qunyou.chat.types import Chat, UserError
 from qunyou.config.current import Config
 from qunyou.config.section import InvalidSettingsError
 from qunyou.store.chats import Chats
+from qunyou_webui.drawing import WAS, Drawing, read, read_all
 from qunyou_webui.guard import COOKIE, PUBLIC
 from qunyou_webui.password import Sessions
 
@@ -76,8 +77,9 @@ class Visit(Generic[T]):
         self.config = self.console.config
         self.service: T = self.console.services.get(request.scope.get("endpoint"))
         self.form = form or FormData()
-        self.errors: dict[str, str] = {}
-        self._drawing_posted = True
+        here = f"{request.url.path}?{request.url.query}" if request.method == "GET" else ""
+        self.drawing: Drawing = request.scope.get("drawing") or Drawing(self.form, here)
+        self.errors = self.drawing.errors
 
     @property
     def runtime(self: "Visit[Runtime]") -> Runtime:
@@ -94,7 +96,16 @@ class Visit(Generic[T]):
         return value.replace("\r\n", "\n") if isinstance(value, str) else default
 
     def texts(self, name: str) -> list[str]:
-        return [value for value in self.form.getlist(name) if isinstance(value, str) and value]
+        return read_all(self.form, name)
+
+    def changed(self, name: str) -> bool:
+        """Whether the owner changed this field. One that came without a baseline counts."""
+        if name not in self.form or WAS + name not in self.form:
+            return name in self.form
+        was = read(self.form, WAS + name)
+        if self.form.getlist(name)[0] == "" and self.form.getlist(name)[1:]:  # Ticked boxes.
+            return {*self.texts(name)} != {*was.splitlines()}
+        return self.text(name) != was
 
     def flag(self, name: str = "on") -> bool:
         return self.text(name).lower() in ("1", "true", "on")
@@ -119,6 +130,7 @@ class Visit(Generic[T]):
 
     def reject(self, error: UserError | str, name: str = "") -> Self:
         """The next `render` shows the cause beside field `name`, and keeps what was typed."""
+        self.drawing.address = self.text("_page") or self._referrer()
         if isinstance(error, InvalidSettingsError) and not name:
             for path, cause in error.problems.items():
                 self.errors[re.sub(r"^chats\.[^.]+\.|\.\d+$", "", path)] = cause
@@ -138,8 +150,10 @@ class Visit(Generic[T]):
 
     def back(self, flash: str = "", tone: str = "ok") -> Response:
         """Redirect to the page that the form was on."""
-        came = re.sub(r"^\w+://[^/]*", "", self.request.headers.get("referer", ""))
-        return self.redirect(local(came), flash, tone)
+        return self.redirect(local(self._referrer()), flash, tone)
+
+    def _referrer(self) -> str:
+        return re.sub(r"^\w+://[^/]*", "", self.request.headers.get("referer", ""))
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
         templates = self.console.templates
@@ -161,22 +175,11 @@ class Visit(Generic[T]):
 
     # The rest is for the templates.
 
-    def begin_form(self, key: str) -> bool:
-        """Whether the form about to be drawn is the one that was posted."""
-        self._drawing_posted = self.text("_form", key) == key
-        return self._drawing_posted
-
     def typed(self, name: str, default: Any, many: bool = False) -> Any:
-        if not (self.errors and self._drawing_posted and name in self.form):
-            return default
-        return self.texts(name) if many else self.text(name)
+        return self.drawing.typed(name, default, many)
 
     def take_error(self, name: str) -> str:
-        """Each cause is shown once: those that no field takes become toasts."""
-        cause = self.errors.get(name, "") if self._drawing_posted else ""
-        if cause:
-            self.errors[name] = ""
-        return cause
+        return self.drawing.take_error(name)
 
     def take_toasts(self) -> list[tuple[str, str]]:
         toasts = [("bad", f"{key} {cause}".strip()) for key, cause in self.errors.items() if cause]

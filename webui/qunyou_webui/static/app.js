@@ -25,6 +25,7 @@ function identity(node) {
 
 function patch(old, fresh) {
   if (identity(old) !== identity(fresh)) return old.replaceWith(fresh);
+  if (old.edited) return; // Its baselines must stay those that the owner's edit began from.
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
@@ -110,14 +111,18 @@ function post(href, body) {
   );
 }
 
-function clear(form) {
-  const kept = all("[data-keep]", form).map((input) => [input, input.value, input.checked]);
+/** Show what the server sent, except in the fields that `keep` picks. */
+function clear(form, keep) {
+  const fields = all("input:not([type=file], [type=hidden]), textarea, select", form);
+  const kept = fields.filter(keep).map((input) => [input, input.value, input.checked]);
   HTMLFormElement.prototype.reset.call(form);
   for (const [input, value, checked] of kept) Object.assign(input, { value, checked });
 }
 
 async function send(form, href, body) {
   sent += 1;
+  const began = performance.now();
+  const typedSince = (input) => input.typedAt > began;
   const response = await post(href, body);
   const text = await response.text();
   sent += 1;
@@ -137,9 +142,14 @@ async function send(form, href, body) {
     one("#main").replaceWith(one("#main", fresh));
     scrollTo(0, 0);
   } else if (switches <= 1) {
+    const wasEdited = form.edited;
+    form.edited = false;
     patch(one("#main"), one("#main", fresh));
-    if (response.redirected) clear(form);
-    else if (!response.ok) form.classList.add("dirty");
+    const unknown = (input) => !form.elements[`_was.${input.name}`];
+    if (response.redirected) clear(form, (input) => typedSince(input) || "keep" in input.dataset);
+    else if (!response.ok) clear(form, (input) => typedSince(input) || unknown(input));
+    form.edited = (!response.ok && wasEdited) || [...form.elements].some(typedSince);
+    form.classList.toggle("dirty", form.edited);
   }
   decorate();
   revealError();
@@ -190,7 +200,11 @@ on("change", "input, select", (input) => {
     input.value = "";
   } else if (input.form && "auto" in input.form.dataset) input.form.requestSubmit();
 });
-on("input", "form:has(.savebar)", (form) => form.classList.add("dirty"));
+on("input", "form[method=post]", (form, { target }) => {
+  target.typedAt = performance.now();
+  form.edited = true;
+  form.classList.add("dirty");
+});
 on("input", ".setting .control", (control) => {
   const own = one("[data-own]", control.parentElement);
   if (own) own.checked = true;
