@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import sqlite3
 
@@ -179,3 +180,17 @@ async def test_a_backlog_of_many_chats_is_saved_whole_and_in_each_chats_order(
     for chat in (1, 2, 3):
         texts = [text for key, text in rows if key == group(chat).key]
         assert texts == [f"第{number}句" for number in range(3 - chat, 15, 3)]
+
+
+async def test_a_send_waits_for_one_slice_of_a_backlog_and_not_for_all(bot, monkeypatch):
+    monkeypatch.setattr(database, "SLICE", 4)
+    store, sizes = bot.runtime.store, []
+    store.lines.on_insert.append(lambda _, lines: sizes.append(len(lines)))
+    for number in range(200):
+        store.lines.add(Line(store.new_id(), group(2), 1.0, "1", "甲", f"第{number}句"))
+    draining = asyncio.create_task(store.database.flush())
+    await asyncio.sleep(0)
+    await store.sends.begin(Line(store.new_id(), group(1), 1.0, "10000", "群友", "先说", True))
+    assert sum(sizes) <= 3 * 4
+    await draining
+    assert sizes == [4] * 50

@@ -19,11 +19,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Work = Callable[[Connection], T]
 Save = Callable[[Connection, Sequence[T]], object]
-Key = Callable[[T], str]
 
 FLUSH_SECONDS = 0.25
 MAX_WAITING = 200_000
-SLICE = 1000
+BACKLOG = 5000
+SLICE = 400
+"""The most rows of a batch in one commit, which is all that a send has to wait for."""
 ALERT, OVERFLOW = "store", "store overflow"
 READ_ONLY = "文件或磁盘是只读的"
 
@@ -35,11 +36,10 @@ class StoreError(UserError):
 class Batch(Generic[T]):
     """Rows that wait for the next commit. They stay in `rows` until it has succeeded."""
 
-    def __init__(self, save: Save[T], wake: Callable[[], None], key: Key[T] | None = None) -> None:
+    def __init__(self, save: Save[T], wake: Callable[[], None]) -> None:
         self.rows: list[T] = []
         self.saved = 0
         self.save = save
-        self.key = key
         self._wake = wake
 
     def add(self, row: T) -> None:
@@ -64,15 +64,15 @@ class Database:
         self._commit: asyncio.Task[StoreError | None] | None = None
         self._overdue = False
         """Everything is wanted, so the next commit may not be of one batch alone."""
+        self._urgent: set[Batch[Any]] = set()
+        self._round: dict[Batch[Any], int] = {}
+        """How far each batch is to be saved before newer rows have their turn."""
         self._deferred: Batch[Work[object]] = Batch(_run_all, self._wake)
         self._batches: list[Batch[Any]] = [self._deferred]
 
-    def batch(self, save: Save[T], key: Key[T] | None = None) -> Batch[T]:
-        """Batches are saved in the order they were made, and before deferred work.
-
-        In a backlog, rows with the same `key` are saved together, in the order they came.
-        """
-        batch = Batch(save, self._wake, key)
+    def batch(self, save: Save[T]) -> Batch[T]:
+        """Batches are saved in the order they were made, and before deferred work."""
+        batch = Batch(save, self._wake)
         self._batches.insert(-1, batch)
         return batch
 
@@ -94,9 +94,10 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def read_fresh(self, work: Work[T]) -> T:
-        """Read after what is waiting has been written. A full disk does not stop the reading."""
-        with contextlib.suppress(StoreError):
-            await self.flush()
+        """Read after what is waiting has been written, unless that is a backlog or cannot be."""
+        if self._waiting <= BACKLOG:
+            with contextlib.suppress(StoreError):
+                await self.flush()
         return await self.read(work)
 
     async def write(self, work: Work[T]) -> T:
@@ -143,12 +144,13 @@ class Database:
     def _waiting(self) -> int:
         return sum(len(batch.rows) for batch in self._batches)
 
+    @property
+    def _in_round(self) -> bool:
+        return any(batch.saved < goal for batch, goal in self._round.items())
+
     def _wake(self) -> None:
         if not self._timer:
-            # Each try at a failing disk prepares every waiting row, so a long queue tries seldom.
-            backlog = self._waiting / 10_000 if ALERT in self._alerts.active else 0
-            delay = FLUSH_SECONDS * (1 + backlog)
-            self._timer = asyncio.get_running_loop().call_later(delay, self._on_timer)
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._on_timer)
 
     def _on_timer(self) -> None:
         self._timer = None
@@ -157,13 +159,28 @@ class Database:
 
     def _start_commit(self, only: Batch[Any] | None) -> asyncio.Task[StoreError | None]:
         self._overdue |= not only
-        self._commit = self._commit or asyncio.create_task(self._commit_waiting(only))
+        self._urgent |= {only} if only else set()
+        self._commit = self._commit or asyncio.create_task(self._commit_waiting())
         return self._commit
 
-    async def _commit_waiting(self, only: Batch[Any] | None) -> StoreError | None:
-        batches = [only] if only and not self._overdue else self._batches
-        self._overdue = False
-        taken = [(batch, batch.rows[:]) for batch in batches if batch.rows]
+    def _take(self) -> list[tuple[Batch[Any], list[Any]]]:
+        """The next part of the round, in the batches' order, and whatever is urgent."""
+        if self._overdue and not self._in_round:
+            self._round = {batch: batch.saved + len(batch.rows) for batch in self._batches}
+            self._overdue = False
+        taken = {}
+        for batch, goal in self._round.items():
+            left = max(goal - batch.saved, 0)
+            taken[batch] = batch.rows[: min(left, SLICE)]
+            if left > SLICE:
+                break
+        taken |= {batch: batch.rows[:] for batch in self._urgent}
+        self._urgent.clear()
+        return [(batch, rows) for batch, rows in taken.items() if rows]
+
+    async def _commit_waiting(self) -> StoreError | None:
+        everything, error = self._overdue or self._in_round, None
+        taken = self._take()
         steps = [partial(_save, batch, rows) for batch, rows in taken]
         try:
             fault = await self._attempt(partial(_each, steps))
@@ -176,13 +193,15 @@ class Database:
                 error = await self._save_singly(taken)
             if error:
                 self._report(error)
-            elif batches is self._batches:
+            elif everything:
                 self._alerts.clear(ALERT)
                 self._alerts.clear(OVERFLOW)
             return error
         finally:
             self._commit = None
-            if self._waiting:
+            if self._in_round and not error:
+                self._commit = asyncio.create_task(self._commit_waiting())
+            elif self._waiting:
                 self._wake()
 
     async def _save_singly(
@@ -238,11 +257,7 @@ def explain(error: DBAPIError) -> str:
 
 
 def _save(batch: Batch[T], rows: Sequence[T], connection: Connection) -> None:
-    """In slices, because what is built from a long backlog is ten times its size."""
-    if batch.key and len(rows) > SLICE:
-        rows = sorted(rows, key=batch.key)
-    for start in range(0, len(rows), SLICE):
-        batch.save(connection, rows[start : start + SLICE])
+    batch.save(connection, rows)
 
 
 def _each(steps: Sequence[Work[object]], connection: Connection) -> None:

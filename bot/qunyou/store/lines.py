@@ -42,9 +42,10 @@ class Lines:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._new = database.batch(self.insert, key=lambda line: line.chat.key)
+        self._new = database.batch(self.insert)
         self._amended = database.batch(_amend)
-        self._going: set[int] = set()
+        self.going: set[int] = set()
+        """Forgotten, but still in the database. Whoever reads it directly must pass them over."""
         self._last: dict[Chat, float] = {}
         self.on_insert: list[Callable[[Connection, Sequence[Line]], None]] = []
         self.on_remove: list[Callable[[Connection, Sequence[Line], Reason], None]] = []
@@ -100,7 +101,7 @@ class Lines:
 
     def get(self, ids: Iterable[int]) -> dict[int, Line]:
         """Those of the lines that still exist, hidden ones included."""
-        if not (wanted := set(ids) - self._going):
+        if not (wanted := set(ids) - self.going):
             return {}
         rows = self._database.peek(lambda c: c.execute(BY_IDS, {"ids": list(wanted)}).all())
         waiting = [line for line in self._new.rows if line.id in wanted]
@@ -133,7 +134,7 @@ class Lines:
 
         wanted, count = list(ids), 0
         chunks = [wanted[start : start + CHUNK] for start in range(0, len(wanted), CHUNK)]
-        self._going.update(wanted)
+        self.going.update(wanted)
         try:
             for listener in self.on_forget:
                 listener(set(wanted))
@@ -145,7 +146,7 @@ class Lines:
                 self._database.defer(partial(remove, chunk))
             count, wanted = count + sum(map(len, chunks)), []
         finally:
-            self._going.difference_update(wanted)
+            self.going.difference_update(wanted)
         return count
 
     def fingerprints(self, limit: int) -> list[int]:
@@ -157,7 +158,7 @@ class Lines:
         rows = self._database.peek(lambda c: query.rows(c, chat=chat.key, **values))
         found = {line.id: line for line in as_lines(rows, chat)}
         found.update((line.id, line) for line in self._new.rows if line.chat == chat)
-        return [line for line in found.values() if line.id not in self._going]
+        return [line for line in found.values() if line.id not in self.going]
 
 
 def is_visible(connection: Connection, line_id: int) -> bool:

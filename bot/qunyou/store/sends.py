@@ -31,7 +31,7 @@ class Sends:
         await self._database.flush(self._begun)
 
     def end(self, line: Line) -> None:
-        """The line enters history in the transaction that strikes it off here."""
+        """The line enters history no later than it is struck off here."""
         self._lines.add(line)
         self._ended.add(line)
 
@@ -41,7 +41,10 @@ class Sends:
             known = {name: row[name] for name in KEPT}
             line = Line(**known, chat=Chat.parse(row["chat"]), bot=True, verdict=UNCONFIRMED)
             line.position = self._lines.next_position(line.chat)
-            self.end(line)
+            if self._lines.get([line.id]):
+                self._ended.add(line)
+            else:
+                self.end(line)
 
 
 def _begin(connection: Connection, begun: Sequence[Line]) -> None:
