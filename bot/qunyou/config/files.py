@@ -1,5 +1,6 @@
 """Reading files as people really save them, and writing them so that a crash loses nothing."""
 
+import codecs
 import json
 import os
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from qunyou.chat.types import UserError
 
@@ -46,10 +47,20 @@ YAML_CAUSES = {
 
 def decode(data: bytes, name: str) -> str:
     """Text from UTF-8, UTF-16 or GBK bytes, without a BOM and with `\\n` line ends."""
-    found = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0).best()
+    found = _recognised(data)
     if found is None or "\0" in (text := str(found)):
         raise UserError(f"{name} 不是文本文件，或者编码无法识别，请另存为 UTF-8")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encode(text: str, errors: str = "strict") -> bytes:
+    """UTF-8. A few characters can pass for GBK, and only then does a BOM say otherwise."""
+    data = text.encode(errors=errors)
+    return data if str(_recognised(data)) == data.decode() else codecs.BOM_UTF8 + data
+
+
+def _recognised(data: bytes) -> CharsetMatch | None:
+    return from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0).best()
 
 
 def read_bytes(path: Path) -> bytes:
@@ -138,7 +149,7 @@ def write_file(path: Path, content: str | bytes) -> None:
         draft = Path(name)
         try:
             with os.fdopen(handle, "wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                file.write(encode(content) if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.chmod(mode)
@@ -151,4 +162,4 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=2) + "\n"
-    write_file(path, text.encode(errors="backslashreplace"))
+    write_file(path, encode(text, "backslashreplace"))

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.types import UserError
@@ -60,6 +60,8 @@ TEXT = st.lists(st.sampled_from(["---", "\n", "a", ": ", "：", "#", "'", "字",
 
 @settings(derandomize=True, max_examples=80, deadline=None)
 @given(TEXT.map("".join), TEXT.map("".join).filter(str.strip))
+@example("字null", "字null")
+@example("", "字null")
 def test_what_is_saved_is_read_back(description, body):
     document = parse(render({"tags": ["x"]}, description, body), "a.md")
     assert document.body == body.strip()

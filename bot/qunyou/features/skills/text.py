@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from qunyou.chat.types import UserError
-from qunyou.config.files import decode, parse_yaml
+from qunyou.config.files import decode, encode, parse_yaml
 from qunyou.tools.plugin import Kind, Skill, first_line
 
 MAX_BYTES = 2**20
@@ -55,7 +55,7 @@ def render(meta: dict[Any, Any], description: str, body: str) -> bytes:
         raise UserError("正文不能为空")
     meta = meta | {"description": " ".join(description.split())}
     header = yaml.safe_dump(meta, allow_unicode=True, sort_keys=False, width=10_000)
-    data = f"---\n{header}---\n\n{body}\n".encode(errors="replace")
+    data = encode(f"---\n{header}---\n\n{body}\n", "replace")
     parse(data, "正文")
     return data
 
