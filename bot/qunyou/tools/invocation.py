@@ -5,7 +5,7 @@ import inspect
 import json
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,12 @@ from qunyou.chat.outgoing import SendError
 from qunyou.chat.types import UserError
 from qunyou.llm.types import ModelError
 from qunyou.tools.plugin import Context, Effect, Function
+from qunyou.tools.plugin_loop import OnBotsLoop, Timed
 from qunyou.tools.threads import in_thread
 
 log = logging.getLogger(__name__)
 MAX_RESULT_CHARS = 12_000
+GRACE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Invocation:
     deadline: float
     line: int | None = None
     """The line of the prompt whose sender the call acts for, if the model named one."""
+    timed: Timed = field(default_factory=Timed, compare=False)
+    """How long other people's code held up the bot's own event loop."""
 
     @property
     def name(self) -> str:
@@ -64,13 +68,17 @@ class Invocation:
             return Result(late if limit.expired() else _fit(self._explain(error)), True, error)
 
     async def _call(self, ctx: Context) -> Any:
-        handler = self.function.handler
-        context = [ctx] if self.function.signature.takes_context else []
-        call = partial(handler, *context, **self.keywords)
-        if inspect.iscoroutinefunction(handler):
-            return await call()
-        value = await in_thread(call, self.deadline)
-        return await value if inspect.isawaitable(value) else value
+        function = self.function
+        given = OnBotsLoop(ctx, asyncio.get_running_loop()) if function.loop else ctx
+        context = [given] if function.signature.takes_context else []
+        call = partial(function.handler, *context, **self.keywords)
+        if inspect.iscoroutinefunction(function.handler):
+            value = call()
+        elif not inspect.isawaitable(value := await in_thread(call, self.deadline)):
+            return value
+        if function.loop:
+            return await function.loop.run(value, self.deadline + GRACE_SECONDS)
+        return await (value if function.built_in else self.timed.run(value))
 
     def _explain(self, error: BaseException) -> str:
         """An unexpected error's words may hold a key or a path, so only the log gets them."""

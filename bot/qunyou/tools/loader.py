@@ -5,6 +5,7 @@ import logging
 import sys
 import traceback
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,6 +15,7 @@ from qunyou.chat.types import UserError
 from qunyou.config.files import read_text
 from qunyou.tools.catalog import Catalog, Source
 from qunyou.tools.plugin import Bundle, FunctionPlugin
+from qunyou.tools.plugin_loop import PluginLoop
 from qunyou.tools.threads import in_thread
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ class Loader:
     def _find(self, modules: list[ModuleType]) -> dict[Source, Load]:
         loads: dict[Source, Load] = {}
         for file in sorted(self._folder.glob("[!._]*.[pP][yY]")):
-            loads[Source("文件", file.name)] = partial(self._execute, file)
+            loads[Source("文件", file.name)] = partial(self._execute, file, hosted=bool(modules))
         for point in sorted(entry_points(group="qunyou.plugins"), key=lambda point: point.name):
             loads[Source("安装包", point.name)] = point.load
         for module in sorted(modules, key=lambda module: module.__name__):
@@ -63,7 +65,7 @@ class Loader:
                 loads[Source("NoneBot 插件", module.__name__)] = partial(list, plugins)
         return loads
 
-    def _execute(self, file: Path) -> ModuleType:
+    def _execute(self, file: Path, *, hosted: bool) -> ModuleType:
         """An unchanged file is not run again, so it keeps what it holds in memory."""
         text = read_text(file)
         if (known := self._files.get(file)) and known[0] == text:
@@ -72,6 +74,14 @@ class Loader:
         module.__file__ = str(file)
         sys.modules[module.__name__] = module  # dataclasses and pydantic look it up
         exec(compile(text, str(file), "exec"), vars(module))
+        # NoneBot's objects, and those of its other plugins, work only on the bot's own loop.
+        if not (hosted or "nonebot" in text):
+            loop = PluginLoop()
+            for plugin in _declared_in(module):
+                plugin._functions[:] = [
+                    replace(one, loop=loop) if one.handler.__module__ == module.__name__ else one
+                    for one in plugin._functions
+                ]
         self._files[file] = text, module
         return module
 

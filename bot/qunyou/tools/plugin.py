@@ -13,6 +13,7 @@ from qunyou.chat.types import Access, Chat, Sender
 
 if TYPE_CHECKING:
     from qunyou.config.settings import Settings
+    from qunyou.tools.plugin_loop import PluginLoop
     from qunyou.tools.signature import Signature
 
 Kind = Literal["内置", "用户", "内置（已修改）", "插件提供"]
@@ -108,6 +109,9 @@ class Function:
     """If the owner chooses who may call it, in place of `access`."""
     remote: bool = False
     """It runs elsewhere, and checks its arguments there."""
+    built_in: bool = True
+    loop: PluginLoop | None = None
+    """Where its coroutine runs, if not on the bot's event loop."""
 
 
 class FunctionPlugin:
@@ -130,7 +134,7 @@ class FunctionPlugin:
         needs: Reason | None = None,
     ) -> Callable[[F], F]:
         """Offer the decorated function to the model. Signature and docstring give its schema."""
-        return self._declare(access, effect, rare=rare, needs=needs)
+        return self._declare(access, effect, rare=rare, needs=needs, built_in=False)
 
     def skill(self, name: str, body: str, *, description: str = "") -> None:
         """Add instructions that the model reads when it needs them."""

@@ -41,6 +41,8 @@ class Tools:
         """Ask again for each use: a rule lasts only until the settings or the catalog change."""
         settings, functions = self.config.settings, self.catalog.functions
         if settings is not self._ruled[0] or functions is not self._ruled[1]:
+            if functions is not self._ruled[1]:
+                self._render.cache_clear()  # It would keep a replaced plugin alive.
             self._ruled = settings, functions
             self._rule.cache_clear()
         return self._rule(scope, onebot=onebot)

@@ -10,6 +10,12 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
+def interrupt(thread: threading.Thread, error: type[BaseException]) -> None:
+    """Raise `error` in that thread, as soon as it runs Python code."""
+    target = ctypes.c_ulong(thread.ident or 0)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(target, ctypes.py_object(error))
+
+
 async def in_thread(work: Callable[[], T], patience: float) -> T:
     """Unlike `asyncio.to_thread`, work that never ends holds up neither a pool nor the exit.
 
@@ -26,14 +32,13 @@ async def in_thread(work: Callable[[], T], patience: float) -> T:
                 fatal = not isinstance(error, Exception) or isinstance(error, StopIteration)
                 future.set_exception(RuntimeError(repr(error)) if fatal else error)
 
-    def interrupt() -> None:
+    def stop() -> None:
         if future.running():
-            target = ctypes.c_ulong(thread.ident or 0)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(target, ctypes.py_object(SystemExit))
+            interrupt(thread, SystemExit)
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
-    timer = asyncio.get_running_loop().call_later(patience, interrupt)
+    timer = asyncio.get_running_loop().call_later(patience, stop)
     try:
         return await asyncio.wrap_future(future)
     finally:
