@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from qunyou.chat.types import UserError
 from qunyou.prompt.macros import Macros
 
 TYPED = "{{setvar::x::1}}a::b,<user>"
@@ -80,9 +81,23 @@ def test_guard_sees_only_what_the_owner_did_not_write():
     assert macros(guard=lambda _: "*").expand("{{char}}{{lastMessage}}{{getvar::n}}") == "阿青**"
 
 
-def test_doubling_and_deep_nesting_end():
-    doubling = "{{setvar::a::x}}" + "{{addvar::a::{{getvar::a}}}}" * 60 + "{{getvar::a}}" * 900
-    assert len(macros().expand(doubling)) < 4_000_000
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{setvar::a::x}}" + "{{addvar::a::{{getvar::a}}}}" * 60,
+        "{{roll::999d6}}" * 500,
+        "{{description}}" * 20_000,
+        "{{datetimeformat::" + "H" * 200_000 + "}}",
+        "{{setvar::a::[]}}" + "{{addvar::a::一件东西}}" * 5000,
+    ],
+    ids=range(5),
+)
+def test_every_kind_of_work_counts(source):
+    with pytest.raises(UserError, match="工作量"):
+        macros().expand(source)
+
+
+def test_deep_nesting_ends():
     assert "x" in macros().expand("{{random::" * 3000 + "x" + "}}" * 3000)
     assert "x" in macros().expand("{{if 1}}" * 500 + "x")
 

@@ -16,6 +16,7 @@ from qunyou.prompt.transcript import transcribe
 
 IN_HISTORY, ATTACHED = 1, 2
 NOTE_DEPTH = 4
+MAX_OWNERS_CHARS = 500_000
 ORIGINAL = re.compile(r"\{\{original\}\}", re.IGNORECASE)
 AGENT_SLOTS = (AGENT, RESULTS)
 
@@ -27,7 +28,13 @@ def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
     if stage != "plain" and AGENT not in persona.preset.active:
         raise UserError(NO_AGENT_POSITION)
     assembly = _Assembly(persona, scene, stage)
-    blocks = lead_with_system(assembly.blocks(), scene)
+    try:
+        blocks = lead_with_system(assembly.blocks(), scene)
+        if sum(len(block.text) for block in blocks if block.line is None) > MAX_OWNERS_CHARS:
+            longest = max(blocks, key=lambda block: len(block.text)).label
+            raise UserError(f"提示词超过了 {MAX_OWNERS_CHARS} 个字，最长的是「{longest}」")
+    except UserError as error:
+        raise UserError(f"角色卡“{persona.card_name}”或它用的预设：{error}") from None
     scene.changed_variables.update(assembly.changed)
     return Prompt(blocks, as_messages(blocks), persona.preset.sampling(stage))
 
@@ -154,7 +161,10 @@ class _Assembly:
     ) -> Iterator[Block]:
         """The owner's text, unless it comes to nothing."""
         if source:
-            text, varies, personal = (macros or self.macros).render(source)
+            try:
+                text, varies, personal = (macros or self.macros).render(source)
+            except UserError as error:
+                raise UserError(f"「{label}」里，{error}") from None
             self._steady &= not (varies or personal)
             if text := text.strip():
                 yield Block(label, role, text, fixed=not (varies or personal), varies=varies)

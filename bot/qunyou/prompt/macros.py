@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,13 +12,16 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from qunyou.chat.types import UserError
+
 MAX_NESTING = 20
-MAX_STEPS = 20_000
-MAX_VALUE_CHARS = 200_000
-MAX_TEXT_CHARS = 2_000_000
+MAX_STEPS = 30_000
+CHARS_PER_STEP = 100
+MAX_GROWTH_CHARS = 200_000
 
 TOKEN = re.compile(r"\{\{(?!\{)|\}\}|<(?:user|bot|char)>", re.IGNORECASE)
 HEAD = re.compile(r"\s*(//|/?\w+)\s*(::|:|)")
+INDEX = re.compile(r"[0-9]{1,9}")
 TRIM = "\ufdd1"
 CLOCKS = {
     "time": "HH:mm",
@@ -50,6 +54,26 @@ class Expansion(NamedTuple):
 
 
 @dataclass
+class Work:
+    """What all the texts of one prompt, or one turn's lore, have cost between them."""
+
+    steps: int = 0
+    growth: int = 0
+
+    @property
+    def spent(self) -> bool:
+        return self.steps > MAX_STEPS or self.growth > MAX_GROWTH_CHARS
+
+    def add(self, steps: int = 0, chars: int = 0, growth: int = 0) -> None:
+        self.steps += steps + chars // CHARS_PER_STEP
+        self.growth += growth
+        if self.steps > MAX_STEPS:
+            raise UserError(f"宏的工作量超过了一轮的上限（{MAX_STEPS} 步），已被停止")
+        if self.growth > MAX_GROWTH_CHARS:
+            raise UserError(f"宏展开后多出了 {MAX_GROWTH_CHARS} 个字以上，已被停止")
+
+
+@dataclass
 class Macros:
     """What macros stand for in one turn. Names are lower case; unknown macros stay as written."""
 
@@ -69,6 +93,7 @@ class Macros:
     """Keeps `pick` the same within a chat."""
     guard: Callable[[str], str] = str
     """Applied to each value that the owner did not write, for text that is parsed again later."""
+    work: Work = field(default_factory=Work)
     _settled: set[str] = field(default_factory=set)
     """Variables that were given a fixed value during this turn."""
 
@@ -76,11 +101,13 @@ class Macros:
         return self.render(text).text
 
     def render(self, text: str) -> Expansion:
-        nodes = parse(text)
-        if nodes == (text,):
+        """Raises `UserError` once `work` is spent."""
+        if not TOKEN.search(text):
             return Expansion(text, False, False)
+        self.work.add(text.count("{{") + text.count("}}") + text.count("<") // 4, len(text))
         run = _Run(self, text, self.guard)
-        result = run.text(nodes)
+        result = run.text(parse(text))
+        self.work.add(growth=len(result) - len(text))
         if TRIM in result:
             first, *middle, last = result.split(TRIM)
             inner = (part.strip("\n") for part in middle)
@@ -89,14 +116,15 @@ class Macros:
 
     def variable(self, name: str) -> Any:
         """A variable by its name, or by a path such as `a.b[0]`."""
-        known = {**self.variables, **self.changed}
+        known: Mapping[str, Any] = ChainMap(self.changed, self.variables)  # type: ignore[arg-type]
         if name in known:
             return known[name]
         value: Any = known
-        for key in re.findall(r"[^.\[\]]+", name):
+        for key in re.findall(r"[^.\[\]]+", name)[:MAX_NESTING]:
             if isinstance(value, list):
-                value = {str(index): item for index, item in enumerate(value)}
-            value = value.get(key) if isinstance(value, dict) else None
+                value = value[int(key)] if INDEX.fullmatch(key) and int(key) < len(value) else None
+            else:
+                value = value.get(key) if isinstance(value, Mapping) else None
         return None if value is known else value
 
 
@@ -138,23 +166,21 @@ class _Run:
         self.macros, self.source, self._guard = macros, source, guard
         self.varies = self.personal = False
         self._steps = 0
+        self._spend = macros.work.add
         self._open: set[str] = set()
 
     def text(self, nodes: Nodes) -> str:
-        """Macros are left as written once the limits are spent."""
-        parts, size, rest = [], 0, iter(nodes)
+        parts, rest = [], iter(nodes)
         for node in rest:
             self._steps += 1
             if isinstance(node, str):
                 part = node
-            elif self._steps > MAX_STEPS or size > MAX_TEXT_CHARS:
-                part = node.source
             elif node.name == "if" and len(self._open) < MAX_NESTING:
                 part = self._choose(node, rest)
             else:
                 part = node.source if (value := self._value(node)) is None else value
             parts.append(part)
-            size += len(part)
+            self._spend(isinstance(node, Macro), len(part))
         return "".join(parts)
 
     def _value(self, macro: Macro) -> str | None:
@@ -166,16 +192,20 @@ class _Run:
         if name in ("getvar", "get_message_variable", "format_message_variable"):
             value = self._read(self.text(macro.body).strip())
             if name.startswith("format") and isinstance(value, dict | list):
+                self._spend(len(_shown(value)) // 2)
                 value = yaml.safe_dump(value, allow_unicode=True, sort_keys=False).strip()
             return self._guard(_shown(value))
         if name in ("random", "pick"):
             return self._draw(macro)
         if name == "roll":
             self.varies = True
-            return _roll(self.text(macro.body))
+            dice, total = _roll(self.text(macro.body))
+            self._spend(dice // 4)
+            return total
         if name == "datetimeformat" or name in CLOCKS:
-            self.varies = True
-            return _moment(self.macros.now, CLOCKS.get(name) or self.text(macro.body).strip())
+            self.varies, layout = True, CLOCKS.get(name) or self.text(macro.body).strip()
+            self._spend(5 + len(layout) // 4)
+            return _moment(self.macros.now, layout)
         if name == "outlet":
             self.varies = True
             return self._named(f"outlet::{self.text(macro.body).strip().lower()}") or ""
@@ -190,6 +220,7 @@ class _Run:
             self.personal = True
             return self._guard(macros.personal[name])
         if name in macros.fields:
+            self._spend(macros.fields[name].count("{{"), len(macros.fields[name]))
             return "" if name in self._open else self._inside(name, parse(macros.fields[name]))
         return macros.values.get(name, CONSTANTS.get(name))
 
@@ -212,6 +243,7 @@ class _Run:
                 branches.append([])
             else:
                 branches[-1].append(node)
+        self._spend(sum(map(len, branches)) // 10)
         condition = self.text(macro.body).strip()
         word = condition.removeprefix("!").strip()
         if word.startswith((".", "$")):
@@ -225,7 +257,10 @@ class _Run:
     def _read(self, name: str) -> Any:
         if name not in self.macros._settled:
             self.varies = self.personal = True
-        return self.macros.variable(name)
+        value = self.macros.variable(name)
+        # Whoever reads a list or an object goes on to copy it or to write it out.
+        self._spend(chars=len(_shown(value)) * (1 if isinstance(value, str) else 10))
+        return value
 
     def _write(self, action: str, macro: Macro) -> str:
         inner = _Run(self.macros, self.source, str)
@@ -235,7 +270,7 @@ class _Run:
         step = {"incvar": "1", "decvar": "-1"}.get(action)
         value = given if action == "setvar" else _add(inner._read(name), step or given)
         self._steps = inner._steps
-        if name and len(_shown(value)) <= MAX_VALUE_CHARS:
+        if name:
             self.macros.changed[name] = value
             self.macros._settled.discard(name)
             if not (inner.varies or inner.personal):
@@ -244,6 +279,7 @@ class _Run:
 
     def _draw(self, macro: Macro) -> str:
         items = _split(macro.body, r"::" if macro.listed else r"(?<!\\)[,，]")
+        self._spend(2 + len(items) // 4, len(self.source) // 10 if macro.name == "pick" else 0)
         if macro.name == "pick":
             self.personal, place = True, f"{self.macros.seed}{self.source}{self._steps}"
             item = random.Random(place.encode(errors="replace")).choice(items)
@@ -284,14 +320,15 @@ def _add(old: Any, given: str) -> Any:
     return [*old, given] if isinstance(old, list) else _shown(old) + given
 
 
-def _roll(formula: str) -> str:
+def _roll(formula: str) -> tuple[int, str]:
+    """How many dice, and their total."""
     found = re.fullmatch(
         r"(?:(\d{0,3})d)?(\d{1,9})([-+]\d{1,9})?", "".join(formula.lower().split())
     )
     if not found or not int(found[2]):
-        return ""
-    dice = (random.randint(1, int(found[2])) for _ in range(int(found[1] or 1)))
-    return str(sum(dice) + int(found[3] or 0))
+        return 0, ""
+    dice = [random.randint(1, int(found[2])) for _ in range(int(found[1] or 1))]
+    return len(dice), str(sum(dice) + int(found[3] or 0))
 
 
 def _moment(now: datetime, layout: str) -> str:

@@ -12,7 +12,7 @@ RESUME_SECONDS = 2
 
 def setup(bot: Host[LoreSettings]) -> Lore:
     lore = Lore(bot)
-    hooks = Hooks(lore)
+    hooks = Hooks(lore, bot.alerts)
     bot.functions(story_functions(hooks))
     bot.on_prompt(hooks.prepare)
     bot.on_follow_up(hooks.added)

@@ -8,14 +8,17 @@ from sqlalchemy import Connection
 
 from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
+from qunyou.chat.alerts import Alerts
 from qunyou.chat.types import Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.lore import TIMERS, Lore
 from qunyou.features.lore.owner_tables import TableDraft
 from qunyou.features.lore.scripting.variables import (
+    MAX_CHARS,
     STATS,
     Update,
+    oversize,
     read_updates,
     split_blocks,
     updated,
@@ -66,6 +69,7 @@ def situate(
 @dataclass
 class Hooks:
     lore: Lore
+    alerts: Alerts
 
     def draft(self, turn: Turn) -> Draft:
         if "lore" not in turn.state:
@@ -144,7 +148,7 @@ class Hooks:
         by_macros = {
             k: v for k, v in scene.changed_variables.items() if scene.variables.get(k) != v
         }
-        changed = draft.changed | by_macros
+        changed = self._fitting(turn, draft.changed | by_macros)
         timers = (
             draft.situation.timers.after(draft.active) if draft.situation and turn.said else None
         )
@@ -176,6 +180,19 @@ class Hooks:
                     lore.story.record(connection, chat, table.name, told, table.rows)
 
         return save if changed or timers or draft.tables else None
+
+    def _fitting(self, turn: Turn, changed: dict[str, Any]) -> dict[str, Any]:
+        key = f"lore:variables:{turn.chat.key}"
+        if not (left_out := changed and oversize(self.draft(turn).variables, changed)):
+            self.alerts.clear(key)
+            return changed
+        text = (
+            f"{turn.chat} 的变量会超过 {MAX_CHARS} 个字，{left_out[0][:20]} 等 {len(left_out)} 个"
+            f"没有保存。请检查角色卡“{turn.persona.card_name}”和它用的预设、世界书里的 setvar"
+        )
+        self.alerts.report(key, text)
+        turn.trace.add("error", "有的变量没有保存", text=text)
+        return {name: changed[name] for name in changed.keys() - left_out}
 
 
 def _rebased(first: Any, drafted: Any, stored: Any) -> Any:

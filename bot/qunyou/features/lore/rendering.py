@@ -50,12 +50,15 @@ class Renderer:
             before, self._includes, self._varies = dict(changed), 0, False
             reason = outcome.active.setdefault(entry, "由模板激活")
             late = not _steady(entry) and (self._situation.keyed_last or 2 <= entry.position <= 4)
+            exhausted = self._situation.macros.work.spent
             try:
                 text = unshield(await self._text(entry, late=late)).strip()
             except UserError as error:
                 changed.clear()
                 changed.update(before)
-                outcome.problems[entry] = refusal = f"模板出错：{unshield(str(error))}"
+                refusal = f"模板出错：{unshield(str(error))}"
+                if not exhausted:
+                    outcome.problems[entry] = refusal
             else:
                 tokens = 0 if entry.ignore_budget else estimate_tokens(text)
                 refusal = "渲染后没有内容" if not text else OVER_BUDGET if tokens > budget else ""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
-from qunyou.chat.types import Chat, Line
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.settings import LoreSettings
-from qunyou.prompt.macros import Macros
+from qunyou.prompt.macros import Macros, Work
 
 MAX_LINE_CHARS = 4000
 MAX_RECENT = 20
@@ -70,6 +70,8 @@ class Situation:
     """Entries that this turn settled before the asker went on, and whether each is active."""
     keyed_last: bool = True
     """The preset puts the entries that vary after the history."""
+    looking: Work = field(default_factory=Work)
+    """What `expand` has cost, apart from the rendering."""
 
     @cached_property
     def passages(self) -> list[list[Line]]:
@@ -102,4 +104,8 @@ class Situation:
             return text
         m = self.macros
         scratch = Macros(m.now, m.values, m.personal, {}, m.fields, m.variables, seed=m.seed)
-        return scratch.expand(text)
+        scratch.work = self.looking
+        try:
+            return scratch.expand(text)
+        except UserError:
+            return text  # If it is rendered, that fails too and is reported.

@@ -70,7 +70,11 @@ def of_profile(profile: Profile) -> Iterator[str]:
 def _unknown_macros(texts: Iterable[str]) -> Iterator[str]:
     nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
     macros = Persona(Card(), Preset(), Profile()).macros(nowhere)
-    left = {name for text in texts for name in re.findall(r"\{\{\s*(\w+)", macros.expand(text))}
+    try:
+        left = {name for text in texts for name in re.findall(r"\{\{\s*(\w+)", macros.expand(text))}
+    except UserError as error:
+        yield f"用它的会话会无法回答：{error}"
+        return
     if names := sorted(left - {"original"}):
         yield "不认识、会原样发给模型的宏：" + "、".join(names[:20])
 

@@ -51,6 +51,21 @@ def checked(value: Any) -> Any:
         raise UserError("变量嵌套得太深，或者不能保存为 JSON") from None
 
 
+def oversize(stored: Mapping[str, Any], changed: Mapping[str, Any]) -> list[str]:
+    """The changes to leave out so that all variables fit. The smallest get their room first."""
+    old, new = (
+        {name: len(json.dumps({name: value}, ensure_ascii=False)) for name, value in some.items()}
+        for some in (stored, changed)
+    )
+    room, left_out = MAX_CHARS - sum(old.values()), []
+    for growth, name in sorted((new[name] - old.get(name, 0), name) for name in new):
+        if growth > max(room, 0):
+            left_out.append(name)
+        else:
+            room -= growth
+    return left_out
+
+
 def read_object(text: str, name: str) -> dict[str, Any]:
     """JSON5 or YAML, perhaps in a code fence or an `<initvar>` tag."""
     text = re.sub(r"(?im)^\s*(```\w*|</?initvar>)\s*$", "", text).strip()
