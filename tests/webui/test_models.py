@@ -4,7 +4,8 @@ from aiohttp.test_utils import RawTestServer
 from aiohttp.web import Response, json_response
 
 from qunyou.testing import ScriptedModel, call, fail
-from tests.harness import KEY, group, write
+from tests.harness import KEY, group, stored_text, write
+from tests.trash import bring_back, in_trash
 
 NEW_KEY = "new-key-9876543210"
 
@@ -182,3 +183,57 @@ async def test_a_wrong_key_or_a_web_page_is_blamed_on_its_field_and_not_saved(we
             assert cause in reply.text and NEW_KEY not in reply.html
             assert reply.find(**{"class": "field invalid"})
     assert file.read_bytes() == before
+
+
+async def test_a_second_provider_on_one_host_leaves_the_first_alone(web, file, model):
+    for key in ("first-key", "second-key", "first-key"):
+        await web.post("/webui/models/providers/add", url=model.url, key=key)
+    keys = {label: provider["api_key"] for label, provider in saved(file).items()}
+    assert keys == {"test": KEY, "127.0.0.1": "first-key", "127.0.0.1 2": "second-key"}
+
+
+async def test_the_guide_changes_the_provider_that_it_is_on(web, file, model):
+    step = await web.post("/webui/setup/provider", vendor="other", url=model.url, key=NEW_KEY)
+    (link,) = [a["href"] for a in step.find(tag="a") if "setup/provider?" in a["href"]]
+    form = (await web.request("GET", link)).form("/webui/setup/provider")
+    assert form.fields["url"] == [model.url] and "vendor" not in form.fields
+    await web.submit(form, url=model.url.replace("/v1", "/v2"))
+    assert [*saved(file)] == ["test", "127.0.0.1"]
+    changed = saved(file)["127.0.0.1"]
+    assert (changed["url"][-3:], changed["api_key"]) == ("/v2", NEW_KEY)
+
+
+async def test_what_was_deleted_or_replaced_comes_back_with_its_roles(bot, web, file, model):
+    bot.set(model_think="chat", model_fallbacks=["chat"])
+    before = saved(file)
+    await web.post("/webui/models/providers/change", provider="test", url=model.url, key=NEW_KEY)
+    await web.post("/webui/models/edit", provider="test", model="later", type="chat")
+    await web.post("/webui/models/remove", provider="test", old="chat")
+    await web.post("/webui/models/providers/remove", provider="test")
+    assert await in_trash(web) == ["test", "chat", "test"]
+    assert KEY not in stored_text(bot.data) + (await web.get("/webui/trash")).html
+
+    for name in ("test", "chat", "test"):
+        assert "已找回" in (await bring_back(web, name)).text
+    provider, settings = saved(file)["test"], bot.runtime.config.settings
+    assert [entry["model"] for entry in provider["models"]] == ["later", "chat"]
+    assert provider | {"models": []} == before["test"] | {"models": []}
+    assert (settings.model_think, settings.model_fallbacks) == ("chat", ("chat",))
+    assert await bot.ask("在吗") == ["收到"] and model.requests[-1].key == KEY
+    await bring_back(web, "test")
+    assert saved(file)["test"]["api_key"] == NEW_KEY
+
+
+async def test_a_stale_page_changes_only_its_own_role_and_price(bot, web, file):
+    roles = (await web.get("/webui/models")).form("/webui/models/roles")
+    editor = await web.get("/webui/models/edit", provider="test", old="chat")
+    form = editor.form("/webui/models/edit")
+    bot.set(model_judge="chat", model_thinking=["judge"])
+    await web.submit(form, {"pricing.input": "0.12345678", "temperature": "0.5"})
+    await web.submit(form, {"pricing.output": "2"})
+    await web.submit(roles, model_chat="chat", thinking=["", "think"])
+    (entry,) = saved(file)["test"]["models"]
+    assert (entry["pricing"], entry["temperature"]) == ({"input": 0.12345678, "output": 2}, 0.5)
+    settings = bot.runtime.config.settings
+    assert (settings.model_judge, settings.model_chat) == ("chat", "chat")
+    assert settings.model_thinking == ("think", "judge")

@@ -12,6 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, Stric
 from starlette.exceptions import HTTPException as RoutingError
 
 from qunyou.agent.runtime import Runtime
+from qunyou.agent.trash import Restorer
 from qunyou.chat.types import UserError
 from qunyou.config.paths import command
 from qunyou_webui import pages
@@ -19,6 +20,7 @@ from qunyou_webui.filters import filters
 from qunyou_webui.guard import PUBLIC, Guard
 from qunyou_webui.page import Console, ForgedError, Visit, url
 from qunyou_webui.password import Sessions
+from qunyou_webui.provider_editing import Providers
 from qunyou_webui.stale_forms import ClashError, bring_up_to_date, show_clash
 
 STATIC = Path(__file__).with_name("static")
@@ -44,6 +46,8 @@ def create_app(runtime: Runtime) -> FastAPI:
     version = hashlib.sha256(b"".join(static.values())).hexdigest()[:8]
     templates.globals.update(url=url, zip=zip, command=command, static_version=version)
     console = Console(runtime.config, runtime.store.chats, Sessions(runtime.config), templates)
+
+    runtime.hooks.trash.kinds["provider"] = Restorer("模型", Providers(runtime).bring_back)
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(bring_up_to_date)])
     app.state.console = console

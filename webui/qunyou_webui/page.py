@@ -98,14 +98,16 @@ class Visit(Generic[T]):
     def texts(self, name: str) -> list[str]:
         return read_all(self.form, name)
 
+    def untouched(self, name: str) -> bool:
+        """Whether a page sent this field back as it showed it. A program's fields never are."""
+        if WAS + name not in self.form:
+            return False
+        many = self.form.getlist(name)[:1] == [""]  # A list of choices opens with a blank.
+        typed = "\n".join(self.texts(name)) if many else self.text(name)
+        return typed == read(self.form, WAS + name)
+
     def changed(self, name: str) -> bool:
-        """Whether the owner changed this field. One that came without a baseline counts."""
-        if name not in self.form or WAS + name not in self.form:
-            return name in self.form
-        was = read(self.form, WAS + name)
-        if self.form.getlist(name)[0] == "" and self.form.getlist(name)[1:]:  # Ticked boxes.
-            return {*self.texts(name)} != {*was.splitlines()}
-        return self.text(name) != was
+        return name in self.form and not self.untouched(name)
 
     def flag(self, name: str = "on") -> bool:
         return self.text(name).lower() in ("1", "true", "on")

@@ -1,15 +1,17 @@
 """Changing provider.yml for the owner. Unknown keys are kept, and a broken file is left alone."""
 
 import contextlib
-import io
 import re
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import yaml
+
 from qunyou.agent.core import Core
+from qunyou.agent.trash import Copy
 from qunyou.chat.types import UserError
-from qunyou.config.files import write_file
+from qunyou.config.files import parse_yaml, write_file
 from qunyou.config.providers import (
     FOREIGN_PROVIDERS,
     USUAL_URLS,
@@ -23,8 +25,12 @@ from qunyou.config.providers import (
 )
 from qunyou.config.section import InvalidSettingsError, validate
 from qunyou.llm.models import ROLES
+from qunyou_webui.yaml_comments import with_comments
 
 Raw = dict[Any, Any]
+ROLE_KEYS = tuple(f"model_{role}" for role in ROLES)
+ACCESS = ("url", "api_key", "provider_type")
+COPIED = "provider.yml"
 
 
 class Vendor(NamedTuple):
@@ -74,6 +80,7 @@ class Providers:
 
     def __init__(self, core: Core) -> None:
         self._config, self._models = core.config, core.models
+        self._trash = core.hooks.trash
 
     def all(self) -> dict[str, ProviderEntry]:
         """The providers in the file, by label. Those that cannot be read are left out."""
@@ -91,39 +98,56 @@ class Providers:
         return entry
 
     async def add(self, name: str, url: str, keys: list[str]) -> str:
-        """Return its label. One that was left without models is filled in again."""
-        known = self.all()
+        """Return its label. No other is touched, and the same address and keys add nothing."""
+        for label, known in self.all().items():
+            if (known.base, known.secrets) == (url, keys):
+                return label
         async with self._editing() as raw:
-            taken = {str(key) for key in raw if str(key) not in known or known[str(key)].models}
-            labels = (name, *(f"{name} {number}" for number in range(2, len(raw) + 3)))
-            label = next(label for label in labels if label not in taken)
+            label = _free(raw, name)
             new = {"provider_name": label, "provider_type": "openai", "url": url}
-            raw[label] = raw.get(label, {}) | new | {"api_key": _written(keys), "models": []}
+            raw[label] = new | {"api_key": _written(keys), "models": []}
         return label
 
-    async def change(self, label: str, name: str, url: str, keys: list[str], more: bool) -> None:
-        """New keys replace the old, or with `more` follow them. Keys never go to a new host."""
+    def keys_for(self, label: str, url: str, keys: list[str], more: bool = False) -> list[str]:
+        """The keys to use at `url`: those typed, else its own. They never go to a new host."""
         old = self.get(label)
-        held = [key.model_dump() for key in old.api_key if key.key]
-        moved = urlsplit(url)[:2] != urlsplit(old.base)[:2]
-        if moved and (more or not (keys or is_local(url))):
+        if not _moved(old, url):
+            return keys or old.secrets
+        if more or not (keys or is_local(url)):
             raise wrong("key", "换了地址就要重新填密钥，原来的密钥不会发给新地址")
-        async with self._editing() as raw:
+        return keys
+
+    async def change(self, label: str, name: str, url: str, keys: list[str], more: bool) -> bool:
+        """New keys replace the old, or with `more` follow them. Say whether a copy was kept."""
+        old, name = self.get(label), name.strip() or label
+        held = [key.model_dump() for key in old.api_key if key.key]
+        rekeyed = self.keys_for(label, url, keys, more) != old.secrets
+        renamed = name != (old.provider_name or label)
+        if not (renamed or rekeyed or url != old.base):
+            return False
+        replaced = url != old.base or (rekeyed and bool(held) and not more)
+        copy = self._copy_of(label, "access", "换了地址或密钥") if replaced else None
+        async with self._trash.keeping(copy), self._editing() as raw:
             provider = _provider(raw, label)
-            provider |= {"provider_name": name.strip() or label, "url": url}
-            if moved and old.provider_type == "gemini":
+            if renamed:
+                provider["provider_name"] = name
+            if url != old.base:
+                provider["url"] = url
+            if _moved(old, url) and old.provider_type == "gemini":
                 provider["provider_type"] = "openai"
-            if more and keys:
+            if more and rekeyed:
                 added = [{"name": f"key{len(held) + n}", "key": k} for n, k in enumerate(keys, 1)]
                 provider["api_key"] = [*held, *added]
-            elif keys or moved:
+            elif rekeyed or _moved(old, url):
                 provider["api_key"] = _written(keys)
                 for model in provider["models"]:
                     model.pop("api_key", None)
+        return replaced
 
     async def remove(self, label: str) -> None:
         names = [model.title for model in self.get(label).models]
-        async with self._editing() as raw:
+        copy = self._copy_of(label, "whole", "删除")
+        async with self._trash.keeping(copy), self._editing() as raw:
             del raw[_key(raw, label)]
         for name in names:
             self._rename(name, "")
@@ -131,30 +155,81 @@ class Providers:
     async def save_model(self, label: str, old: str, values: Raw) -> None:
         """Add a model, or change the one named `old`. A value of None removes its key."""
         known = self.all()
-        place = _place(self.get(label), old) if old else None
-        name = validate(ModelEntry, values, "模型").title
-        if name != old and any(m.title == name for p in known.values() for m in p.models):
-            raise wrong("name", f"已经有叫 {name} 的模型了，请给这个起个别的名字")
+        place = _place(self.get(label), old) if old else -1
         async with self._editing() as raw:
             provider = _provider(raw, label)
-            if place is None:
+            if not old:
                 provider["models"].append({})
-            _merge(provider["models"][-1 if place is None else place], values)
+            _merge(provider["models"][place], values)
+            name = validate(ModelEntry, provider["models"][place], "模型").title
+            if name != old and any(m.title == name for p in known.values() for m in p.models):
+                raise wrong("name", f"已经有叫 {name} 的模型了，请给这个起个别的名字")
             Catalog().add(label, validate(ProviderEntry, provider, "模型"))
         self._rename(old, name)
 
     async def remove_model(self, label: str, name: str) -> None:
         place = _place(self.get(label), name)
-        async with self._editing() as raw:
+        copy = self._copy_of(label, "model", "删除", name)
+        async with self._trash.keeping(copy), self._editing() as raw:
             del _provider(raw, label)["models"][place]
         self._rename(name, "")
+
+    async def bring_back(self, copy: Copy) -> str:
+        """Only the part that went comes back, so whatever was set up since then stays."""
+        label, part, known = copy.data["label"], copy.data["part"], self.all()
+        if COPIED not in copy.files:
+            raise UserError("这份副本带着密钥，不在备份里，只能在原来的电脑上找回")
+        then = parse_yaml(copy.files[COPIED].decode(), COPIED)
+        entry = validate(ProviderEntry, then, "副本")
+        merging = label in known and part != "whole"
+        if part == "model" and merging:
+            model = then["models"][_place(entry, copy.name)]
+            if known[label].base != entry.base:
+                model.pop("api_key", None)
+            await self.save_model(label, "", model)
+        elif merging:
+            replaced = self._copy_of(label, "access", "找回旧的一份时被换下")
+            async with self._trash.keeping(replaced), self._editing() as raw:
+                provider = _provider(raw, label)
+                _merge(provider, {key: then.get(key) for key in ACCESS})
+                own = dict(zip((m.title for m in entry.models), then["models"], strict=True))
+                for model, now in zip(known[label].models, provider["models"], strict=True):
+                    _merge(now, {"api_key": own.get(model.title, {}).get("api_key")})
+        else:
+            async with self._editing() as raw:
+                if (free := _free(raw, label)) != label:
+                    then["provider_name"] = free
+                raw[free] = then
+        self._reassign(copy.data["roles"])
+        return f"已找回 {copy.name}" + ("原来的地址和密钥" if merging and part == "access" else "")
+
+    def _copy_of(self, label: str, part: str, why: str, model: str = "") -> Copy:
+        entry, settings = self.get(label), self._config.settings
+        names = [model] if model else [m.title for m in entry.models if part == "whole"]
+        roles = {
+            key: getattr(settings, key) for key in ROLE_KEYS if getattr(settings, key) in names
+        }
+        roles["model_fallbacks"] = [name for name in settings.model_fallbacks if name in names]
+        provider = _provider(_copy(read_providers(self._config.paths.providers)[0]), label)
+        text = yaml.safe_dump(provider, allow_unicode=True, sort_keys=False)
+        data = {"label": label, "part": part, "roles": roles}
+        name = model or entry.provider_name or label
+        return Copy("provider", name, why, entry.base, data, {COPIED: text.encode()})
+
+    def _reassign(self, roles: Raw) -> None:
+        """Give models their old roles again, where no other has been chosen since."""
+        settings, spares = self._config.settings, roles["model_fallbacks"]
+        changes = {k: roles[k] for k in ROLE_KEYS if k in roles and not getattr(settings, k)}
+        if spares:
+            changes["model_fallbacks"] = [*dict.fromkeys((*settings.model_fallbacks, *spares))]
+        if changes:
+            self._config.update(changes)
 
     def _rename(self, old: str, new: str) -> None:
         if not old or old in self._models.catalog.models:
             return
         settings = self._config.settings
-        keys = (f"model_{role}" for role in ROLES)
-        changes: Raw = {key: new for key in keys if getattr(settings, key) == old}
+        changes: Raw = {key: new for key in ROLE_KEYS if getattr(settings, key) == old}
         if old in settings.model_fallbacks:
             renamed = (new if name == old else name for name in settings.model_fallbacks)
             changes["model_fallbacks"] = [*filter(None, renamed)]
@@ -165,47 +240,10 @@ class Providers:
     async def _editing(self) -> AsyncIterator[Raw]:
         path = self._config.paths.providers
         raw, text = read_providers(path)
-        yield (raw := _copy(raw))
-        write_file(path, _as_yaml(raw, text))
+        yield (edited := _copy(raw))
+        if edited != raw:
+            write_file(path, with_comments(edited, text))
         await self._models.reload()
-
-
-def _as_yaml(raw: Raw, old: str) -> str:
-    """With the comments of `old`. Those whose entry is gone move to the end."""
-    from ruamel.yaml import YAML
-
-    yaml, written = YAML(), io.StringIO()
-    yaml.preserve_quotes, yaml.width = True, 4096
-    commented = _commented(raw, yaml.load(old))
-    yaml.version = (1, 1)  # As PyYAML reads it: there `on` is no text, and `1e-05` no number.
-    yaml.dump(commented, written)
-    new = written.getvalue().replace("%YAML 1.1\n---\n", "", 1)
-    comments = re.findall(r"(?m)(?:^|\s)(#.*\S)", old)
-    return new + "".join(f"{comment}\n" for comment in comments if comment not in new)
-
-
-def _commented(value: Any, old: Any) -> Any:
-    """`value`, with the comments that were read into `old`. A list's item goes by its first key."""
-    from ruamel.yaml.comments import CommentedMap, CommentedSeq
-
-    def first(item: Any) -> Any:
-        return next(iter(item.items()), None) if isinstance(item, dict) else item
-
-    new: Any
-    if value and isinstance(value, dict) and isinstance(old, dict):
-        new = CommentedMap({key: _commented(item, old.get(key)) for key, item in value.items()})
-        places = {key: key for key in value if key in old}
-    elif value and isinstance(value, list) and isinstance(old, list):
-        known = {repr(first(item)): item for item in old}
-        new = CommentedSeq(_commented(item, known.get(repr(first(item)))) for item in value)
-        places = {n: old.index(v) for n, v in enumerate(value) if isinstance(v, str) and v in old}
-    else:
-        return old if isinstance(old, str) and old == value else value
-    if not old.fa.flow_style():
-        # Moved, not copied: ruamel writes broken YAML when an alias repeats a comment.
-        new.ca.comment, old.ca.comment, notes = old.ca.comment, None, old.ca.items
-        new.ca.items.update({now: notes.pop(then) for now, then in places.items() if then in notes})
-    return new
 
 
 def _copy(value: Any) -> Any:
@@ -213,6 +251,15 @@ def _copy(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _copy(item) for key, item in value.items()}
     return [*map(_copy, value)] if isinstance(value, list) else value
+
+
+def _moved(old: ProviderEntry, url: str) -> bool:
+    return urlsplit(url)[:2] != urlsplit(old.base)[:2]
+
+
+def _free(raw: Raw, name: str) -> str:
+    labels = (name, *(f"{name} {number}" for number in range(2, len(raw) + 3)))
+    return next(label for label in labels if label not in map(str, raw))
 
 
 def _key(raw: Raw, label: str) -> Any:

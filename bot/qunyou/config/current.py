@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -72,16 +73,17 @@ class Config(Generic[S]):
         Raises `UserError` and changes nothing if the file or the result is bad or unwritable.
         """
         raw = self._read()[0]
-        change(raw)
-        settings = validate(self._model, raw, "设置")
-        write_json(self.paths.settings, raw)
+        change(edited := deepcopy(raw))
+        settings = validate(self._model, edited, "设置")
+        if edited != raw:
+            write_json(self.paths.settings, edited)
         self.settings = settings
 
     def update(self, values: Raw, chat: Chat | None = None) -> None:
         """Set keys globally or for one chat. `None` removes a key, restoring what it overrode."""
 
         def change(raw: Raw) -> None:
-            if chat:
+            if chat and values:
                 chats = raw["chats"] = raw.get("chats") or {}
                 key = next((key for key in chats if Chat.parse(key) == chat), chat.key)
                 raw = chats[key] = chats.get(key) or {}

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, HTTPException, Response
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import UserError
 from qunyou.config.files import parse_json
 from qunyou.config.providers import CHAT_TYPES, ModelEntry, ProviderEntry
@@ -34,8 +35,12 @@ async def add_provider(page: Visit) -> str:
     vendor, typed = VENDORS.get(page.text("vendor")), page.text("url").strip()
     base, keys = read_access(typed or (vendor.url if vendor else ""), page.text("key"))
     await list_models(page.runtime, base, keys)
-    name = vendor.name if vendor and base == vendor.url else urlsplit(base).hostname or base
-    return await Providers(page.runtime).add(name, base, keys)
+    return await Providers(page.runtime).add(usual_name(base), base, keys)
+
+
+def usual_name(base: str) -> str:
+    names = {vendor.url: vendor.name for vendor in VENDORS.values()}
+    return names.get(base) or urlsplit(base).hostname or base
 
 
 async def on_offer(page: Visit, provider: ProviderEntry) -> list[str]:
@@ -64,7 +69,15 @@ def typed_model(page: Visit, old: ModelEntry | None = None) -> dict[str, Any]:
     if not old or page.texts("type") != kinds(old):
         values["type"] = page.texts("type") or ["chat"]
     tidy = validate(ModelEntry, values, "模型").model_dump(mode="json")
-    return {name: None if value is None else tidy[name] for name, value in values.items()}
+    values = {name: None if value is None else tidy[name] for name, value in values.items()}
+    if not old:
+        return values
+    touched = [name for name in PRICES if not page.untouched(f"pricing.{name}")]
+    if not touched:
+        del values["pricing"]
+    elif values["pricing"]:
+        values["pricing"] = {name: prices[name] and values["pricing"][name] for name in touched}
+    return {name: value for name, value in values.items() if not page.untouched(name)}
 
 
 @router.get("")
@@ -102,22 +115,27 @@ async def change(page: Page) -> Response:
     try:
         base, keys = read_access(page.text("url"), page.text("key"))
         label, name = page.text("provider"), page.text("name")
-        await Providers(page.runtime).change(label, name, base, keys, page.flag("more"))
+        kept = await Providers(page.runtime).change(label, name, base, keys, page.flag("more"))
     except UserError as error:
         return await show(page.reject(error))
-    return page.redirect(NAV.href, "已保存，现在就生效")
+    return page.redirect(
+        NAV.href, f"已保存。原来的地址和密钥 {KEPT}" if kept else "已保存，现在就生效"
+    )
 
 
 @router.post("/providers/remove")
 async def remove(page: Page) -> Response:
     await Providers(page.runtime).remove(page.text("provider"))
-    return page.redirect(NAV.href, "已删除")
+    return page.redirect(NAV.href, f"已删除，{KEPT}")
 
 
 def chosen(page: Visit) -> tuple[ProviderEntry, ModelEntry | None]:
     if not (provider := Providers(page.runtime).all().get(page.text("provider"))):
         raise HTTPException(404)
-    return provider, next((m for m in provider.models if m.title == page.text("old")), None)
+    models = {model.title: model for model in reversed(provider.models)}
+    if (old := page.text("old")) and old not in models:
+        raise UserError(f"没有模型 {old}，它可能刚被删掉或改了名字")
+    return provider, models.get(old)
 
 
 @router.get("/edit")
@@ -138,7 +156,10 @@ async def edit(page: Page) -> Response:
 async def save(page: Page) -> Response:
     try:
         values = typed_model(page, chosen(page)[1])
-        await Providers(page.runtime).save_model(page.text("provider"), page.text("old"), values)
+        if values:
+            await Providers(page.runtime).save_model(
+                page.text("provider"), page.text("old"), values
+            )
     except UserError as error:
         return await edit(page.reject(error))
     return page.redirect(NAV.href, "已保存，现在就生效")
@@ -147,7 +168,7 @@ async def save(page: Page) -> Response:
 @router.post("/remove")
 async def remove_model(page: Page) -> Response:
     await Providers(page.runtime).remove_model(page.text("provider"), page.text("old"))
-    return page.redirect(NAV.href, "已删除")
+    return page.redirect(NAV.href, f"已删除，{KEPT}")
 
 
 @router.post("/try")
@@ -170,5 +191,6 @@ async def assign(page: Page) -> Response:
     values: dict[str, Any] = {f"model_{role}": page.text(f"model_{role}") for role in ROLES}
     values["model_thinking"] = [role for role in ROLES if role in page.texts("thinking")]
     values["model_fallbacks"] = list(dict.fromkeys(page.texts("fallback")))
-    page.runtime.config.update(values)
+    fields = {"model_thinking": "thinking", "model_fallbacks": "fallback"}
+    page.config.update({k: v for k, v in values.items() if not page.untouched(fields.get(k, k))})
     return page.redirect(NAV.href, "已保存，现在就生效")

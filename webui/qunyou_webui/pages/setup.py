@@ -8,15 +8,16 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from qunyou.agent.runtime import Runtime
+from qunyou.agent.trash import KEPT
 from qunyou.chat.outgoing import SendError
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.providers import Model, ModelEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings
-from qunyou_webui.connection_test import try_model
+from qunyou_webui.connection_test import list_models, try_model
 from qunyou_webui.page import Nav, Page, Visit, url
-from qunyou_webui.pages.models import add_provider, on_offer, typed_model
-from qunyou_webui.provider_editing import VENDORS, Providers, wrong
+from qunyou_webui.pages.models import add_provider, on_offer, typed_model, usual_name
+from qunyou_webui.provider_editing import VENDORS, Providers, read_access, wrong
 
 router = APIRouter(prefix="/setup")
 NAV = Nav("设置向导", "/webui/setup", "sparkle", 14)
@@ -65,13 +66,25 @@ async def resume(page: Page) -> Response:
 
 @router.get("/provider")
 async def show_provider(page: Page) -> Response:
-    return render(page, "provider", vendors=VENDORS)
+    provider = Providers(page.runtime).get(label) if (label := page.text("provider")) else None
+    return render(page, "provider", vendors=VENDORS, provider=provider)
+
+
+async def change_provider(page: Visit, label: str) -> str:
+    providers = Providers(page.runtime)
+    old, (base, keys) = providers.get(label), read_access(page.text("url"), page.text("key"))
+    await list_models(page.runtime, base, providers.keys_for(label, base, keys))
+    name = usual_name(base) if old.provider_name == usual_name(old.base) else old.provider_name
+    if await providers.change(label, name, base, keys, more=False):
+        page.flash(f"原来的地址和密钥 {KEPT}")
+    return label
 
 
 @router.post("/provider")
 async def save_provider(page: Page) -> Response:
     try:
-        label = await add_provider(page)
+        label = page.text("provider")
+        label = await (change_provider(page, label) if label else add_provider(page))
     except UserError as error:
         return await show_provider(page.reject(error))
     ask_about_new_chats(page.runtime)
@@ -89,7 +102,7 @@ async def show_model(page: Page) -> Response:
         return page.redirect(f"{NAV.href}/provider")
     provider = usable[label]
     return render(
-        page, "model", label=label, base=provider.base, listed=await on_offer(page, provider)
+        page, "model", label=label, provider=provider, listed=await on_offer(page, provider)
     )
 
 
@@ -126,14 +139,16 @@ async def show_names(page: Page) -> Response:
 
 @router.post("/names")
 async def save_names(page: Page) -> Response:
+    keys = ("nicknames", "owners")
     try:
-        typed = validate(Settings, {key: page.text(key) for key in ("nicknames", "owners")}, "设置")
+        typed = validate(Settings, {key: page.text(key) for key in keys}, "设置")
         if not typed.nicknames:
             raise wrong("nicknames", "给它起个名字吧")
         owners = (*typed.owners, *page.runtime.config.env.owners)
-        if not owners or not all(owner.isdecimal() for owner in typed.owners):
+        added = {*typed.owners} - {*page.config.owners}
+        if not owners or not all(owner.isdecimal() for owner in added):
             raise wrong("owners", "请填你自己的 QQ 号，只有数字")
-        page.runtime.config.update({"nicknames": typed.nicknames, "owners": typed.owners})
+        page.config.update({key: getattr(typed, key) for key in keys if not page.untouched(key)})
     except UserError as error:
         return await show_names(page.reject(error))
     ask_about_new_chats(page.runtime)
