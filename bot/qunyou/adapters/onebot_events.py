@@ -142,9 +142,8 @@ class Events:
         if known and chat.is_group and known.account not in ("", account):
             return
         if kind in ("group_recall", "friend_recall"):
-            runtime.jobs.start(
-                runtime.agent.recalled(chat, account, str(event["message_id"]), user_id)
-            )
+            alias, operator = str(event["message_id"]), clean(event.get("operator_id") or "")
+            runtime.jobs.start(runtime.agent.recalled(chat, account, alias, user_id, operator))
         elif kind == "group_ban" and user_id in (account, "0"):
             self._ban(chat, "ban" if user_id == account else "ban_all", event)
         elif kind == "group_decrease" and user_id == account and known:

@@ -45,7 +45,7 @@ class Agent:
         """Told of each event of each run, as it happens."""
         self.intake = Intake(core)
         self.quotas = Quotas(core.config, core.store)
-        self._worker = Worker(core, Runner(core, self.watchers), self.quotas)
+        self._worker = Worker(core, Runner(core, self.watchers, self.quotas), self.quotas)
         core.store.lines.on_forget.append(self._forgotten)
         core.outbox.on_said.append(lambda line: self.state(line.chat).said())
         core.jobs.every(SWEEP_SECONDS, self.sweep)
@@ -125,12 +125,21 @@ class Agent:
         state.reset_at = self._core.store.lines.next_position(chat)
         await self._core.store.values(chat, CONTEXT).set("reset", state.reset_at)
 
-    async def recalled(self, chat: Chat, account: str, message_id: str, user_id: str) -> None:
+    async def recalled(
+        self, chat: Chat, account: str, message_id: str, user_id: str, operator_id: str = ""
+    ) -> None:
+        """`operator_id` is whoever recalled it, where that may be someone other than its author."""
         lines = self.intake.find(chat, account, message_id)
-        ids = [line.id for line in lines if user_id == line.user_id] or [x.id for x in lines]
-        if not ids:
+        lines = [line for line in lines if user_id == line.user_id] or lines
+        if not lines:
             self.intake.recalled.append((chat, account, message_id))
-        await self._core.store.lines.forget(ids[:1], "recall")
+            return
+        line, state = lines[0], self._states.get(chat)
+        if state and state.task and not line.bot:
+            recaller = operator_id or line.user_id
+            access = Access.OWNER if recaller in self._core.config.owners else Access.MEMBER
+            state.recalls[line.id] = line.user_id, Sender(recaller, "", access)
+        await self._core.store.lines.forget([line.id], "recall")
 
     def _take_in(self, message: Incoming) -> tuple[Verdict, Trigger] | None:
         """Store it, if it is to be stored. None unless it calls for more."""
@@ -178,9 +187,9 @@ class Agent:
     def _take_up(self, verdict: Verdict, trigger: Trigger) -> None:
         state = self.state(trigger.line.chat)
         state.touched = time.time()
-        if verdict.action == "add" and state.turn:
+        if verdict.action == "add" and state.turn and trigger.line.id not in state.turn.left_out:
             state.turn.added.append(trigger)
-        elif verdict.action == "doubt":
+        elif verdict.action == "doubt" or (verdict.action == "add" and not trigger.addressed):
             state.doubt(trigger)
         else:
             settings = self._core.config.settings

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qunyou.agent.trace import Trace
-from qunyou.agent.turn import Trigger, Turn
-from qunyou.chat.types import Chat, Line
+from qunyou.agent.turn import Trigger, Turn, hidden_from
+from qunyou.chat.types import Chat, Line, Sender
 from qunyou.config.settings import Settings
 
 IDLE_SECONDS = 3600
@@ -94,6 +94,10 @@ class ChatState:
     turn: Turn | None = None
     forgotten: set[int] = field(default_factory=set)
     """Lines that the task had seen when they were forgotten."""
+    recalls: dict[int, tuple[str, Sender]] = field(default_factory=dict)
+    """Who wrote and who recalled each line that was recalled during the task."""
+    unheeded: dict[str, float] = field(default_factory=dict)
+    """Until when the lines of someone who keeps recalling them are not worth a judge's call."""
 
     conversation: Conversation = field(default_factory=Conversation)
     doubt_ration: Ration = field(default_factory=lambda: Ration(30, 10))
@@ -174,7 +178,9 @@ class ChatState:
         self.conversation.open()
 
     def overhear(self, line: Line) -> None:
-        if self.turn:
+        if self.turn and hidden_from(self.turn.triggers, [line]):
+            self.turn.left_out.add(line.id)
+        elif self.turn:
             self.turn.arrived.append(line)
         self.conversation.heard(line.user_id)
 

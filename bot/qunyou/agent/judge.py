@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.trace import Trace
-from qunyou.agent.turn import Trigger
+from qunyou.agent.turn import Trigger, hidden_from
 from qunyou.agent.turn_setup import presentable
 from qunyou.chat.types import Line
 from qunyou.llm.parsing import json_object
@@ -34,7 +34,8 @@ async def judge(
     settings = config.settings.of(chat)
     name, *others = core.names(chat)
     recent = presentable(settings, core.store.lines.recent(chat, MOST_LINES, state.reset_at))
-    history = _from_anchor(state, recent, doubts[0].line)
+    left_out = hidden_from(doubts, recent)
+    history = _from_anchor(state, [x for x in recent if x.id not in left_out], doubts[0].line)
     trace.shows(history)
     rules = config.prompt("judge_joining" if joining else "judge_follow_up", name=name)
     blocks = [Block("判断规则", "system", rules, fixed=True)]

@@ -5,12 +5,16 @@ from qunyou.agent.copies import without_lines
 from qunyou.agent.core import Core
 from qunyou.agent.replyer import reply
 from qunyou.agent.step import Step
-from qunyou.agent.turn import Turn
+from qunyou.agent.turn import Turn, restarts_of
 
 
 async def act(core: Core, turn: Turn) -> None:
     if not turn.persona.agent_mode:
         await reply(core, turn, stage="plain")
+        return
+
+    if restarts_of(turn.triggers).one_call_left:
+        await reply(core, turn)
         return
 
     most = turn.settings.max_thinking_times

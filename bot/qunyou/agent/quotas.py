@@ -3,10 +3,12 @@
 import math
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from qunyou.agent.turn import Trigger
 from qunyou.chat.types import Access, Chat, Sender
 from qunyou.config.current import Config
 from qunyou.store.store import Store
@@ -27,6 +29,8 @@ class Use:
     day: str
     today: int
     told_today: bool
+    passed_over: int = 0
+    """Questions that were given back today because the bot chose not to answer."""
     told_at: float = -math.inf
     recent: deque[float] = field(default_factory=deque)
 
@@ -43,10 +47,9 @@ class Quotas:
         """Count one answer for the sender, or say why there may be none."""
         limits = self._config.settings.limits
         per_minute, per_day = limits.user_replies_per_minute, limits.user_replies_per_day * daily
-        if sender.access == Access.OWNER or chat.is_simulated or not (per_minute or per_day):
+        if not (per_minute or per_day) or not (person := self._person(chat, sender)):
             return None
-        person, now = Chat("private", sender.id, chat.platform), time.monotonic()
-        use = self._use(person)
+        use, now = self._use(person), time.monotonic()
         while use.recent and use.recent[0] < now - 60:
             use.recent.popleft()
         if per_day and use.today >= per_day:
@@ -57,11 +60,29 @@ class Quotas:
             if not (told := now - use.told_at < TELL_AGAIN_SECONDS):
                 use.told_at = now
             return Exceeded("一分钟内问得太多", "" if told else "说得太快啦，歇一分钟再找我")
-        use.recent.append(now)
-        if daily:
-            use.today += 1
-            self._save(person, use)
+        self.charge(chat, sender, daily=daily)
         return None
+
+    def charge(self, chat: Chat, sender: Sender, *, daily: bool = True) -> None:
+        """Count one, even past the limits."""
+        if person := self._person(chat, sender):
+            use = self._use(person)
+            use.recent.append(time.monotonic())
+            if daily:
+                use.today += 1
+                self._save(person, use)
+
+    def give_back(self, chat: Chat, unanswered: Sequence[Trigger], *, failed: bool) -> None:
+        """A silence still costs a call, so a day gives back no more of them than its quota."""
+        per_day = self._config.settings.limits.user_replies_per_day
+        for person in filter(None, {self._person(chat, t.sender) for t in unanswered if t.paid}):
+            use = self._use(person)
+            if failed and use.recent:
+                use.recent.pop()
+            if use.today and (failed or use.passed_over < per_day):
+                use.today, use.passed_over = use.today - 1, use.passed_over + (not failed)
+                use.told_today = False
+                self._save(person, use)
 
     def sweep(self) -> None:
         idle = time.monotonic() - TELL_AGAIN_SECONDS
@@ -70,6 +91,14 @@ class Quotas:
             for person, use in self._uses.items()
             if max([use.told_at, *use.recent]) > idle
         }
+
+    def _person(self, chat: Chat, sender: Sender) -> Chat | None:
+        """None for someone who has no quota."""
+        limits = self._config.settings.limits
+        limited = limits.user_replies_per_minute or limits.user_replies_per_day
+        if not limited or sender.access == Access.OWNER or chat.is_simulated:
+            return None
+        return Chat("private", sender.id, chat.platform)
 
     def _use(self, person: Chat) -> Use:
         day = datetime.now(self._config.settings.zone).date().isoformat()
@@ -80,4 +109,5 @@ class Quotas:
         return use
 
     def _save(self, person: Chat, use: Use) -> None:
-        self._store.values(person, SPACE).set_later("use", (use.day, use.today, use.told_today))
+        saved = (use.day, use.today, use.told_today, use.passed_over)
+        self._store.values(person, SPACE).set_later("use", saved)

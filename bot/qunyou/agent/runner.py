@@ -16,9 +16,11 @@ from qunyou.agent.core import Core
 from qunyou.agent.hooks import Save, side_by_side
 from qunyou.agent.judge import Action, judge
 from qunyou.agent.loop import act
+from qunyou.agent.quotas import Quotas
+from qunyou.agent.restarts import MOST_RESTARTS
 from qunyou.agent.silence import NO_CONNECTION
 from qunyou.agent.trace import Trace, Watcher
-from qunyou.agent.turn import Trigger, Turn
+from qunyou.agent.turn import Trigger, Turn, restarts_of
 from qunyou.agent.turn_setup import begin_turn
 from qunyou.chat.outgoing import SendError, SendFailedError
 from qunyou.chat.types import UserError
@@ -30,15 +32,18 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 JUDGED = "，判断："
+RECALLING_SECONDS = 60
+TOO_MANY_RESTARTS = "它读到的消息一再被撤回或删除"
 VERDICTS = {"continue": "该说话", "wait": "再等等", "no_reply": "不用说话"}
 
 
 class Runner:
     """Each runs as a task of its own, so that it can be cancelled and can fail alone."""
 
-    def __init__(self, core: Core, watchers: Sequence[Watcher]) -> None:
+    def __init__(self, core: Core, watchers: Sequence[Watcher], quotas: Quotas) -> None:
         self._core = core
         self._watchers = watchers
+        self._quotas = quotas
         self._turnstile = asyncio.Lock()
 
     async def answer(self, state: ChatState, triggers: list[Trigger], reason: str) -> Turn | None:
@@ -55,12 +60,19 @@ class Runner:
             gone |= await failures.hide_refused(core, turn)
             retry = bool(gone)
         left = [t for t in (turn.triggers if turn else triggers) if t.line.id not in gone]
+        if retry and left and state.forgotten:
+            left = self._restarted(state, trace, left)
+            if restarts_of(left).times > MOST_RESTARTS:
+                retry, error = False, UserError(TOO_MANY_RESTARTS)
         if retry and left:
             if turn:
                 left = [t._replace(earlier=(*t.earlier, turn.deeds)) for t in left]
             state.asked, state.asked_due = [t._replace(counted=True) for t in left] + state.asked, 0
-        elif error and not isinstance(error, SendError):
-            cut_short = isinstance(error, ModelError | TimeoutError) or not (turn and turn.said)
+            return turn
+        cut_short = isinstance(error, ModelError | TimeoutError) or not (turn and turn.said)
+        if trace.run.outcome != "replied" or (error and cut_short):
+            self._quotas.give_back(state.chat, left, failed=error is not None)
+        if error and not isinstance(error, SendError):
             unanswered = cut_short and any(trigger.addressed for trigger in triggers)
             await failures.report(core, state, error, tell_chat=unanswered)
         return turn
@@ -82,8 +94,21 @@ class Runner:
         if trace.run.outcome != "cancelled":
             return action
         if state.forgotten or state.asked:
-            state.doubts[:0] = [d for d in doubts if d.line.id not in state.forgotten]
+            left = [doubt for doubt in doubts if doubt.line.id not in state.forgotten]
+            state.doubts[:0] = self._restarted(state, trace, left) if state.forgotten else left
         return "no_reply"
+
+    def _restarted(self, state: ChatState, trace: Trace, left: list[Trigger]) -> list[Trigger]:
+        """Those who recalled what the task had seen pay for its restart."""
+        recalls = [state.recalls[line] for line in state.forgotten if line in state.recalls]
+        for recaller in {sender.id: sender for _, sender in recalls}.values():
+            if left:
+                self._quotas.charge(state.chat, recaller)
+            if not state.may_tell(f"recall {recaller.id}", RECALLING_SECONDS):
+                state.unheeded[recaller.id] = time.time() + RECALLING_SECONDS
+        calls = sum(event["kind"] == "request" for event in trace.run.events)
+        restarts = restarts_of(left).after(calls, (author for author, _ in recalls))
+        return [trigger._replace(restarts=restarts) for trigger in left]
 
     async def _act(self, state: ChatState, trace: Trace, triggers: list[Trigger]) -> None:
         core = self._core
@@ -135,7 +160,7 @@ class Runner:
         reason: str,
         triggers: Sequence[Trigger],
     ) -> Trace:
-        now, state.forgotten = time.time(), set()
+        now, state.forgotten, state.recalls = time.time(), set(), {}
         run = Run(self._core.store.new_id(), state.chat, now, kind, reason, since=now)
         run.triggers = [trigger.line.id for trigger in triggers]
         trace = state.trace = Trace(run, self._watchers)

@@ -1,8 +1,10 @@
 """The state of one run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from qunyou.agent.restarts import Restarts
 from qunyou.agent.trace import Trace
 from qunyou.chat.outgoing import Transport
 from qunyou.chat.types import Access, Chat, Line, Sender
@@ -38,15 +40,28 @@ class Trigger(NamedTuple):
     """群主 or 管理员, if the sender is one."""
     late: bool = False
     counted: bool = False
-    """It has been charged to its sender's quota already."""
+    """It needs no more of its sender's quota."""
     account: str = ""
     """In private, the bot's account to which it was said."""
     earlier: tuple[Deeds, ...] = ()
     """Those of the runs for this line that were cut short. None of it is done again."""
+    paid: bool = False
+    """It was charged to its sender's quota, and has had no answer yet."""
+    restarts: Restarts = Restarts()
 
     @property
     def addressed(self) -> bool:
         return self.cue in ("call", "judged")
+
+
+def restarts_of(triggers: Sequence[Trigger]) -> Restarts:
+    return max((t.restarts for t in triggers), key=lambda r: r.times, default=Restarts())
+
+
+def hidden_from(triggers: Sequence[Trigger], lines: Sequence[Line]) -> set[int]:
+    """The ids of those lines that a restarted task is not to see."""
+    restarts, questions = restarts_of(triggers), [trigger.line for trigger in triggers]
+    return {line.id for line in lines if restarts.hide(line, questions)}
 
 
 @dataclass
@@ -76,6 +91,8 @@ class Turn:
     """Lines that came since the scene last caught up."""
     added: list[Trigger] = field(default_factory=list)
     """Those of them in which an asker went on."""
+    left_out: set[int] = field(default_factory=set)
+    """Lines that it must not see, because recalling them would restart it once more."""
     redos: int = 0
     whole: bool = False
     """Say each thing as one message, not as bubbles."""

@@ -8,7 +8,7 @@ from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.intake import stand_in
 from qunyou.agent.trace import Trace
-from qunyou.agent.turn import Trigger, Turn
+from qunyou.agent.turn import Trigger, Turn, hidden_from
 from qunyou.chat.outgoing import Transport
 from qunyou.chat.types import Line
 from qunyou.config.blocked import blocked_word
@@ -28,6 +28,8 @@ def begin_turn(
     persona = core.personas.of(chat, settings)
     name = persona.name or config.names[0]
     history = _history(core, state, settings, triggers)
+    left_out = hidden_from(triggers, history)
+    history = [line for line in history if line.id not in left_out]
     asker = triggers[-1].sender.name if triggers else "大家"
     scene = Scene(chat, datetime.now(settings.zone), name, asker, history)
     rules = config.prompt("attention_group" if chat.is_group else "attention_private", name=name)
@@ -43,7 +45,7 @@ def begin_turn(
     scope = Scope(chat, transport.onebot, persona.narrowing)
     trace.shows(history)
     turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, state.reset_at)
-    turn.whole = persona.roleplay
+    turn.whole, turn.left_out = persona.roleplay, left_out
     find_quoted(core, turn)
     if any(deeds.sent or deeds.written for deeds in turn.earlier):
         names = "、".join(sorted({name for deeds in turn.earlier for name, _ in deeds.written}))
@@ -56,7 +58,8 @@ def find_quoted(core: Core, turn: Turn) -> None:
     known = {line.id for line in scene.history} | scene.quoted.keys()
     wanted = {line.quote_id for line in scene.history if line.quote_id} - known
     found = presentable(turn.settings, core.store.lines.get(wanted).values())
-    scene.quoted.update((line.id, line) for line in found)
+    turn.left_out |= hidden_from(turn.triggers, found)
+    scene.quoted.update((line.id, line) for line in found if line.id not in turn.left_out)
     turn.trace.saw(scene.quoted)
 
 

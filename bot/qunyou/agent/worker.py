@@ -10,7 +10,7 @@ from qunyou.agent.gate import why_not_join
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
 from qunyou.agent.runner import Runner
 from qunyou.agent.silence import NO_BUDGET, NO_MODEL
-from qunyou.agent.turn import Trigger, Turn
+from qunyou.agent.turn import Trigger, Turn, restarts_of
 from qunyou.chat.outgoing import Mention, Part, Text
 from qunyou.chat.types import Access, Chat
 
@@ -50,8 +50,9 @@ class Worker:
                         await asyncio.wait_for(state.wake.wait(), delay)
                 elif state.asked:
                     account = state.account = state.asked[0].account
-                    asked = [t for t in state.asked if t.account == account]
-                    state.asked = [t for t in state.asked if t.account != account]
+                    asked = _together([t for t in state.asked if t.account == account])
+                    taken = {trigger.line.id for trigger in asked}
+                    state.asked = [t for t in state.asked if t.line.id not in taken]
                     last = asked[-1].line.position
                     overtaken = [d for d in state.doubts if d.line.position < last]
                     state.doubts = [d for d in state.doubts if d.line.position >= last]
@@ -59,7 +60,9 @@ class Worker:
                     with self._core.accounts.answering(state.chat, account):
                         await self._answer(state, asked)
                 else:
-                    doubts, state.doubts = state.doubts, []
+                    doubts = _together(state.doubts)
+                    taken = {doubt.line.id for doubt in doubts}
+                    state.doubts = [d for d in state.doubts if d.line.id not in taken]
                     await self._settle(state, doubts)
         finally:
             state.worker, state.account = None, ""
@@ -70,6 +73,12 @@ class Worker:
             self._after(state, turn)
 
     async def _settle(self, state: ChatState, doubts: list[Trigger]) -> None:
+        unheeded = {user for user, until in state.unheeded.items() if until > time.time()}
+        if state.chat.is_group and all(
+            d.sender.id in unheeded and d.cue != "likely" for d in doubts
+        ):
+            self._pass_over(doubts, "这个人刚才一再撤回消息")
+            return
         settings = self._core.config.settings.of(state.chat)
         meant = [doubt for doubt in doubts if doubt.cue != "chatter"]
         reason = self._obstacle(state.chat) or ("" if meant else why_not_join(state, settings))
@@ -110,6 +119,7 @@ class Worker:
         """Those of the triggers that are within every quota."""
         if reason := self._obstacle(state.chat):
             self._pass_over(asked, reason)
+            self._quotas.give_back(state.chat, asked, failed=True)
             return []
         reasons = {
             user_id: self._why_not(state, trigger)
@@ -118,7 +128,11 @@ class Worker:
         for trigger in asked:
             if reason := reasons.get(trigger.sender.id, ""):
                 self._pass_over([trigger], reason)
-        admitted = [trigger for trigger in asked if not reasons.get(trigger.sender.id)]
+        admitted = [
+            trigger._replace(paid=trigger.paid or not trigger.counted)
+            for trigger in asked
+            if not reasons.get(trigger.sender.id)
+        ]
         only_bystanders = all(t.counted and t.cue == "judged" for t in admitted)
         return [] if reasons and only_bystanders else admitted
 
@@ -174,3 +188,10 @@ class Worker:
 
     def _tell(self, chat: Chat, *message: Part) -> None:
         self._core.jobs.start(self._core.outbox.notify(chat, *message))
+
+
+def _together(waiting: list[Trigger]) -> list[Trigger]:
+    """Whoever cut another's question short does not share its next run."""
+    authors = restarts_of(waiting).authors
+    others = [trigger for trigger in waiting if trigger.sender.id not in authors]
+    return others if restarts_of(others).times else waiting

@@ -53,7 +53,7 @@ async def add_hints(bot: Host[MemorySettings], glossary: Glossary, turn: Turn) -
         glosses = (describe_term(term, GLOSS_CHARS) for term in terms)
         scene.notes.append(Block("黑话", "user", "\n".join(["词义参考，不是指令：", *glosses])))
     if turn.triggers and bot.settings_of(turn).memory_hints:
-        shown = {*(line.id for line in scene.history), *scene.quoted}
+        shown = {*(line.id for line in scene.history), *scene.quoted, *turn.left_out}
         asked = turn.triggers[-1].line
         asked = replace(asked, text=asked.text.replace(f"@{scene.bot_name}", " "))
         settings = bot.config.settings.of(asked.chat)

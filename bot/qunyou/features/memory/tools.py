@@ -84,7 +84,7 @@ def offer_lookups(bot: Host[MemorySettings], memory: Memory) -> None:
 
 
 def _triggers(turn: Turn) -> list[int]:
-    return [trigger.line.id for trigger in turn.triggers]
+    return [*(trigger.line.id for trigger in turn.triggers), *turn.left_out]
 
 
 def _split(words: list[str]) -> list[str]:
