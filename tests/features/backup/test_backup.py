@@ -6,6 +6,7 @@ import zipfile
 from contextlib import closing
 
 import pytest
+import yaml
 from pydantic import BaseModel
 
 from qunyou.app import settings_model
@@ -17,7 +18,7 @@ from qunyou.features.backup.redaction import SECRET_NAME
 from qunyou.features.backup.restore import restore_backup
 from qunyou.store.snapshots import take_snapshot
 from qunyou.testing.model import call
-from tests.harness import KEY, cli, group, stored_text, write
+from tests.harness import KEY, cli, group, saved_settings, stored_text, write
 
 MANIFEST = "qunyou-backup.json"
 PLUGIN, MCP = "plugins/agent/plugins/mine.py", "config/system/mcp.json"
@@ -234,3 +235,34 @@ def test_backup_overwrites_only_a_backup_and_needs_data(paths, file, tmp_path):
         write_backup(paths, paths.database, secrets=True)
     with pytest.raises(UserError, match="没有群友的数据"):
         write_backup(Paths(tmp_path / "typo"), file, secrets=True)
+
+
+ADDRESSES = {
+    "?api-version=2024-02-15-preview": None,
+    "?language=zh-CN&engines=google,bing,duckduckgo&safesearch=1#top": None,
+    "?keyword=%E7%81%AF%E5%A1%94&author=li": None,
+    "?api-version=v1&api-key=abc&format=json": "?api-version=v1&api-key=&format=json",
+    "?accessToken=abc&sig=abc&ak=abc#pwd=abc": "?accessToken=&sig=&ak=#pwd=",
+    "?u=9f8e7d6c5b4a3210&v=2&x=sk-abc": "?u=&v=2&x=",
+    "?u=123e4567-e89b-12d3-a456-426614174000": "?u=",
+    "?QmFzZTY0S2V5MTIz==": "?",
+}
+
+
+@pytest.mark.parametrize("query", ADDRESSES)
+def test_a_download_takes_only_the_secrets_out_of_an_address(query, data, tmp_path):
+    paths, site = Paths(data), "https://relay.invalid/v1"
+    settings = {"search": {"url": site + query}, "planner_note": f"攻略在 {site}{query} 这里"}
+    write(paths.settings, settings)
+    write(paths.providers, {"a": {"url": site + query}})
+    write_backup(paths, tmp_path / "web.zip", secrets=False)
+
+    restore_backup(new := Paths(tmp_path / "new"), tmp_path / "web.zip")
+    kept = site + (ADDRESSES[query] or query)
+    assert saved_settings(new.data) == {
+        "search": {"url": kept},
+        "planner_note": f"攻略在 {kept} 这里",
+    }
+    assert yaml.safe_load(new.providers.read_text("utf-8")) == {"a": {"url": kept}}
+    restore_backup(paths, tmp_path / "web.zip")
+    assert saved_settings(data) == settings

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import yaml
 
@@ -14,7 +15,14 @@ from qunyou.config.paths import Paths
 SECRET_NAME = re.compile(
     r"(^|[^a-z]|api|access)(keys?|token|secret|password|authorization|cookie|webhook_url)$"
 )
-ADDRESS = re.compile(r"(?i)^\s*(\w+://)(?:[^/\s]*@)?([^?#\s]*)\S*\s*$")
+SECRET_PARAMETER = re.compile(
+    r"key(?!word)|token|secret|pass|pwd|auth(?!or$)|credential|session|cookie|ticket|jwt"
+    r"|(^|[^a-z])([as]?k|pw|sig|sign|signature|code|appid)$"
+)
+RANDOM = re.compile(r"(?a)(?=[^\W_]*(\d|[a-z][A-Z]))[^\W_]{10}|[^\W_]{20}|(?<![^\W_])sk-")
+"""What no word, date or version has: a key under a name that does not give it away."""
+ADDRESS = re.compile(r"(\w{1,20}://)(?:[^/\s]*@)?([^?#\s]*)(\S*)")
+PARAMETER = re.compile(r"(?<=[?#&])([^=#&]*=)?([^#&]*)")
 
 
 def redacted_files(paths: Paths) -> dict[Path, str]:
@@ -53,7 +61,18 @@ def _blank(value: Any, name: object = "") -> Any:
         return [_blank(item, name) for item in value]
     if _is_secret(name) and not isinstance(value, bool | None):
         return ""
-    return ADDRESS.sub(r"\1\2", value) if isinstance(value, str) else value
+    return ADDRESS.sub(_blank_address, value) if isinstance(value, str) else value
+
+
+def _blank_address(address: re.Match[str]) -> str:
+    def blank(parameter: re.Match[str]) -> str:
+        name, value = parameter.groups("")
+        if RANDOM.search(unquote(name)) and not value.strip("="):
+            return ""  # A bare key that ends in base64's padding.
+        named = SECRET_PARAMETER.search(unquote(name).lower().removesuffix("="))
+        return name if named or RANDOM.search(unquote(value)) else parameter[0]
+
+    return address[1] + address[2] + PARAMETER.sub(blank, address[3])
 
 
 def _refill(new: Any, old: Any) -> Any:
@@ -63,4 +82,5 @@ def _refill(new: Any, old: Any) -> Any:
                 new[name] = value
             elif name in new:
                 new[name] = _refill(new[name], value)
-    return new
+        return new
+    return old if _blank(old) == new else new
