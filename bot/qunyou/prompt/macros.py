@@ -265,6 +265,7 @@ class _Run:
     def _write(self, action: str, macro: Macro) -> str:
         inner = _Run(self.macros, self.source, str)
         inner._steps, inner._open = self._steps, self._open
+        self._spend(3)
         key, *rest = _split(macro.body, r"::", 1)
         name, given = inner.text(key).strip(), inner.text(rest[0]) if rest else ""
         step = {"incvar": "1", "decvar": "-1"}.get(action)
