@@ -23,6 +23,7 @@ from qunyou.store.chats import Chats
 from qunyou_webui.drawing import WAS, Drawing, read, read_all
 from qunyou_webui.guard import COOKIE, PUBLIC
 from qunyou_webui.password import Sessions
+from qunyou_webui.uploads import Uploads
 
 MB = 1 << 20
 MAX_FIELDS, MAX_FIELD_BYTES, MAX_FLASHES = 10_000, 16 * MB, 20
@@ -63,6 +64,7 @@ class Console:
     """In order, each with the service of its pages."""
     services: dict[object, Any] = field(default_factory=dict)
     """By route handler: the runtime for the core's pages, and its service for a feature's."""
+    uploads: Uploads = field(default_factory=Uploads)
     flashes: list[tuple[str, str]] = field(default_factory=list)
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from qunyou.chat.types import Chat
 
 KEPT = "30 天内可以在“回收站”找回"
+DISPLACED, SWAPPED = "找回旧的一份时被换下", "，换下来的那份留在了这里"
 
 
 @dataclass(frozen=True)

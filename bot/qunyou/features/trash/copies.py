@@ -92,8 +92,11 @@ class Copies(Trash):
         self._drop(connection, held & (copies.c.chat == chat.key))
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
-        if reason != "retention":
-            self._forget_lines(connection, {line.id for line in going})
+        ids = {line.id for line in going}
+        if reason == "retention":
+            connection.execute(delete(sources).where(sources.c.source.in_(map(str, ids))))
+        else:
+            self._forget_lines(connection, ids)
 
     async def listing(self, kind: str = "") -> tuple[list[Row[Any]], int]:
         """The rows without their data, newest first, and the bytes that all copies take."""
