@@ -116,8 +116,8 @@ def honest_judge(request: Json) -> Answer:
 
 
 async def three_people_at_ease() -> Json:
-    """Ten groups of 25 turns. Random speakers, two seconds apart, so that each line gets a judge's
-    call of its own; after a fifth of the answers the asker follows up without a mention."""
+    """Ten groups of 25 turns. Random speakers, two seconds apart, who talk on after each answer.
+    After a fifth of the answers the asker follows up without a mention."""
 
     async def group(talk: Talk, number: int) -> None:
         dice = random.Random(number)

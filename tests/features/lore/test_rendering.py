@@ -2,6 +2,7 @@ import pytest
 
 from qunyou.chat.types import UserError
 from qunyou.features.lore.chat_pages import read_table, table_text
+from qunyou.features.lore.scripting import ejs
 from tests.features.lore.books import GROUP, add_book, entry, select, situation
 from tests.harness import group
 
@@ -153,3 +154,40 @@ def test_tables_as_people_paste_them():
     for text, cause in [(f"我的背包\n{BAG}", "第 2 行|标题"), ("a,A", "重复"), ('a\n"b', "引号")]:
         with pytest.raises(UserError, match=cause):
             read_table("背包", text)
+
+
+async def texts_and_trips(rig, monkeypatch, sources):
+    rows = [entry([], source, constant=True, order=n) for n, source in enumerate(sources)]
+    books, trips, run = await add_book(rig, *rows), [], rig.lore.javascript.run
+    monkeypatch.setattr(rig.lore.javascript, "run", lambda *a: trips.append(a) or run(*a))
+    selection = await select(rig, books, "你好")
+    return [insertion.text for insertion in selection.insertions], len(trips), selection.outcome
+
+
+async def test_a_turns_templates_go_to_the_worker_together(rig, monkeypatch):
+    sources = [f"<% incvar('n') %>{{{{user}}}}<%= getvar('n') + {n * 100} %>" for n in range(10)]
+    texts, trips, _ = await texts_and_trips(rig, monkeypatch, sources)
+    assert (texts, trips) == ([f"小明{n * 101 + 1}" for n in range(10)], 1)
+
+
+async def test_each_template_sees_what_came_before_it_and_nothing_of_a_failure(rig, monkeypatch):
+    sources = [
+        "<% setvar('n', 1); userName = '别人' %>甲",
+        "<% setvar('n', 99); boom %>",
+        "<% if ( %>",
+        "<%= userName + getvar('n') %>",
+        "{{incvar::n}}",
+        "<%= getvar('n') %>",
+        "<% incvar('n') %>乙",
+        "<% incvar('n') %>乙",
+        "<%= {{getvar::n}} + getvar('n') %>",
+    ]
+    texts, _, _ = await texts_and_trips(rig, monkeypatch, sources)
+    assert texts == ["甲", "小明1", "2", "2", "乙", "乙", "8"]
+
+
+async def test_a_turns_templates_share_a_limit(rig, monkeypatch):
+    monkeypatch.setattr(ejs, "MAX_TURN_SECONDS", 0.1)
+    sources = [f"<% while (true) {{ {n} }} %>" for n in range(20)]
+    texts, trips, outcome = await texts_and_trips(rig, monkeypatch, [*sources, "没有模板"])
+    assert (texts, trips, len(outcome.problems)) == (["没有模板"], 1, 1)

@@ -1,8 +1,10 @@
 """From active entries to text for the prompt: macros, then EJS, then table placeholders."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from qunyou.chat.types import UserError
@@ -16,6 +18,7 @@ from qunyou.features.lore.scripting.variables import checked
 from qunyou.features.lore.situation import Situation
 from qunyou.features.lore.table_queries import Queries
 from qunyou.llm.ledger import estimate_tokens
+from qunyou.prompt.macros import Macros
 from qunyou.prompt.scene import Insertion, Position
 
 POSITIONS: tuple[Position, ...] = (
@@ -38,8 +41,9 @@ class Renderer:
     def __init__(self, situation: Situation, javascript: JavaScript, tables: OwnerTables) -> None:
         self._situation, self._javascript, self._tables = situation, javascript, tables
         self._queue: list[Entry] = []
-        self._includes = 0
+        self._reached = self._includes = 0
         self._varies = False
+        self._templates: ejs.Templates | None = None
 
     async def render(self, outcome: Outcome, budget: int) -> list[Insertion]:
         """In the order of placement. An entry that fails leaves `outcome.active`."""
@@ -47,12 +51,13 @@ class Renderer:
         self._queue = list(reversed(outcome.active))
         self._queue.sort(key=lambda entry: entry.order)
         for entry in self._queue:
+            self._reached += 1
             before, self._includes, self._varies = dict(changed), 0, False
             reason = outcome.active.setdefault(entry, "由模板激活")
-            late = not _steady(entry) and (self._situation.keyed_last or 2 <= entry.position <= 4)
-            exhausted = self._situation.macros.work.spent
+            templates = self._templates
+            exhausted = self._situation.macros.work.spent or (templates and templates.spent)
             try:
-                text = unshield(await self._text(entry, late=late)).strip()
+                text = unshield(await self._text(entry, late=self._is_late(entry))).strip()
             except UserError as error:
                 changed.clear()
                 changed.update(before)
@@ -71,12 +76,23 @@ class Renderer:
                 made[entry] = _place(entry, text, constant=_steady(entry) and not self._varies)
         return [made[entry] for entry in sorted(made, key=lambda entry: entry.order)]
 
+    def _is_late(self, entry: Entry) -> bool:
+        return not _steady(entry) and (self._situation.keyed_last or 2 <= entry.position <= 4)
+
+    @cached_property
+    def _macros(self) -> dict[bool, Macros]:
+        """By whether the text follows the history."""
+        both = self._situation.macros, self._situation.late_macros
+        return {bool(late): replace(one, guard=shield) for late, one in enumerate(both)}
+
+    def _expected(self) -> Iterator[str]:
+        """The later entries' templates, as they would read now."""
+        for entry in self._queue[self._reached :]:
+            if "<%" in (source := _source(entry)):
+                yield self._situation.expand(source, self._macros[self._is_late(entry)])
+
     async def _text(self, entry: Entry, *, late: bool) -> str:
-        situation, source = self._situation, entry.body
-        if "if" in entry.decorators:
-            source = f"<% if ({entry.decorators['if']}) {{ %>{source}<% }} %>"
-        macros = situation.late_macros if late else situation.macros
-        text, varies, _ = replace(macros, guard=shield).render(source)
+        text, varies, _ = self._macros[late].render(_source(entry))
         self._varies |= varies
         if "<%" in text:
             self._varies = True
@@ -89,9 +105,10 @@ class Renderer:
     async def _run(self, source: str, *, late: bool) -> str:
         macros = self._situation.late_macros
         variables = {**macros.variables, **macros.changed}
-        rendered = await ejs.render(self._javascript, source, self._state(variables))
-        written = {k: v for k, v in rendered.variables.items() if v != variables.get(k)}
-        macros.changed.update(unshielded(checked(written)))
+        self._templates = self._templates or ejs.Templates(self._javascript, self._state())
+        rendered = await self._templates.render(source, variables, self._expected())
+        if rendered.written:
+            macros.changed.update(unshielded(checked(rendered.written)))
         for named in rendered.activated:
             if (entry := self._find(named)) and entry not in self._queue:
                 self._queue.append(entry)
@@ -106,7 +123,7 @@ class Renderer:
                 pieces.append(mask(await self._text(entry, late=late)))
         return "".join(pieces)
 
-    def _state(self, variables: dict[str, Any]) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         """Chat text reaches a template only as values, with its tags disarmed."""
         situation = self._situation
         names = {"userName": "user", "charName": "char"}
@@ -120,7 +137,7 @@ class Renderer:
             if (text := situation.words(line))
         ]
         last = max(len(situation.history) - 1, 0)
-        return state | {"variables": variables, "messages": messages, "lastMessageId": last}
+        return state | {"messages": messages, "lastMessageId": last}
 
     def _find(self, named: ejs.Reference) -> Entry | None:
         books = (book for book in self._situation.books if named.book in ("", book.name))
@@ -133,6 +150,12 @@ class Renderer:
         with closing(Queries(self._tables, situation.chat)) as queries:
             said = "\n".join(line.text for line in reply)
             return placeholders.Placeholders(queries, said).expand(text)
+
+
+def _source(entry: Entry) -> str:
+    if "if" in entry.decorators:
+        return f"<% if ({entry.decorators['if']}) {{ %>{entry.body}<% }} %>"
+    return entry.body
 
 
 def _steady(entry: Entry) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.settings import LoreSettings
-from qunyou.prompt.macros import Macros, Work
+from qunyou.prompt.macros import TOKEN, Macros, Work
 
 MAX_LINE_CHARS = 4000
 MAX_RECENT = 20
@@ -98,13 +98,12 @@ class Situation:
         """The texts of the latest passages, newest first."""
         return [self.words(line) for lines in self.passages[:depth] for line in reversed(lines)]
 
-    def expand(self, text: str) -> str:
+    def expand(self, text: str, macros: Macros | None = None) -> str:
         """Macros expanded for looking at, with no variable written."""
-        if "{{" not in text and "<" not in text:
+        if not TOKEN.search(text):
             return text
-        m = self.macros
-        scratch = Macros(m.now, m.values, m.personal, {}, m.fields, m.variables, seed=m.seed)
-        scratch.work = self.looking
+        macros = macros or replace(self.macros, passing={})
+        scratch = replace(macros, changed={}, work=self.looking, _settled=set())
         try:
             return scratch.expand(text)
         except UserError:

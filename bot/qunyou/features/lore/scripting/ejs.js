@@ -1,8 +1,7 @@
 // What a template can use. `__state` is JSON from the bot, and `__answer` is JSON for it.
-const { variables, messages, ...__ambient } = JSON.parse(__state);
-Object.assign(globalThis, __ambient);
-const __output = [];
-const __activated = [];
+let { variables, messages, ...__ambient } = JSON.parse(__state);
+let __saved = JSON.stringify(variables);
+let __output, __activated;
 
 const __steps = (path) => (Array.isArray(path) ? path : (String(path).match(/[^.[\]"']+/g) ?? []));
 const __given = (value) => value !== undefined && value !== null;
@@ -112,9 +111,21 @@ const __text = (index) => __output.push(index);
 const print = (...values) => void __output.push(...values.filter(__given).map(String));
 const console = new Proxy({}, { get: () => () => {} });
 
+// A turn's templates run one after another. One that fails leaves the variables as they were.
 function __run(template) {
+  Object.assign(globalThis, __ambient, { __answer: null });
+  [__output, __activated] = [[], []];
   template()
-    .then(() => JSON.stringify({ output: __output, activated: __activated, variables }))
-    .catch((error) => JSON.stringify({ error: String(error ?? "out of memory") }))
+    .then(() => {
+      const now = JSON.stringify(variables);
+      const written = now === __saved ? null : variables;
+      const answer = JSON.stringify({ output: __output, activated: __activated, written });
+      __saved = now;
+      return answer;
+    })
+    .catch((error) => {
+      variables = JSON.parse(__saved);
+      return JSON.stringify({ error: String(error ?? "out of memory") });
+    })
     .then((answer) => (globalThis.__answer = answer));
 }

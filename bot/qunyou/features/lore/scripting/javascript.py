@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import subprocess
 import sys
@@ -18,6 +19,7 @@ START_SECONDS = 20
 KILL_SECONDS = 0.75
 IDLE_SECONDS = 600
 REST_SECONDS = 60
+STOPPED = "interrupted"
 TOO_SLOW = "运行时间太长，已被停止"
 
 Pattern = tuple[str, str]
@@ -46,9 +48,23 @@ class JavaScript:
                     self._rest(pattern)
         return verdicts
 
-    async def run(self, code: str, state: str) -> dict[str, Any]:
-        """Run a compiled template. Raises `UserError` if it throws or passes a limit."""
-        return await self._ask({"code": code, "state": state}, code)
+    async def run(self, codes: Sequence[str], state: str) -> list[dict[str, Any]]:
+        """Answers for the first of these compiled templates, and for as many more as go quickly.
+
+        One that threw or passed a limit has an `error`. Raises `UserError` if the first cannot run.
+        """
+        batch = (codes[0], *itertools.takewhile(lambda code: not self._rests(code), codes[1:]))
+        request = {"codes": batch, "state": state}
+        try:
+            answers = (await self._ask(request, batch if batch[1:] else batch[0]))["answers"]
+        except UserError:
+            if not batch[1:]:
+                raise
+            return await self.run(batch[:1], state)  # Any of them may have been at fault.
+        for code, answer in zip(batch, answers, strict=False):
+            if "error" in answer:
+                answer["error"] = self._explain(answer["error"], code)
+        return list(answers)
 
     def close(self) -> None:
         if self._idle:
@@ -63,13 +79,15 @@ class JavaScript:
             if not self.process or self.process.poll() is not None:
                 await self._start()
             answer = await self._exchange(json.dumps(request).encode() + b"\n", KILL_SECONDS)
-            if answer is None or "interrupted" in str(answer.get("error")):
-                self._rest(subject)
-                raise UserError(TOO_SLOW)
-        if "error" in answer:
-            error = str(answer["error"])[:200]
-            raise UserError("占用内存太多，已被停止" if "out of memory" in error else error)
+            if answer is None or "error" in answer:
+                raise UserError(self._explain(answer["error"] if answer else STOPPED, subject))
         return answer
+
+    def _explain(self, error: object, subject: Hashable) -> str:
+        if STOPPED in (cause := str(error)[:200]):
+            self._rest(subject)
+            return TOO_SLOW
+        return "占用内存太多，已被停止" if "out of memory" in cause else cause
 
     async def _start(self) -> None:
         self._stop()

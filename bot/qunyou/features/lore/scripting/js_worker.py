@@ -17,8 +17,10 @@ MEMORY_BYTES = 64 << 20
 STACK_BYTES = 512 << 10
 REQUEST_SECONDS = 0.3
 PATTERN_SECONDS = 0.05
+BATCH_SECONDS = 0.05
 STUCK_SECONDS = 3
 MAX_ANSWER_CHARS = 1_000_000
+FAILURES = (quickjs.JSException, ValueError, RecursionError, MemoryError)
 SEARCH = """(source, flags) => {
   let pattern;
   try { pattern = new RegExp(source, flags); } catch { return "invalid"; }
@@ -51,19 +53,44 @@ def search(patterns: list[list[str]], text: str) -> list[str]:
     return verdicts
 
 
-def render(helpers: str, code: str, state: str) -> Any:
-    context, end = new_context(), time.process_time() + REQUEST_SECONDS
+def render(helpers: str, codes: list[str], state: str) -> list[dict[str, Any]]:
+    """An answer for each template that there was time and room for."""
+    context, answers, size = new_context(), [], 0
+    end = time.process_time() + BATCH_SECONDS
     context.set("__state", state)
     context.eval(helpers)
+    for code in codes:
+        start = time.process_time()
+        try:
+            text = run(context, code)
+            answer, size = json.loads(text), size + len(text)
+        except FAILURES as error:
+            # Nothing more is run in a context that was stopped halfway.
+            answer, end = failure(error), end if "SyntaxError" in str(error) else 0
+        answers.append(answer | {"seconds": time.process_time() - start})
+        if time.process_time() > end or size > MAX_ANSWER_CHARS:
+            break
+    return answers
+
+
+def run(context: Any, code: str) -> str:
+    end = time.process_time() + REQUEST_SECONDS
+    context.set_time_limit(REQUEST_SECONDS)
     context.eval(f"__run(async () => {{{code}\n}})")
     while (left := end - time.process_time()) > 0:
         context.set_time_limit(left)
         if not context.execute_pending_job():
             answer = context.get("__answer")
-            if not isinstance(answer, str):
-                return {"error": "模板没有运行完"}
-            return json.loads(answer) if len(answer) <= MAX_ANSWER_CHARS else {"error": "输出太长"}
-    return {"error": "InternalError: interrupted"}
+            if not isinstance(answer, str) or not answer.startswith("{"):
+                raise ValueError("模板没有运行完")
+            if len(answer) > MAX_ANSWER_CHARS:
+                raise ValueError("输出太长")
+            return answer
+    raise ValueError("InternalError: interrupted")
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    return {"error": str(error).partition("\n")[0] or "out of memory"}
 
 
 def main() -> None:
@@ -74,12 +101,12 @@ def main() -> None:
         faulthandler.dump_traceback_later(STUCK_SECONDS, exit=True)
         request = json.loads(line)
         try:
-            if "code" in request:
-                answer = render(helpers, **request)
+            if "codes" in request:
+                answer: dict[str, Any] = {"answers": render(helpers, **request)}
             else:
                 answer = {"verdicts": search(**request)}
-        except (quickjs.JSException, ValueError, RecursionError, MemoryError) as error:
-            answer = {"error": str(error).partition("\n")[0] or "out of memory"}
+        except FAILURES as error:
+            answer = failure(error)
         faulthandler.cancel_dump_traceback_later()
         print(json.dumps(answer), flush=True)
 
