@@ -122,6 +122,32 @@ async def test_why_no_answer_follows_a_run_that_is_still_under_way(bot, model, t
     await expect(tab.locator(".timeline")).to_contain_text("久等了")
 
 
+async def why(bot, web, text):
+    line = next(line for line in await bot.lines(group(1)) if text in line.text)
+    return (await web.get(f"/webui/runs/why/{line.id}")).text
+
+
+async def test_why_follows_the_switch_for_joining_in(bot, model, web, monkeypatch):
+    monkeypatch.setattr("qunyou.agent.chat_state.PAUSE_SECONDS", 0)
+    await bot.qq.group(1, 20001, "有人会修电脑吗")
+    await bot.idle()
+    bot.set(proactive_chat=True, proactive_cooldown=0, follow_up_window=0)
+    assert "当时“主动插话”是关着的；现在开着" in await why(bot, web, "修电脑")
+
+    model.queue('{"action": "continue"}', role="judge")
+    await bot.qq.group(1, 20001, "有人会修打印机吗")
+    await bot.idle()
+    assert len(bot.qq.sent) == 1 and "它回答了" in await why(bot, web, "打印机")
+
+    model.queue(judge := Held('{"action": "continue"}'), role="judge")
+    await bot.qq.group(1, 20001, "有人会修冰箱吗")
+    await judge.asked.wait()
+    bot.set(proactive_chat=False)
+    judge.release()
+    await bot.idle()
+    assert len(bot.qq.sent) == 1 and "当时“主动插话”是关着的" in await why(bot, web, "冰箱")
+
+
 async def test_runs_are_filtered_and_paged(bot, model, web, monkeypatch):
     monkeypatch.setattr("qunyou_webui.pages.runs.PAGE_SIZE", 2)
     model.queue(call("stop_thinking"))
@@ -145,6 +171,8 @@ async def test_the_overview_adds_up_to_the_provider_s_own_totals(bot, model, web
     tokens = model.usage["input"] + model.usage["output"]
     for by in ("day", "chat", "model", "purpose"):
         assert sum(tally.spent.tokens for tally in await usage(bot.runtime, by, 7)) == tokens
+    await bot.ask("/agent.status")
+    assert await bot.runtime.outbox.tell_owners("余额不足")
     text = (await web.get("/webui/")).text
     assert "收到 3，回复 2 " in text
     assert f"共 {tokens:,}" in text

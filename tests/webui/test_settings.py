@@ -4,6 +4,7 @@ from playwright.async_api import expect
 
 from qunyou.config.settings import ChatRules
 from qunyou_webui.forms import generic_keys
+from tests.browser import Client
 from tests.harness import KEY, group, write
 
 SETTINGS, RULES = "/webui/settings", "/webui/chats/rules?chat=group:1"
@@ -108,3 +109,18 @@ async def test_the_log_is_shown_newest_first_without_keys(bot, web):
     troubles = (await web.get(f"{SETTINGS}/logs", troubles=1)).text
     assert "第二行" in troubles
     assert "启动了" not in troubles
+
+
+async def test_a_name_is_no_qq_number_but_a_file_that_holds_one_still_opens(start_bot):
+    bot = await start_bot(ignored_users=["小冰", 2854196306])
+    async with Client(bot.url) as web:
+        await web.login()
+        assert "“小冰”不是号码，不起作用" in (await web.get(SETTINGS)).text
+        for key in ("owners", "ignored_users", "agent_chat_whitelist"):
+            reply = await web.post(SETTINGS, {key: "12345\n张三"})
+            assert reply.status == 422 and "“张三”不是号码" in reply.text
+        await web.post(SETTINGS, ignored_users="小冰，７", owners="telegram-bot:42")
+    assert (saved(bot)["ignored_users"], saved(bot)["owners"]) == (
+        ["小冰", "7"],
+        ["telegram-bot:42"],
+    )

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 from pydantic.fields import FieldInfo
 
 from qunyou.chat.types import Chat
-from qunyou.config.section import InvalidSettingsError, validate
+from qunyou.config.section import InvalidSettingsError, not_numbers, validate
 from qunyou.config.settings import declaring
 from qunyou_webui.drawing import WAS
 from qunyou_webui.page import Visit
@@ -28,6 +28,8 @@ class Setting:
     """As the form shows it: a list has an item on each line, and a secret only says it is set."""
     own: bool | None
     """Whether the chat overrides it; None on a global form."""
+    useless: list[str]
+    """Names that a file holds in place of QQ numbers."""
 
 
 def generic_keys(model: type[BaseModel], also: Container[str] = ()) -> dict[str, list[str]]:
@@ -61,7 +63,9 @@ def settings_form(
         kind = _kind(info, options)
         shown = ("已设置" if value else "") if kind == "secret" else _as_text(value)
         own = bool(rules and name in rules.model_fields_set) if chat else None
-        form.append(Setting(key, info, kind, options or {}, shown, own))
+        form.append(
+            Setting(key, info, kind, options or {}, shown, own, _names(page, chat, info, value))
+        )
     return form
 
 
@@ -86,7 +90,23 @@ def save_settings(page: Visit[Any], form: Iterable[Setting], chat: Chat | None =
         key: None if value is None else reduce(getitem, key.split("."), tidy)
         for key, value in typed.items()
     }
+    names = {
+        one.key: f"“{'、'.join(new)}”不是号码。这里只能填数字，不能填昵称或群名"
+        for one in form
+        if (found := _names(page, chat, one.info, values.get(one.key) or ()))
+        if (new := [name for name in found if name not in one.useless])
+    }
+    if names:
+        raise InvalidSettingsError("设置", names)
     page.config.update(values, chat)
+
+
+def _names(page: Visit[Any], chat: Chat | None, info: FieldInfo, value: Any) -> list[str]:
+    """On other platforms an id need not be a number."""
+    if not (found := not_numbers(info, value)) or (chat and chat.platform != "qq"):
+        return []
+    foreign = {known.chat.id for known in page.console.chats.all() if known.chat.platform != "qq"}
+    return [name for name in found if name not in foreign]
 
 
 def _changes(page: Visit[Any], form: Iterable[Setting]) -> Iterator[tuple[str, Any]]:

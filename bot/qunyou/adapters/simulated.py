@@ -29,12 +29,13 @@ class SimulatedChats(Unplugged):
         access: Access = Access.MEMBER,
         addressed: bool = False,
         mentions: Sequence[str] = (),
+        alias: str = "",
     ) -> None:
         """Returns at once. `addressed` is an @ of the bot, `mentions` are @s of others."""
         agent, text = self._runtime.agent, text.encode(errors="replace").decode()
         addressed &= chat.is_group
         shown = f"@{self._runtime.names(chat)[0]} {text}" if addressed else text
-        message = Incoming(chat, self.account, user_id, name, shown, text, role=access)
+        message = Incoming(chat, self.account, user_id, name, shown, text, alias, role=access)
         message.to_me, message.mentions, message.bare = addressed, tuple(mentions), not text
         agent.hear(message)
 
@@ -44,16 +45,6 @@ class SimulatedChats(Unplugged):
     async def settled(self, chat: Chat) -> None:
         while work := self._work(chat):
             await asyncio.wait(work)
-
-    async def wipe(self, chat: Chat) -> None:
-        """Forget all that was said there."""
-        runtime = self._runtime
-        await runtime.agent.reset(chat)
-        await self.settled(chat)
-        for hook in runtime.hooks.reset:
-            await hook(chat)
-        while lines := await runtime.store.lines.page(chat, 1000):
-            await runtime.store.lines.forget((line.id for line in lines), "owner")
 
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         for listener in self.listeners:

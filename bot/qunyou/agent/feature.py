@@ -140,6 +140,10 @@ class Host(Generic[S]):
         """A chat's context was reset. Text that is returned is said there."""
         self._hooks.reset.append(self._guard.awaited("重置会话", hook, answered=True))
 
+    def on_wipe(self, hook: Callable[[Chat], Awaitable[None]]) -> None:
+        """试聊 was cleared. Its lines and `store.values` are gone; delete all else kept for it."""
+        self._hooks.wipe.append(self._guard.awaited("清空试聊", hook, answered=True))
+
     def on_reload(self, hook: Callable[[], Awaitable[list[str]]]) -> None:
         """At the start too. Say what changed; on `UserError` the old state must stay."""
         self._hooks.reload.append(self._guard.awaited("重载", hook, answered=True))

@@ -16,6 +16,14 @@ from qunyou.config.settings import Settings
 PRIVATE = "私聊"
 LATE = "错过的私聊，晚些补答"
 
+DROPPED = "，但随后"
+NOT_CALLED = "没有人叫它"
+TAKEN_UP = (
+    *(PRIVATE, LATE, "@ 了它", "回复了它", "叫了它", "提问的人又补充"),
+    *("提到了它的名字", "它正在参与对话", "也许可以插话"),
+)
+"""How the reason begins for each line that is not skipped."""
+
 
 class Verdict(NamedTuple):
     """`wait` gives a bare call time for its question, `add` joins the run under way, and
@@ -101,7 +109,7 @@ def _in_doubt(heard: Heard, state: ChatState | None, settings: Settings) -> Verd
 
 def why_not_join(state: ChatState | None, settings: Settings) -> str:
     if not settings.proactive_chat:
-        return "没有人叫它"
+        return NOT_CALLED
     if settings.is_quiet(datetime.now(settings.zone)):
         return "现在是安静时段"
     if not state:

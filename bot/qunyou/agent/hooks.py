@@ -74,6 +74,7 @@ class Hooks:
     finished: list[Callable[[Turn], Awaitable[Save | None]]] = field(default_factory=list)
     drafting: set[str] = field(default_factory=set)
     reset: list[Callable[[Chat], Awaitable[str | None]]] = field(default_factory=list)
+    wipe: list[Callable[[Chat], Awaitable[None]]] = field(default_factory=list)
     reload: list[Callable[[], Awaitable[list[str] | None]]] = field(default_factory=list)
     switch: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)
     close: list[Callable[[], Awaitable[None]]] = field(default_factory=list)

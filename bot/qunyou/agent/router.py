@@ -20,6 +20,9 @@ TYPED = re.compile(r"[/／](\S+)\s*(.*)", re.DOTALL)
 MAX_ANSWER_CHARS = 1500
 MAX_RUNNING = 10
 FAILED = "这个命令出错了，详情在日志里"
+NOT_REHEARSED = (
+    "这是试聊，没有执行：这条命令管的是真实的机器人和群。请在 QQ 里发，或者到对应的页面操作"
+)
 WHO = {Access.ADMIN: "群管理员和主人", Access.OWNER: "主人"}
 
 
@@ -102,6 +105,8 @@ class Router:
                 raise UserError("没有这个命令，发 /agent.help 看看有哪些")
             if not command.allows(order.chat, order.sender):
                 raise UserError(f"只有{WHO[command.access]}能用 /agent.{command.name}")
+            if order.chat.is_rehearsal and command.access == Access.OWNER:
+                raise UserError(NOT_REHEARSED)  # Only the owner's commands reach past their chat.
             answer = await command.run(order)
         except (UserError, SendError) as error:
             answer = str(error)

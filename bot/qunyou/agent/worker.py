@@ -6,7 +6,7 @@ import time
 
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
-from qunyou.agent.gate import why_not_join
+from qunyou.agent.gate import NOT_CALLED, why_not_join
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
 from qunyou.agent.runner import Runner
 from qunyou.agent.silence import NO_BUDGET, NO_MODEL
@@ -95,11 +95,23 @@ class Worker:
             # A second `wait` is no more a verdict than a failure is.
             passed = [d for d in meant if action == "continue" or d.cue == "likely"]
             await self._answer_judged(state, passed)
-        elif action == "continue" and not self._obstacle(state.chat):
-            turn = await self._runner.answer(state, [], "主动插话")
-            state.spoke_at = time.time()
-            if turn and turn.said:
-                state.joined.append(state.spoke_at)
+        elif action == "continue":
+            await self._join(state, doubts)
+
+    async def _join(self, state: ChatState, chatter: list[Trigger]) -> None:
+        wanted = self._core.config.settings.of(state.chat).proactive_chat
+        if reason := self._obstacle(state.chat) or ("" if wanted else NOT_CALLED):
+            self._pass_over(chatter, reason)
+            return
+        turn = await self._runner.answer(state, [], "主动插话")
+        state.spoke_at = time.time()
+        if not turn:
+            return
+        for trigger in chatter:
+            trigger.line.run_id = turn.trace.run.id
+            self._core.store.lines.amend(trigger.line)
+        if turn.said:
+            state.joined.append(state.spoke_at)
 
     async def _answer_judged(self, state: ChatState, doubts: list[Trigger]) -> None:
         """What the same people said while the judge was out belongs to the same thought."""

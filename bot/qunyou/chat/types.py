@@ -43,6 +43,11 @@ class Chat(NamedTuple):
         """Whether this is the terminal or 试聊, where no real member listens."""
         return self.platform in SIMULATED_PLATFORMS
 
+    @property
+    def is_rehearsal(self) -> bool:
+        """Whether this is 试聊 or an eval, from where nothing may act on a real chat."""
+        return self.platform == "sandbox"
+
     def __str__(self) -> str:
         return self.key
 

@@ -14,6 +14,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from qunyou.chat.types import UserError
@@ -63,6 +64,13 @@ def _group_numbers(ids: tuple[str, ...]) -> tuple[str, ...]:
 Words = Annotated[tuple[str, ...], BeforeValidator(split_words)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_split_ids)]
 GroupIds = Annotated[Ids, AfterValidator(_group_numbers)]
+
+
+def not_numbers(info: FieldInfo, value: Any) -> list[str]:
+    """What a field for QQ numbers holds that is none. A file may: such an item matches nobody."""
+    if not any(getattr(rule, "func", None) is _split_ids for rule in info.metadata):
+        return []
+    return [item for item in value if not re.fullmatch(r"-?[0-9]+|\S+-bot:\S+", item)]
 
 
 class Section(BaseModel):

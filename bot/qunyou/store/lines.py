@@ -77,7 +77,9 @@ class Lines:
         if not new:
             return
         connection.execute(insert(lines), [_row(line) for line in new])
-        counts = Counter((int(line.time // 3600), line.chat, line.bot) for line in new)
+        # A notice is no reply, and neither is what failed to send.
+        counted = (line for line in new if not (line.bot and line.hidden))
+        counts = Counter((int(line.time // 3600), line.chat, line.bot) for line in counted)
         hours = [
             {"hour": hour, "chat": chat.key, "heard": count * (not bot), "said": count * bot}
             for (hour, chat, bot), count in counts.items()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from fastapi import APIRouter, HTTPException, Response
 
+from qunyou.agent.gate import DROPPED, NOT_CALLED, TAKEN_UP
 from qunyou.chat.types import Line
 from qunyou.store.runs import Run
 from qunyou_webui.page import Id, Nav, Page, Visit
@@ -30,18 +31,38 @@ async def show_runs(page: Page, outcome: str = "", before: float | None = None) 
 @router.get("/why/{line_id}")
 async def explain_line(page: Page, line_id: Id) -> Response:
     store = page.runtime.store
+    await store.database.flush()  # A verdict that has just changed may still wait to be written.
     if not (line := store.lines.get([line_id]).get(line_id)):
         raise HTTPException(404)
-    state = page.runtime.agent.state(line.chat)
-    if state.trace and line.id in state.trace.run.triggers:
+    runtime = page.runtime
+    state, rules = runtime.agent.state(line.chat), page.config.settings.of(line.chat)
+    under_way = [*state.turn.triggers, *state.turn.added] if state.turn else []
+    taken = {*(t.line.id for t in under_way), *(state.trace.run.triggers if state.trace else ())}
+    waiting = any(trigger.line.id == line.id for trigger in (*state.asked, *state.doubts))
+    if state.trace and line.id in taken:
         run: Run | None = state.trace.run
+    elif waiting:
+        run = None
     else:
         run = await store.runs.get(line.run_id) if line.run_id else None
     earlier = await store.lines.page(line.chat, 5, line.position)
     lines = lines_of(page, [run] if run else [])
-    obstacle = page.runtime.silence.why(line.chat)
+    since = line.time - rules.follow_up_window
+    spoke = [x.time for x in earlier if x.bot and not x.hidden and x.time > since]
     return page.render(
-        "runs/why.html", line=line, earlier=earlier, run=run, lines=lines, obstacle=obstacle
+        "runs/why.html",
+        line=line,
+        earlier=earlier,
+        run=run,
+        lines=lines,
+        obstacle=runtime.silence.why(line.chat),
+        rules=rules,
+        waiting=waiting,
+        working=bool(state.worker),
+        uncalled=line.verdict == NOT_CALLED,
+        dropped=line.verdict.startswith(TAKEN_UP) and not line.bot,
+        interrupted=DROPPED in line.verdict,
+        restarted=bool(spoke) and spoke[0] < runtime.started <= line.time,
     )
 
 

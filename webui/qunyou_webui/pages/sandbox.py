@@ -1,16 +1,17 @@
 """试聊: the real agent in a simulated group or private chat, with its steps as they happen."""
 
-from fastapi import APIRouter, Response
+import io
 
-from qunyou.adapters.simulated import SimulatedChats
+from fastapi import APIRouter, HTTPException, Response
+
 from qunyou.chat.types import Access, Chat, Sender
 from qunyou_webui.page import Nav, Page, Visit
 from qunyou_webui.pages.runs import lines_of
+from qunyou_webui.rehearsal import PLATFORM, Rehearsal
 
 router = APIRouter(prefix="/sandbox")
 NAV = Nav("试聊", "/webui/sandbox", "chat", 11)
 
-PLATFORM, LINES_SHOWN = "sandbox", 60
 MEMBERS = {
     "1": Sender("1", "小明"),
     "2": Sender("2", "小红"),
@@ -20,11 +21,9 @@ MEMBERS = {
 GROUP, PRIVATE = Chat("group", "1", PLATFORM), Chat("private", "4", PLATFORM)
 
 
-def place(page: Visit) -> tuple[SimulatedChats, Chat]:
+def place(page: Visit) -> tuple[Rehearsal, Chat]:
     known = page.runtime.accounts.simulated.get(PLATFORM)
-    simulated = (
-        known if isinstance(known, SimulatedChats) else SimulatedChats(page.runtime, PLATFORM)
-    )
+    simulated = known if isinstance(known, Rehearsal) else Rehearsal(page.runtime)
     return simulated, PRIVATE if page.flag("private") else GROUP
 
 
@@ -33,7 +32,7 @@ async def show(page: Page) -> Response:
     (simulated, chat), store = place(page), page.runtime.store
     # Read first: if the work ends during the queries below, the page must still look again.
     busy, trace = simulated.busy(chat), page.runtime.agent.state(chat).trace
-    said = await store.lines.page(chat, LINES_SHOWN)
+    said = await simulated.transcript(chat)
     run = trace.run if trace else None
     if not run and said and (latest := await store.runs.page(1, chat)):
         run = await store.runs.get(latest[0].id)
@@ -42,7 +41,9 @@ async def show(page: Page) -> Response:
         chat=chat,
         members=MEMBERS,
         busy=busy,
-        said=said[::-1],
+        said=said,
+        pictures=simulated.pictures,
+        obstacle=page.runtime.silence.why(chat),
         run=run,
         lines=lines_of(page, [run] if run else []),
     )
@@ -56,10 +57,19 @@ async def say(page: Page) -> Response:
         return await show(page.reject("先写点什么", "text"))
     title = "试聊群" if chat.is_group else "试聊私聊"
     page.runtime.store.chats.put(chat, title=title)
-    simulated.say(
-        chat, sender.id, sender.name, text, access=sender.access, addressed=page.flag("at")
-    )
+    simulated.type(chat, sender, text, addressed=page.flag("at"))
     return page.redirect(page.url())
+
+
+@router.get("/picture/{alias}/{number}")
+async def picture(page: Page, alias: str, number: int) -> Response:
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        data = place(page)[0].pictures[alias][number]
+        return Response(data, media_type=Image.open(io.BytesIO(data)).get_format_mimetype())
+    except (LookupError, UnidentifiedImageError):
+        raise HTTPException(404) from None
 
 
 @router.post("/wipe")

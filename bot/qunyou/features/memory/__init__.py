@@ -17,7 +17,12 @@ def setup(bot: Host[MemorySettings]) -> Memory:
             if known.chat.is_group and known.chat.platform == chat.platform and known.chat != chat
         }
 
+    async def wipe(chat: Chat) -> None:
+        await memory.forget.everything(chat)
+        await memory.glossary.clear(chat)
+
     memory = Memory(bot)
+    bot.on_wipe(wipe)
     offer_lookups(bot, memory)
     bot.leave_unrecorded(memory.opted_out)
     bot.choices("memory_links", other_groups)

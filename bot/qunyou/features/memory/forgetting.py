@@ -42,6 +42,13 @@ class Forgetter:
         self._indexer.untidy = True
         return count
 
+    async def everything(self, chat: Chat) -> None:
+        """All that is known of the chat's members, even who opted out."""
+        await self.member(chat, None, "owner")
+        for key, user_id in list(self._indexer.opted_out):
+            if key == chat.key:
+                await self.opt_out(chat, user_id, False)
+
     async def opt_out(self, chat: Chat, user_id: str, value: bool) -> None:
         await self._database.write(lambda c: members.set_opted_out(c, chat.key, user_id, value))
         if value:

@@ -144,6 +144,9 @@ class Glossary:
 
         await self._database.write(change)
 
+    async def clear(self, chat: Chat) -> None:
+        await self._database.write(lambda c: _drop(c, [term.id for term in _of_chat(c, chat.key)]))
+
     def _in_force(self, chat: Chat, folded: str) -> dict[str, Term]:
         settings = self._config.settings
         places = [*reach(settings, chat), GLOBAL]

@@ -2,7 +2,7 @@
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
-from qunyou.chat.types import UserError
+from qunyou.chat.types import Chat, UserError
 from qunyou.features.reminders.reminders import PLUGIN, ReminderRules, Reminders, ReminderSettings
 from qunyou.features.reminders.rows import Reminder, metadata
 from qunyou.prompt.transcript import as_data, as_name
@@ -45,11 +45,16 @@ def setup(bot: Host[ReminderSettings]) -> Reminders:
         """取消提醒"""
         return f"已取消：{row(await reminders.cancel(ctx.chat, ctx.sender, number))}"
 
+    async def wipe(chat: Chat) -> None:
+        for reminder in await reminders.rows.all(chat):
+            await reminders.rows.delete(reminder.id)
+
     def row(reminder: Reminder) -> str:
         what = f"提醒 {as_name(reminder.name)}：{as_data(reminder.text)}"
         return f"编号 {reminder.id}，{reminders.when(reminder)}，{what}"
 
     bot.on_forget(reminders.forgetting)
+    bot.on_wipe(wipe)
     bot.every(CHECK_SECONDS, reminders.send_due)
     bot.functions(plugin)
     return reminders
