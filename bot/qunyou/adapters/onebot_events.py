@@ -20,6 +20,7 @@ Event = dict[str, Any]
 
 OPEN_ENDED_MUTE_SECONDS = 30 * 86400
 STALE_SECONDS = 180
+MOVES = {"group_increase": "joined", "group_decrease": "left"}
 RANKS = {"owner": "群主", "admin": "管理员"}
 
 
@@ -139,6 +140,10 @@ class Events:
         user_id, group_id = str(event.get("user_id")), event.get("group_id")
         chat = Chat("group", _id(group_id)) if group_id else Chat("private", user_id)
         known = runtime.store.chats.get(chat)
+        if kind in MOVES:
+            move = "removed" if event.get("sub_type") == "kick_me" else MOVES[kind]
+            operator = clean(event.get("operator_id") or "")
+            runtime.agent.notice(Notice(move, account, chat, user_id, "", operator))
         if known and chat.is_group and known.account not in ("", account):
             return
         if kind in ("group_recall", "friend_recall"):

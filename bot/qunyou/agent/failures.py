@@ -40,7 +40,9 @@ class Notices:
         )
 
     def _reported(self, alert: Alert) -> None:
-        if alert.tell and time.time() - self._told.get(alert.key, 0) > QUIET_SECONDS:
+        if alert.tell and (
+            alert.anew or time.time() - self._told.get(alert.key, 0) > QUIET_SECONDS
+        ):
             self._untold.add(alert.key)
             self._deliver()
 
@@ -51,23 +53,39 @@ class Notices:
         untold, self._untold = self._untold, set()
         for alert in filter(None, map(core.alerts.active.get, sorted(untold))):
             self._told[alert.key] = time.time()
-            core.jobs.start(core.outbox.tell_owners(core.models.scrub(alert.text)))
+            core.jobs.start(self._tell(alert.key, core.models.scrub(alert.text)))
+
+    async def _tell(self, key: str, text: str) -> None:
+        """What QQ would not take goes with the next alert, or on the next connection."""
+        if not await self._core.outbox.tell_owners(text) and self._core.config.owners:
+            self._untold.add(key)
 
 
 async def report(core: Core, state: ChatState, error: BaseException, *, tell_chat: bool) -> None:
     """The model client tells the owner of keys, balances and caps itself."""
     kind = error.kind if isinstance(error, ModelError) else ""
     if kind not in ("auth", "balance", "cap") and not state.chat.is_simulated:
-        core.alerts.report(ALERT, f"没能回答 {state.chat}：{cause_of(core, error)}")
+        models = _speakers(core)
+        core.alerts.report(
+            ALERT,
+            f"没能回答 {state.chat}：{cause_of(core, error)}",
+            lasts=lambda: not kind or _speakers(core) == models,
+        )
     if not tell_chat:
         return
     if state.chat.is_simulated:
         await core.outbox.notify(state.chat, Text(f"没能回答：{cause_of(core, error)}"))
     elif kind == "cap":
-        if state.may_tell(f"cap {datetime.now(core.config.settings.zone):%Y-%m-%d}", 24 * 3600):
+        day = datetime.now(core.config.settings.zone).date()
+        spent = [cap.limit for cap in core.models.ledger.caps(state.chat) if cap.share >= 1]
+        if state.may_tell(f"cap {day} {spent}", 24 * 3600):
             await core.outbox.notify(state.chat, Text(OUT_FOR_TODAY))
     elif state.may_tell("failure", NOTICE_SECONDS):
         await core.outbox.notify(state.chat, Text(NOTICE))
+
+
+def _speakers(core: Core) -> list[object]:
+    return [core.models.catalog.models.get(core.models.name(role)) for role in SPEAKING]
 
 
 def cause_of(core: Core, error: BaseException) -> str:

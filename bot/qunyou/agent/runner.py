@@ -52,7 +52,7 @@ class Runner:
         _, error = await self._supervise(state, trace, self._act(state, trace, triggers))
         turn, state.turn = state.turn, None
         self._end(state, trace, turn.triggers if turn else triggers)
-        if not error:
+        if not error and trace.run.outcome != "cancelled":
             core.alerts.clear(failures.ALERT)
         retry = bool(state.forgotten and not error and not (turn and turn.finished))
         gone = set(state.forgotten)

@@ -97,12 +97,14 @@ class Step:
 
     def _report_blocking(self, invocation: Invocation) -> None:
         key, seconds = f"blocking:{invocation.name}", invocation.timed.longest
+        scope = self._turn.scope
         if seconds <= BLOCKING_SECONDS:
             return self._core.alerts.clear(key)
         return self._core.alerts.report(
             key,
             f"插件 {invocation.plugin} 的功能 {invocation.name} 让所有会话卡了 {seconds:.1f} 秒："
             "它在 async def 里做了阻塞的事。请作者改用普通的 def，或者先关掉它",
+            lasts=lambda: self._core.tools.availability(scope).plugin_on_here(invocation.plugin),
         )
 
     def _resolve(self, call: Call) -> Invocation:

@@ -34,11 +34,11 @@ class Worker:
 
     def _obstacle(self, chat: Chat) -> str:
         """A spent budget is left for the run to meet, which tells the chat and the owner."""
-        reason = self._core.silence.why(chat)
-        if reason == NO_MODEL:
-            self._core.alerts.report("no model", SET_UP_A_MODEL)
-        elif self._core.models.has("think"):
-            self._core.alerts.clear("no model")
+        core = self._core
+        if (reason := core.silence.why(chat)) == NO_MODEL:
+            core.alerts.report(
+                "no model", SET_UP_A_MODEL, lasts=lambda: not core.models.has("think")
+            )
         return "" if reason == NO_BUDGET else reason
 
     async def _serve(self, state: ChatState) -> None:

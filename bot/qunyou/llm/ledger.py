@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
@@ -239,26 +240,25 @@ class Ledger:
             return
         self._fresh = now, (now // FRESH_SECONDS + 1) * FRESH_SECONDS
         day = str(datetime.fromtimestamp(now, self._config.settings.zone).date())
-        if day != self._day:
-            for key in [key for key in self._alerts.active if key.startswith("cap ")]:
-                self._alerts.clear(key)
-        elif not self._spending.has_more(day, self._totals[None, False].input):
+        if day == self._day and not self._spending.has_more(day, self._totals[None, False].input):
             return
         self._day, self._totals = day, defaultdict(Spent)
         for row in self._spending.of_day(day):
             _count(self._totals, *row)
 
     def _announce(self, cap: Cap) -> None:
-        near, full = (f"cap {cap.chat or ''} {cap.unit} {level}" for level in ("near", "full"))
-        if cap.share >= 1:
-            self._alerts.clear(near)
-            self._alerts.report(full, f"{cap}用完了，明天之前不再调用模型。调高上限可以马上恢复。")
-            return
-        self._alerts.clear(full)
-        if cap.share >= NEAR:
-            self._alerts.report(near, f"{cap}快用完了，后台任务已暂停，用完后将不再回复。")
-        else:
-            self._alerts.clear(near)
+        for full in (False, True):
+            key = f"cap {cap.chat or ''} {cap.unit} {'full' if full else 'near'}"
+            if cap.share >= NEAR or key in self._alerts.active:
+                self._alerts.follow(key, partial(self._trouble, cap.chat, cap.unit, full))
+
+    def _trouble(self, chat: Chat | None, unit: str, full: bool) -> str:
+        cap = next((c for c in self.caps(chat) if (c.chat, c.unit) == (chat, unit)), None)
+        if not cap or cap.share < NEAR or full != (cap.share >= 1):
+            return ""
+        if full:
+            return f"{cap}用完了，明天之前不再调用模型。调高上限可以马上恢复。"
+        return f"{cap}快用完了，后台任务已暂停，用完后将不再回复。"
 
 
 def _count(totals: Totals, chat: str, background: bool, spent: Spent) -> None:

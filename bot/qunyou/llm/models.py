@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import get_args
 from urllib.parse import urlsplit
 
@@ -70,6 +71,11 @@ class Models:
         )
         return list(dict.fromkeys(names))
 
+    def unpriced(self) -> list[str]:
+        """The models in use whose calls no cap in yuan can see."""
+        models = (client.model for role in ROLES for client in self._route(role))
+        return list(dict.fromkeys(model.name for model in models if not model.entry.pricing))
+
     def scrub(self, text: str) -> str:
         """The text without any key that this process has known."""
         return scrub(text, self._keys)
@@ -96,7 +102,8 @@ class Models:
                 if error.kind not in ("refused", "overflow"):
                     client.failed = time.monotonic()
                 if error.kind == "unavailable":
-                    self._alerts.report(*self._trouble(client.model, error), tell=False)
+                    used = partial(self._is_used, client)
+                    self._alerts.report(*self._trouble(client.model, error), tell=False, lasts=used)
                 continue
             client.failed = -math.inf
             self._alerts.clear(f"model {client.model.name}")
@@ -173,12 +180,15 @@ class Models:
                 for role in ROLES
             }
             self._routed = settings, routes
-            if self.catalog.models and (names := unknown_names(self.catalog, settings)):
-                text = f"设置里的模型 {'、'.join(names)} 不存在，已改为自动选择"
-                self._alerts.report("roles", text, tell=False)
-            else:
-                self._alerts.clear("roles")
+            self._alerts.follow("roles", self._unknown_roles, tell=False)
         return self._routed[1][role]
+
+    def _is_used(self, client: Client) -> bool:
+        return any(client in self._route(role) for role in ROLES)
+
+    def _unknown_roles(self) -> str:
+        names = unknown_names(self.catalog, self._config.settings) if self.catalog.models else []
+        return f"设置里的模型 {'、'.join(names)} 不存在，已改为自动选择" if names else ""
 
     def _needed(self, role: Role) -> list[Client]:
         if not (clients := self._route(role)):

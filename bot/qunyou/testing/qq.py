@@ -262,6 +262,9 @@ class FakeQQ:
             return data(params) if callable(data) else data
         if action.startswith("send_") and action.endswith("_msg"):
             return self._record(action, params)
+        if action == "set_group_leave":
+            left = int(params["group_id"])
+            self._members = {key: known for key, known in self._members.items() if key[0] != left}
         if action.startswith("set_"):
             return None
         if action == "get_group_msg_history":

@@ -1,7 +1,8 @@
 import pytest
+from playwright.async_api import expect
 
 from qunyou.features.approvals import requests as join_requests
-from tests.harness import OWNER, group, private, stored_text, until
+from tests.harness import OWNER, SELF, group, private, stored_text, until
 
 
 @pytest.fixture
@@ -84,8 +85,61 @@ async def test_an_expired_request_is_explained_and_can_be_cleared(bot, qq):
     qq.fail("set_friend_add_request", "No such request", times=None)
     assert "过期" in await order(bot, "/agent.approve 20002")
     assert bot.services.approvals.pending()
-    await order(bot, "/agent.refuse 20002")
+    answer = await order(bot, "/agent.refuse 20002")
+    assert "No such request" in answer and "已拒绝" not in answer
     assert not bot.services.approvals.pending()
+
+
+async def test_the_page_says_when_qq_refused(bot, qq, tab):
+    await befriend(bot, 20002)
+    qq.fail("set_friend_add_request", "No such request", times=None)
+    await tab.goto("/webui/safety")
+    for button, told in (("同意", "没能同意"), ("拒绝", "没能在 QQ 上拒绝")):
+        await tab.get_by_role("button", name=button, exact=True).click()
+        await expect(tab.locator("#toasts .bad").last).to_contain_text(told)
+    await expect(tab.locator("#toasts .ok")).to_have_count(0)
+    await expect(tab.get_by_text("没有人在等")).to_be_visible()
+
+
+async def test_a_leave_that_qq_ignored_is_not_called_done(bot, qq):
+    """NapCat's action/group/SetGroupLeave.ts and Lagrange's SetGroupLeaveOperation.cs."""
+    await bot.ask("你好", group=777001)
+    qq.answer("set_group_leave", None)
+    assert "群列表里还有它" in await order(bot, "/agent.leave 777001")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words", "served"),
+    [
+        ({}, "等待批准", False),
+        ({"new_chats": "serve"}, "/agent.refuse 777001", True),
+        ({"new_chats": "serve", "agent_chat_whitelist": ["1"]}, "白名单", False),
+    ],
+)
+async def test_the_owner_is_told_when_it_is_added_to_a_group(bot, qq, settings, words, served):
+    bot.set(**settings)
+    move = {"group_id": 777001, "operator_id": 20002}
+    await qq.notice("group_increase", sub_type="approve", user_id=20003, **move)
+    await qq.notice("group_increase", sub_type="invite", user_id=SELF, **move)
+    notice = (await qq.next_sent()).text
+    assert all(
+        part in notice for part in ("被 20002 加进了群 777001", words, "/agent.leave 777001")
+    )
+    assert bool(await bot.ask("大家好", group=777001)) == served
+    assert told(qq) == [notice]
+    await order(bot, "/agent.approve 777001")
+    assert await bot.ask("现在呢", group=777001) == ["收到"]
+    await qq.notice("group_decrease", sub_type="kick_me", user_id=SELF, **move)
+    await until(lambda: "被移出了群 777001" in told(qq)[-1])
+
+
+async def test_an_invitation_that_qq_accepted_itself_waits_as_a_group(bot, qq):
+    await qq.request("group", sub_type="invite", group_id=777001, user_id=20002)
+    await qq.next_sent()
+    await qq.notice("group_increase", sub_type="invite", group_id=777001, user_id=SELF)
+    await qq.next_sent()
+    assert "已同意" in await order(bot, "/agent.approve 777001")
+    assert not called(qq, "set_group_add_request")
 
 
 async def test_a_number_that_is_both_a_group_and_a_person_must_be_spelt_out(bot):

@@ -5,10 +5,11 @@ import hmac
 import pytest
 from aiohttp import web as server
 from aiohttp.test_utils import TestServer
+from playwright.async_api import expect
 
 from qunyou.features import outages
 from qunyou.features.outages.webhook import Notice, OutageSettings, compose, form_of
-from tests.harness import SELF, until
+from tests.harness import SELF, saved_settings, until
 
 KEY = "hookkey0123456789"
 NOTICE = Notice("offline", "10000", "标题", "正文")
@@ -104,6 +105,48 @@ async def test_an_account_that_stays_away_after_a_restart_is_reported(bot, qq, h
         await bot.services.outages.check_connected()
     await bot.connect(qq.self_id)
     assert await hook.events(2) == ["offline", "online"]
+
+
+@pytest.mark.parametrize("long_away", [False, True])
+async def test_the_recovery_is_told_once_though_the_bot_restarted(bot, qq, hook, long_away):
+    await bot.ask("在吗")
+    await qq.notice("bot_offline", user_id=SELF)
+    await hook.events(1)
+    await bot.stop()
+    bot.set(outage_grace=600)
+    await bot.start(connect=False)
+    if long_away:
+        await bot.services.outages.check_connected()
+        await until(lambda: bot.runtime.alerts.active)
+    await bot.connect(SELF)
+    await hook.events(2)
+    await bot.services.outages.test()
+    assert not bot.runtime.alerts.active
+    await bot.restart()
+    await bot.services.outages.test()
+    assert await hook.events(4) == ["offline", "online", "test", "test"]
+
+
+async def test_the_test_notice_goes_to_what_is_typed_and_saves_nothing(bot, hook, tab):
+    bot.set(webhook_url=(old := f"{hook.url}-gone"))
+    await tab.goto("/webui/safety/outages")
+    await tab.get_by_label("掉线通知地址").fill(hook.url)
+    await tab.get_by_role("button", name="发一条测试通知").click()
+    await expect(tab.locator("#toasts")).to_contain_text("还没有保存")
+    assert await hook.events(1) == ["test"] and saved_settings(bot.data)["webhook_url"] == old
+    await tab.get_by_label("掉线通知地址").press("Enter")
+    await expect(tab.locator("#toasts")).to_contain_text("已保存")
+    assert len(hook.bodies) == 1 and saved_settings(bot.data)["webhook_url"] == hook.url
+
+
+async def test_a_webhooks_alert_goes_when_its_address_is_changed(bot, qq, hook, web):
+    hook.answers.append(server.Response(status=404))
+    await qq.notice("bot_offline", user_id=SELF)
+    await until(lambda: bot.services.outages.trouble)
+    form = (await web.get("/webui/safety/outages")).form("/webui/safety/outages")
+    bot.set(outage_grace=7)
+    assert "没能发出" not in (await web.submit(form, webhook_url=f"{hook.url}?new")).text
+    assert saved_settings(bot.data)["outage_grace"] == 7
 
 
 async def test_a_busy_service_is_asked_again_in_order(bot, qq, hook, monkeypatch):

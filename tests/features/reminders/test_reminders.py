@@ -97,6 +97,39 @@ async def test_the_owner_hears_of_one_that_failed(bot, qq):
     qq.fail("send")
     await make_due(bot)
     assert "不会重发" in (await until(lambda: bot.runtime.alerts.active.get("reminders"))).text
+    await use(bot, "set_reminder", when="明天", text="再开会")
+    await make_due(bot)
+    await until(lambda: not bot.runtime.alerts.active)
+
+
+@pytest.mark.parametrize("how", ["blocked", "left", "left while the bot was away"])
+async def test_it_is_not_said_to_someone_who_is_blocked_or_gone(bot, qq, web, how):
+    async def away(on):
+        if how == "blocked":
+            await bot.ask("", 1, 20005, role="admin", message=f"/agent.block 20002 {int(on)}天")
+            await qq.next_sent()
+        elif on and how != "left":
+            qq.fail("get_group_member_info", "群(1)成员20002不存在")
+            qq.answer("get_group_member_list", [{"user_id": SELF}, {"user_id": 20003}])
+        else:
+            await qq.notice("group_decrease" if on else "group_increase", group_id=1, user_id=20002)
+            await bot.heard()
+
+    await use(bot, "set_reminder", user=20002, when="明天", text="他的会")
+    await use(bot, "set_reminder", user=20003, when="明天", text="别人的会")
+    await away(True)
+    await make_due(bot)
+    assert "别人的会" in (await qq.next_sent()).text
+    await checked(bot)
+    assert not any("他的会" in sent.text for sent in qq.sent)
+    why = "被拉黑了" if how == "blocked" else "已退群"
+    assert f"不会提醒：这个人{why}" in (await web.get("/webui/reminders")).text
+    await away(False)
+    await until(lambda: any("他的会" in sent.text for sent in qq.sent))
+
+
+async def test_cancelling_one_that_has_gone_says_so(web):
+    assert "已经发出" in (await web.post("/webui/reminders/7/cancel")).text
 
 
 @pytest.mark.parametrize("obstacle", ["被禁言", "插件已关闭", "白名单"])

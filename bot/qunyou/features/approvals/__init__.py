@@ -45,7 +45,7 @@ def setup(bot: Host) -> Approvals:
     bot.command(Command("refuse", "拒绝一个群、私聊或请求", refuse, Access.OWNER, "[号码]"))
     bot.command(Command("leave", "退出一个群", leave, Access.OWNER, "群号"))
     bot.approve_with(approvals)
-    bot.on_notice(approvals.request)
+    bot.on_notice(approvals.noticed)
     return approvals
 
 

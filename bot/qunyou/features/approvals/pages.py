@@ -1,9 +1,11 @@
 """待批准: whom the bot serves."""
 
+from collections.abc import Awaitable, Callable
+
 from fastapi import APIRouter, Response
 
 from qunyou.chat.types import Chat, UserError
-from qunyou.features.approvals.approvals import Approvals
+from qunyou.features.approvals.approvals import Approvals, HalfDoneError
 from qunyou_webui.page import Nav, Page, Visit
 
 HERE = "/webui/safety"
@@ -37,12 +39,19 @@ async def accept(page: Page[Approvals]) -> Response:
 
 @router.post("/refuse")
 async def refuse(page: Page[Approvals]) -> Response:
-    return page.redirect(HERE, await page.service.refuse(_chat(page)))
+    return await _answer(page, page.service.refuse)
 
 
 @router.post("/leave")
 async def leave(page: Page[Approvals]) -> Response:
-    return page.redirect(HERE, await page.service.leave(_chat(page)))
+    return await _answer(page, page.service.leave)
+
+
+async def _answer(page: Visit[Approvals], answer: Callable[[Chat], Awaitable[str]]) -> Response:
+    try:
+        return page.redirect(HERE, await answer(_chat(page)))
+    except HalfDoneError as error:
+        return page.redirect(HERE, str(error), "bad")
 
 
 def _chat(page: Visit[Approvals]) -> Chat:

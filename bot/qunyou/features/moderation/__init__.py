@@ -13,6 +13,7 @@ from qunyou.chat.types import Access, UserError
 from qunyou.text.times import read_number
 
 DEFAULT_MUTE = "30分钟"
+RECALL_SECONDS = 120
 UNITS = {
     1: "秒钟|秒|seconds?|secs?|s",
     60: "分钟|分|minutes?|mins?|m",
@@ -59,7 +60,8 @@ async def mute(bot: Host, order: Order) -> str:
     seconds = parse_duration(order.argument or DEFAULT_MUTE)
     bot.silence.mutes.set(order.chat, "mute", seconds and time.time() + seconds)
     if not seconds:
-        return "我又可以说话了"
+        reason = bot.silence.why(order.chat, "message")
+        return f"已解除，但我还是不能说话：{reason}" if reason else "我又可以说话了"
     bot.interrupt(order.chat)
     return f"好，{_span(seconds)}我不说话。发 /agent.mute 0 可以提前解除"
 
@@ -95,12 +97,15 @@ async def undo(bot: Host, order: Order) -> str:
         raise UserError("请引用我发的那条消息，再发 /agent.undo")
     await bot.store.lines.forget([line.id], "owner")
     transport = bot.accounts.transport(order.chat)
+    if not (transport and transport.onebot and line.alias):
+        return "我已经忘掉那句话，但没法撤回它"
     try:
-        if transport:
-            number = int(line.alias) if line.alias.lstrip("-").isdecimal() else line.alias
-            await transport.call("delete_msg", message_id=number)
+        number = int(line.alias) if line.alias.lstrip("-").isdecimal() else line.alias
+        await transport.call("delete_msg", message_id=number)
     except SendError:
         return "我已经忘掉那句话，但没能撤回，可能超过了两分钟，请管理员手动撤回"
+    if time.time() - line.time > RECALL_SECONDS:  # LLOneBot reports success whatever QQ said.
+        return "我已经忘掉那句话，也试着撤回了。它超过了两分钟，如果还在，请管理员手动撤回"
     return "已撤回，也不会再记得"
 
 

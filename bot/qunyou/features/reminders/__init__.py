@@ -55,6 +55,7 @@ def setup(bot: Host[ReminderSettings]) -> Reminders:
 
     bot.on_forget(reminders.forgetting)
     bot.on_wipe(wipe)
+    bot.on_notice(reminders.noticed)
     bot.every(CHECK_SECONDS, reminders.send_due)
     bot.functions(plugin)
     return reminders

@@ -8,11 +8,13 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
+from qunyou.agent.hooks import Notice
 from qunyou.chat.outgoing import Mention, SendError, Text
 from qunyou.chat.types import Access, Chat, Line, Sender, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.section import Section
 from qunyou.config.settings import Settings
+from qunyou.features.reminders.departures import Departures
 from qunyou.features.reminders.rows import Reminder, ReminderRows
 from qunyou.features.reminders.schedule import following, parse_schedule, spell
 from qunyou.store.database import StoreError
@@ -22,6 +24,8 @@ from qunyou.tools.availability import Scope
 PLUGIN = "reminders"
 MAX_CHARS = 200
 LATE_SECONDS = 120
+SHOWN_SECONDS = 86400
+"""How long the overview shows a reminder that did not arrive, unless the chat's next one does."""
 
 
 class ReminderRules(Section):
@@ -40,7 +44,28 @@ class Reminders:
     def __init__(self, bot: Host[ReminderSettings]) -> None:
         self._bot, self._config = bot, bot.config
         self.rows = ReminderRows(bot.store.database)
+        self._undelivered: set[Chat] = set()
+        self.departures = Departures(bot)
         self._sending: set[Chat] = set()
+
+    def bar(self, reminder: Reminder) -> str:
+        """Why its member is not to be reminded, for as long as that holds."""
+        chat, user_id = reminder.chat, reminder.user_id
+        if self._bot.silence.mutes.holds(chat, "block", user_id):
+            return "这个人被拉黑了"
+        if user_id in self._config.settings.of(chat).ignored_users:
+            return "这个人在忽略名单里"
+        known = self._bot.store.chats.get(chat)
+        if chat.is_group and known and not (known.account or chat.is_simulated):
+            return "机器人已不在这个群里"
+        return "这个人已退群" if self.departures.has_left(chat, user_id) else ""
+
+    async def noticed(self, notice: Notice) -> None:
+        chat, user_id = notice.chat, notice.user_id
+        if notice.kind == "joined":
+            self.departures.note(chat, user_id, left=False)
+        elif notice.kind == "left" and any(r.user_id == user_id for r in await self.rows.all(chat)):
+            self.departures.note(chat, user_id, left=True)
 
     def obstacle(self, chat: Chat) -> str:
         """Why the chat's reminders must wait, if they must."""
@@ -74,7 +99,9 @@ class Reminders:
 
     async def send_due(self) -> None:
         for reminder in self.rows.due(time.time()):
-            if reminder.chat not in self._sending and not self.obstacle(reminder.chat):
+            if not (
+                reminder.chat in self._sending or self.bar(reminder) or self.obstacle(reminder.chat)
+            ):
                 self._sending.add(reminder.chat)
                 self._bot.jobs.start(self._send(reminder))
 
@@ -85,14 +112,23 @@ class Reminders:
         apology = f"\n抱歉，这条提醒晚了，原定的时间是 {spell(due, now)}。" if late else ""
         mention = [Mention(reminder.user_id, reminder.name)] if chat.is_group else []
         try:
+            if await self.departures.ask(chat, reminder.user_id):
+                return
             again = following(reminder.repeat, due, now).timestamp() if reminder.repeat else None
             if await self.rows.claim(reminder, again):
                 text = Text(f"提醒：{reminder.text}{apology}")
                 await self._bot.outbox.send(chat, [*mention, text])
+                self._undelivered.discard(chat)
         except SendError as error:
             cause = f"{chat} 的一条提醒（编号 {reminder.id}）可能没有送到，不会重发：{error}"
-            self._bot.alerts.clear(PLUGIN)
-            self._bot.alerts.report(PLUGIN, cause, tell=False)
+            self._undelivered.add(chat)
+            until = time.time() + SHOWN_SECONDS
+            self._bot.alerts.report(
+                PLUGIN,
+                cause,
+                tell=False,
+                lasts=lambda: chat in self._undelivered and time.time() < until,
+            )
         except StoreError:
             pass  # It is still due, and the owner has been told about the disk.
         finally:

@@ -85,9 +85,9 @@ class ReminderRows:
         statement = change.where(reminders.c.id == reminder.id, reminders.c.due == reminder.due)
         return await self._database.write(lambda c: c.execute(statement).rowcount > 0)
 
-    async def delete(self, number: int) -> None:
+    async def delete(self, number: int) -> bool:
         statement = delete(reminders).where(reminders.c.id == number)
-        await self._database.write(lambda c: c.execute(statement))
+        return await self._database.write(lambda c: c.execute(statement).rowcount > 0)
 
     def delete_asked_in(self, connection: Connection, line_ids: list[int]) -> None:
         connection.execute(delete(reminders).where(reminders.c.line_id.in_(line_ids)))
