@@ -1,32 +1,36 @@
-"""Search latency in a store of a million lines, half of them in one chat.
+"""The latency of every memory mode and page, in one chat of a million lines.
 
-    python tests/bench/memory_latency.py DIR
+    python -m tests.bench.memory_latency DIR
 
-The store is made in DIR on the first run, which takes some minutes, and used again afterwards.
-Its lines are drawn from 30,000 made-up words by Zipf's law. A query is two to four words of one
-of the chat's lines, so common words occur in queries as often as they do in lines.
+The data folder DIR is filled on the first run, which takes some minutes, and used again afterwards.
+Its lines are drawn from 30,000 made-up words by Zipf's law. It also gets 30,000 facts, 10,000
+episodes and 20,000 terms. A query is two to four words of one of the chat's lines, so common words
+occur in queries as often as they do in lines.
 """
 
 import asyncio
 import itertools
+import json
 import random
 import statistics
 import sys
-import tempfile
 import time
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from qunyou.app import open_runtime
-from qunyou.chat.types import Chat, Line
-from qunyou.config.environment import Environment
-from qunyou.features.memory import FEATURE, index, members
+from qunyou.features.memory import index
 from qunyou.features.memory.hints import hint
+from qunyou.features.memory.importing import import_lines
+from qunyou.features.memory.indexer import add_note
+from qunyou.features.memory.notes import Note
 from qunyou.features.memory.query import MODES, Query
+from qunyou.store.lines import as_lines
+from tests.browser import Client
+from tests.harness import Bot, group
 
-LINES, CHUNK, QUERIES = 1_000_000, 2000, 200
-LARGE = Chat("group", "1")
-SMALL = [Chat("group", str(100 + n)) for n in range(100)]
+LINES, NOTES, TERMS, QUERIES = 1_000_000, 40_000, 20_000, 100
+CHAT = group(1)
 
 
 def zipf(items):
@@ -34,82 +38,133 @@ def zipf(items):
     return lambda count: random.choices(items, cum_weights=weights, k=count)
 
 
-def make_lines(store, count):
+def make_rows():
     characters = zipf([chr(0x5000 + n) for n in range(3500)])
     words = zipf(["".join(characters(random.choice((1, 2, 2, 2, 3)))) for _ in range(30_000)])
-    users, start = zipf(range(200)), time.time() - 30 * count
-    for n in range(count):
-        chat, (user,) = LARGE if n % 2 else random.choice(SMALL), users(1)
-        parts = (
-            word + random.choice(("", "", "", "的", "了", "，"))
-            for word in words(random.randint(2, 12))
-        )
-        yield Line(store.new_id(), chat, start + 30 * n, str(user), f"成员{user}号", "".join(parts))
+    users, start = zipf(range(200)), time.time() - 30 * LINES
+    for n in range(LINES):
+        (user,), endings = users(1), ("", "", "", "的", "了", "，")
+        text = "".join(word + random.choice(endings) for word in words(random.randint(2, 12)))
+        text += f" order{random.randrange(100)}x{random.randrange(100)}" if n % 50 == 0 else ""
+        when = datetime.fromtimestamp(start + 30 * n, UTC).isoformat()
+        row = {"chat": CHAT.key, "id": n, "time": when, "user_id": 30000 + user}
+        yield json.dumps(row | {"name": f"成员{user}号", "text": text}, ensure_ascii=False) + "\n"
 
 
-async def fill(store, count):
-    """Return the CPU seconds that the writing took."""
-    lines, spent = make_lines(store, count), 0
-    while chunk := list(itertools.islice(lines, CHUNK)):
-        start = time.process_time()
-        await store.database.write(lambda c: store.lines.insert(c, chunk))
-        spent += time.process_time() - start
-        await store.database.write(lambda c: members.add_old_names(c, chunk))
-    return spent
+def some_lines(store, count, step=1):
+    """Oldest first."""
+    aliases = json.dumps([str(n) for n in random.sample(range(0, LINES, step), count)])
+    query = "SELECT * FROM lines WHERE chat = ? AND alias IN (SELECT value FROM json_each(?))"
+    rows = store.database.peek(lambda c: c.exec_driver_sql(query, (CHAT.key, aliases)).all())
+    return sorted(as_lines(rows), key=lambda line: line.time)
 
 
-async def indexing_ms(count=20_000):
-    spent = []
-    for indexed in (False, True):
-        with tempfile.TemporaryDirectory() as folder:
-            features = [FEATURE] if indexed else []
-            async with open_runtime(Path(folder), Environment(), features=features) as runtime:
-                spent.append(await fill(runtime.store, count))
-    return (spent[1] - spent[0]) / count * 1000
+async def fill(runtime, memory):
+    store, census = runtime.store, await memory.census(CHAT)
+    if sum(census.lines.values()) < LINES:
+        path = runtime.config.paths.data / "lines.jsonl"
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(make_rows())
+        await import_lines(runtime.config, store, path)
+        path.unlink()
+
+    def add_notes(connection):
+        for n, line in enumerate(lines):
+            kind, who = ("fact", line.user_id) if n % 4 else ("episode", "")
+            said = (line.time, line.text[:2], line.text[:40], who, who)
+            add_note(connection, Note(store.new_id(), CHAT.key, kind, *said, lines=(line.id,)))
+
+    if not census.notes:
+        lines = some_lines(store, NOTES)
+        terms = [(f"{line.text[:4]}{n}", line.text) for n, line in enumerate(lines[:TERMS])]
+        await memory.glossary.put(CHAT, terms)
+        await store.database.write(add_notes)
 
 
-async def measure(store, memory, chat):
-    lines = random.sample(store.lines.recent(chat, 5000), QUERIES)
-    asked = [(line, line.text[len(line.text) // 4 :][: random.randint(4, 9)]) for line in lines]
-    for mode in (*MODES, "hint"):
-        waits, work = [], []
-        for line, text in asked:
-            start, cpu = time.perf_counter(), time.process_time()
-            if mode == "hint":
-                settings = memory.config.settings
-                store.database.peek(partial(hint, settings=settings, asked=line, shown=[line.id]))
-            else:
-                await memory.recall(chat, Query(text, mode))
-            waits.append(time.perf_counter() - start)
-            work.append(time.process_time() - cpu)
-        print(f"  {mode:9} p50 / p95: {spread(waits)} ms, of which CPU {spread(work)}")
+def day(line, later=0):
+    return f"{datetime.fromtimestamp(line.time + later * 86400, UTC):%Y-%m-%d}"
+
+
+def words(line):
+    return line.text[len(line.text) // 4 :][: 4 + line.id % 6]
+
+
+QUERY_KINDS = {
+    "words": lambda line, mode: Query(words(line), mode),
+    "and a person": lambda line, mode: Query(words(line), mode, line.user_id),
+    "and a day": lambda line, mode: Query(words(line), mode, "", day(line), day(line, 1)),
+    "and since a day": lambda line, mode: Query(words(line), mode, "", day(line)),
+    "a person since": lambda line, mode: Query("", mode, line.user_id, day(line)),
+    "nothing": lambda line, mode: Query("", mode),
+}
+PAGES = {
+    "memory": lambda line: {},
+    "memory?q": lambda line: {"q": words(line), "mode": random.choice([*MODES])},
+    "memory/people": lambda line: {},
+    "memory/facts": lambda line: {"p": random.randint(1, 500)},
+    "memory/facts?user": lambda line: {"user": line.user_id},
+    "memory/episodes": lambda line: {"p": random.randint(1, 150)},
+    "memory/import": lambda line: {},
+    "jargon": lambda line: {"p": random.randint(1, 400)},
+    "jargon?q": lambda line: {"q": line.text[:2]},
+}
+
+
+async def measure(name, work, lines):
+    waits, spent = [], []
+    for line in lines:
+        start, cpu = time.perf_counter(), time.process_time()
+        await work(line)
+        waits.append(time.perf_counter() - start)
+        spent.append(time.process_time() - cpu)
+    print(f"{name:28} p50 / p95: {spread(waits)} ms; CPU {spread(spent)}", flush=True)
 
 
 def spread(seconds):
     cuts = statistics.quantiles(seconds, n=20)
-    return f"{cuts[9] * 1000:.1f} / {cuts[18] * 1000:.1f}"
+    return f"{cuts[9] * 1000:5.1f} / {cuts[18] * 1000:5.1f}"
+
+
+async def measure_all(bot, web):
+    store, memory, settings = bot.runtime.store, bot.services.memory, bot.runtime.config.settings
+    lines = some_lines(store, QUERIES)
+
+    async def look(make, mode, line):
+        await memory.recall(CHAT, make(line, mode))
+
+    async def identify(line):
+        hits = (await memory.recall(CHAT, Query(code := line.text.split()[-1]))).hits
+        assert hits[0].item.text.endswith(code)
+
+    async def before_a_run(line):
+        list(memory.glossary.in_text(CHAT, line.text))
+        store.database.peek(lambda c: hint(c, settings, CHAT, line, lines, [line.id]))
+
+    async def visit(path, query, line):
+        page = await web.get(f"/webui/{path.partition('?')[0]}", chat=CHAT.key, **query(line))
+        assert page.status == 200
+
+    for mode, (kind, make) in itertools.product(MODES, QUERY_KINDS.items()):
+        await measure(f"{mode}: {kind}", partial(look, make, mode), lines)
+    await measure("an identifier", identify, some_lines(store, QUERIES, 50))
+    await measure("hints and glosses", before_a_run, lines)
+    for path, query in PAGES.items():
+        await measure(f"/webui/{path}", partial(visit, path, query), lines)
 
 
 async def main(folder):
     random.seed(1)
-    print(f"indexing: {await indexing_ms():.3f} ms of CPU a line")
-    async with open_runtime(Path(folder), Environment(), features=[FEATURE]) as runtime:
-        await measure_all(runtime.store, runtime.service(FEATURE), folder)
-
-
-async def measure_all(store, memory, folder):
-    if not store.lines.recent(LARGE, 1):
-        await fill(store, LINES)
-    random.seed(2)
-    partitions = store.database.peek(
-        lambda c: index.partitions_of(c, [x.key for x in (LARGE, *SMALL)])
-    )
-    sizes = {partition.chat: partition.size for partition in partitions}
-    if sum(sizes.values()) != LINES:
-        sys.exit(f"The store in {folder} is unfinished: delete it and run again.")
-    for chat in (SMALL[50], LARGE):
-        print(f"a chat of {sizes[chat.key]:,} lines, in a store of {LINES:,}")
-        await measure(store, memory, chat)
+    bot = await Bot(Path(folder), None).start(connect=False)
+    try:
+        await fill(bot.runtime, bot.services.memory)
+        for part in bot.runtime.store.database.peek(lambda c: index.partitions_of(c, [CHAT.key])):
+            print(f"{part.size:,} {part.kind}")
+        random.seed(2)
+        async with Client(bot.url) as web:
+            await web.login()
+            await measure_all(bot, web)
+    finally:
+        await bot.stop()
 
 
 if __name__ == "__main__":

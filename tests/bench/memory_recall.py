@@ -19,7 +19,8 @@ from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
 from qunyou.features import memory
 from qunyou.features.memory import vectors
-from qunyou.features.memory.importing import import_lines, read_query, rows_of
+from qunyou.features.memory.importing import import_lines
+from qunyou.features.memory.rows import read_query, rows_of
 
 
 async def recall(corpus, data, url):

@@ -10,7 +10,7 @@ from tests.pictures import picture
 
 @pytest.mark.parametrize(
     ("reason", "left"),
-    [("recall", 1), ("retention", 1), ("refusal", 1), ("opt-out", 0), ("owner", 0)],
+    [("recall", 1), ("retention", 1), ("refusal", 1), ("opt-out", 0), ("owner", 1)],
 )
 async def test_a_corrected_fact(bot, web, reason, left):
     await bot.qq.group(1, 20001, "我住杭州", name="阿青")

@@ -13,7 +13,7 @@ COOKIE = "qunyou_session"
 LOGIN = "/webui/login"
 PUBLIC = (LOGIN, "/webui/static/style.css", "/webui/static/app.js", "/webui/static/icon.svg")
 MAX_LOGIN_BYTES = 16 << 10
-MAX_BODY_BYTES = 128 << 20
+MAX_BODY_BYTES = 320 << 20
 HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "

@@ -47,10 +47,15 @@ YAML_CAUSES = {
 
 def decode(data: bytes, name: str) -> str:
     """Text from UTF-8, UTF-16 or GBK bytes, without a BOM and with `\\n` line ends."""
-    found = _recognised(data)
-    if found is None or "\0" in (text := str(found)):
-        raise UserError(f"{name} 不是文本文件，或者编码无法识别，请另存为 UTF-8")
+    text = data.decode(encoding_of(data, name))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encoding_of(data: bytes, name: str) -> str:
+    found = _recognised(data)
+    if found is None or "\0" in str(found):
+        raise UserError(f"{name} 不是文本文件，或者编码无法识别，请另存为 UTF-8")
+    return found.encoding
 
 
 def encode(text: str, errors: str = "strict") -> bytes:

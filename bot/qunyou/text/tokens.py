@@ -12,7 +12,9 @@ RUNS = re.compile(
     rf"([{IDEOGRAPHS}]+)|([a-z]+|\d+|[^\W\d_a-z{IDEOGRAPHS}]+|[\U0001f300-\U0001faff])"
 )
 IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
+JOINED = re.compile(r"[a-z\d]+(?:[-._][a-z\d]+)*")
 MAX_STEMMED_CHARS = 24
+FEWEST_DIGITS = 5
 
 FUNCTION_CHARS = frozenset(
     "的了是在我你他她它们这那哪吗呢吧啊呀哦嗯嘛啦么什谁啥和与也都就还又很个有不把被着得"
@@ -58,6 +60,19 @@ def tokenize(text: str) -> list[str]:
 def query_terms(query: str) -> dict[str, float]:
     """The terms to look for, each with how much a match says, from 0 to 1."""
     return {term: _weight(term) for term in tokenize(query)}
+
+
+def identifiers(text: str) -> list[str]:
+    """Codes such as order7x21, 1.2.3 and long numbers, each whole. `tokenize` takes them apart."""
+    return [
+        token
+        for token in JOINED.findall(fold(text))
+        if any(map(str.isdigit, token)) and (not token.isdigit() or len(token) >= FEWEST_DIGITS)
+    ]
+
+
+def is_ideograph(term: str) -> bool:
+    return bool(IDEOGRAPH.match(term))
 
 
 def is_character(term: str) -> bool:

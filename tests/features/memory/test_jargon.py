@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from qunyou.chat.types import UserError
 from qunyou.features.memory.sheets import read_sheet, write_sheet
 from qunyou.testing.model import call
+from qunyou.text.tokens import fold
 from tests.features.memory.history import GROUP, add, digest
 from tests.harness import group
 
@@ -92,11 +93,13 @@ def test_bad_sheets_name_the_cause():
             read_sheet(data, "a.csv")
 
 
-CELLS = st.text("=+-@'\",;，\t\n猫a1 ", min_size=1, max_size=8).filter(lambda s: s == s.strip())
+CELLS = st.text("=+-@'\",;，\t\n猫a01 ", min_size=1, max_size=8).filter(lambda s: s == s.strip())
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4))
+@given(
+    st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4, unique_by=lambda row: fold(row[0]))
+)
 def test_what_is_exported_comes_back_and_holds_no_formula(rows):
     sheet = write_sheet(rows)
     assert read_sheet(sheet, "a.csv") == (rows, [])

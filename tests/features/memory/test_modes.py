@@ -142,3 +142,32 @@ async def test_a_memory_cannot_forge_a_line_or_a_tag(bot):
     told = await looked_up(bot, query="暗号")
     assert "\n- 2020" not in told
     assert "</memory>" not in told
+
+
+@pytest.mark.parametrize(
+    ("code", "others"),
+    [
+        ("order7x21", ["order21x7", "order 7 x 21", "order7x210"]),
+        ("v1.2.3", ["v3.2.1", "v1.2.3.1", "v2.1.3"]),
+        ("SF-2024-0017", ["SF-0017-2024", "sf 2024 0017"]),
+        ("88012345", ["880123456", "8801234"]),
+    ],
+)
+async def test_an_exact_identifier_ranks_first(bot, code, others):
+    exact = f"顺便说一句，上个月仓库那边登记的是{code}，别的我就不清楚了"
+    add(bot, f"阿青: {exact}", ago=90_000)
+    add(bot, *[f"老周: {other} 什么时候发货" for other in others] * 30, ago=9000)
+    for query in (code, code.lower(), f"{code}什么时候发货"):
+        assert (await found(bot, query))[0] == exact
+    await bury(bot)
+    await bot.ask(f"还记得 {code} 吗")
+    assert "老周: " + others[0] not in bot.model.requests[-1].text
+
+
+async def test_a_period_is_found_among_imported_and_live_lines(bot):
+    for ago in (0, 40 * 86400, 60, 41 * 86400, 120):
+        add(bot, *[f"老周: 打卡 {ago}"] * 70, ago=ago)
+    old = await found(bot, "打卡", end="十天前", limit=100)
+    assert set(old) == {f"打卡 {40 * 86400}", f"打卡 {41 * 86400}"}
+    add(bot, "阿青: 早先的火锅", ago=20 * 86400)
+    assert await found(bot, "火锅", start="25天前", end="15天前") == ["早先的火锅"]

@@ -54,5 +54,5 @@ async def test_editing_the_glossary(bot, web):
 
     await web.post("/webui/jargon/reject", word="yyds")
     assert glossary.define(GROUP, "yyds") is None
-    await web.post("/webui/jargon/delete", word="yyds")
+    await web.post("/webui/jargon/unreject", word="yyds")
     assert "永远的神" in (await web.get("/webui/jargon", q="YYDS")).text

@@ -10,12 +10,12 @@ import typer
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.options import DATA, Data, Run
 from qunyou.features.memory.hits import Hit, describe
-from qunyou.features.memory.importing import import_lines, read_query, rows_of
+from qunyou.features.memory.importing import import_lines, is_running
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import Query, read_mode
+from qunyou.features.memory.rows import read_query, rows_of
+from qunyou.features.memory.staging import MAX_PROBLEMS
 from qunyou.llm.types import ModelError
-
-MAX_PROBLEMS = 20
 
 Log = Annotated[Path, typer.Argument(help="每行一个 {chat, id, time, user_id, name, text}")]
 Digest = Annotated[bool, typer.Option("--digest", help="之后用模型整理它们，会产生费用")]
@@ -57,17 +57,17 @@ async def _import(memory: Memory, file: Path, digest: bool) -> None:
             memory.store,
             file,
             digest=digest,
-            progress=lambda done, total: bars.update(bar, completed=done, total=total),
+            progress=lambda now: bars.update(bar, completed=now.done, total=now.total),
         )
-        if memory.has_vectors:
+        # A running bot makes them itself, and they would be paid for twice.
+        if memory.has_vectors and not is_running(memory.config):
             embedding = bars.add_task("向量", total=result.added or None)
             try:
                 await memory.vectors.catch_up(progress=lambda n: bars.advance(embedding, n))
             except ModelError as error:
                 typer.echo(f"向量还没做完，机器人运行时会接着做：{error}", err=True)
-    withheld = f"，{result.withheld} 条属于不愿被记住的成员" if result.withheld else ""
-    typer.echo(f"导入了 {result.added} 条，{result.known} 条原来就有{withheld}")
-    _complain(file, result.problems)
+    typer.echo(str(result))
+    _complain(file, result.problems, result.bad)
 
 
 async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:
@@ -91,20 +91,21 @@ async def _search_batch(memory: Memory, file: Path) -> None:
             problems.append(f"第 {number} 行：{error}")
         else:
             try:
-                answer["hits"] = [*map(_as_json, (await memory.recall(chat, query)).hits)]
+                recalled = await memory.recall(chat, query)
+                answer["hits"] = [_as_json(hit, recalled.marks) for hit in recalled.hits]
             except UserError as error:
                 answer["error"] = str(error)
         typer.echo(json.dumps(answer, ensure_ascii=False).encode())
-    _complain(file, problems)
+    _complain(file, problems, len(problems))
 
 
-def _as_json(hit: Hit) -> dict[str, str]:
+def _as_json(hit: Hit, marks: dict[int, str]) -> dict[str, str]:
     item = hit.item
     id_ = item.alias if isinstance(item, Line) else f"{item.kind}:{item.id}"
-    return {"id": id_, "text": item.text}
+    return {"id": id_, "text": item.text} | ({"mark": marks[item.id]} if item.id in marks else {})
 
 
-def _complain(file: Path, problems: list[str]) -> None:
+def _complain(file: Path, problems: list[str], count: int) -> None:
     if problems:
-        shown = [*problems[:MAX_PROBLEMS], *["……"] * (len(problems) > MAX_PROBLEMS)]
-        raise UserError("\n".join([f"{file.name} 有 {len(problems)} 行没能读取：", *shown]))
+        shown = [*problems[:MAX_PROBLEMS], *["……"] * (count > MAX_PROBLEMS)]
+        raise UserError("\n".join([f"{file.name} 有 {count} 行没能读取：", *shown]))

@@ -1,5 +1,6 @@
 """Turning batches of lines into episodes, facts and slang, with one model call for each."""
 
+import asyncio
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +14,11 @@ from qunyou.agent.feature import Host
 from qunyou.chat.refusal import find_refused
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory import index, notes
+from qunyou.features.memory import index, notes, rulings
 from qunyou.features.memory.glossary import Slang, learn
-from qunyou.features.memory.hits import flat, label, people_of
+from qunyou.features.memory.hits import flat, forgotten, label, people_of
 from qunyou.features.memory.indexer import Indexer, add_note
-from qunyou.features.memory.notes import Note
+from qunyou.features.memory.notes import NOTE_CHARS, TOPIC_CHARS, Note
 from qunyou.features.memory.query import People
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.llm.parsing import json_object
@@ -26,7 +27,6 @@ from qunyou.store.database import StoreError
 from qunyou.text.tokens import fold, holds
 
 LINE_CHARS, BOT_CHARS = 300, 40
-NOTE_CHARS, TOPIC_CHARS = 300, 30
 MAX_FINDINGS = 30
 PAUSE_SECONDS = 1800
 
@@ -34,6 +34,8 @@ FEWEST_LINES = 10
 MAX_BATCH_CHARS = 12_000
 ANSWER_TOKENS = 2000
 KNOWN_TOPICS = 8
+RULINGS_SHOWN, RULING_CHARS = 12, 80
+SIDE_BY_SIDE = 4
 REST_SECONDS = 300
 
 
@@ -41,7 +43,7 @@ class Batch:
     """Who said what is taken from the lines, never from the model."""
 
     def __init__(self, lines: Sequence[Line], people: People) -> None:
-        self.lines, self._people = lines, people
+        self.lines, self.people = lines, people
         self.labels: dict[str, str] = {}
         for line in lines:
             if not line.bot and line.user_id not in self.labels:
@@ -50,7 +52,12 @@ class Batch:
                 self.labels[line.user_id] = f"{name}({len(self.labels) + 1})" if taken else name
 
     def part(self, lines: Sequence[Line]) -> "Batch":
-        return Batch(lines, self._people)
+        return Batch(lines, self.people)
+
+    def concerned(self) -> set[str]:
+        """Those who speak or are named."""
+        named = self.people.named_in("\n".join(line.text[:LINE_CHARS] for line in self.lines))
+        return set(self.labels).union(*named.values())
 
     def transcript(self, zone: tzinfo) -> str:
         places = {line.id: place for place, line in enumerate(self.lines, 1)}
@@ -98,7 +105,7 @@ class Batch:
         if found := [user for user, known in self.labels.items() if fold(known) == fold(name)]:
             return found[0]
         with suppress(UserError):
-            return self._people.resolve(name)
+            return self.people.resolve(name)
         return ""
 
 
@@ -123,27 +130,40 @@ class Digester:
         self._config, self._store, self._models = bot.config, bot.store, bot.models
         self._alerts, self._indexer = bot.alerts, indexer
         self._resting: dict[str, float] = {}
+        self._busy: set[str] = set()
+        self._turns = asyncio.Semaphore(SIDE_BY_SIDE)
 
     async def tick(self) -> None:
-        """Digest one batch of each chat that has one ready."""
-        # An answer that cannot be stored would be paid for again.
-        if not self._models.has("memory") or "store" in self._alerts.active:
+        """Digest one batch of each chat that has one ready, and is not still at an earlier one."""
+        if not self._can_work():
             return
-        settings, now = self._config.settings, time.time()
+        settings, now, busy = self._config.settings, time.time(), set(self._busy)
         self._resting = {key: until for key, until in self._resting.items() if until > now}
-        for key, count, newest in await self._store.database.read(index.backlog):
+        most, due = settings.memory_batch_lines, []
+        for key, count, newest in await self._store.database.read(lambda c: index.backlog(c, most)):
             quiet = now - newest >= settings.memory_quiet_minutes * 60
-            due = count >= (FEWEST_LINES if quiet else settings.memory_batch_lines)
-            chat = Chat.parse(key)
-            if not due or key in self._resting or not self._indexer.digests(chat):
-                continue
-            try:
-                await self.digest(chat)
-            except (ModelError, StoreError) as error:
-                self._resting[key] = time.time() + REST_SECONDS
-                self._alerts.report("digest", f"记忆整理暂停，稍后会再试：{error}", tell=False)
-            else:
-                self._alerts.clear("digest")
+            taken = key in busy or key in self._busy or key in self._resting
+            if count >= (FEWEST_LINES if quiet else most) and not taken:
+                due.append(key)
+        self._busy.update(due)
+        await asyncio.gather(*map(self._in_turn, due))
+
+    async def _in_turn(self, key: str) -> None:
+        try:
+            async with self._turns:
+                if self._can_work() and self._indexer.digests(chat := Chat.parse(key)):
+                    await self.digest(chat)
+                    if not self._resting:
+                        self._alerts.clear("digest")
+        except (ModelError, StoreError) as error:
+            self._resting[key] = time.time() + REST_SECONDS
+            self._alerts.report("digest", f"记忆整理暂停，稍后会再试：{error}", tell=False)
+        finally:
+            self._busy.discard(key)
+
+    def _can_work(self) -> bool:
+        # An answer that cannot be stored would be paid for again.
+        return self._models.has("memory") and "store" not in self._alerts.active
 
     async def digest(self, chat: Chat) -> None:
         """Raises `ModelError`, and the lines then wait for another try."""
@@ -165,9 +185,12 @@ class Digester:
             if len(index.ids_of(connection, ids)) < len(ids):
                 return  # The model read a line that has been forgotten since.
             index.set_waiting(connection, ids, False)
-            for note in made:
-                wanted = (chat.key, note.subject) not in self._indexer.opted_out
-                if wanted and not notes.repeats(connection, note):
+            for note in [note for note in made if not rulings.is_settled(connection, note)]:
+                if (chat.key, note.subject) in self._indexer.opted_out:
+                    continue
+                if ruling := rulings.restated(connection, note, people.names.get(note.subject, ())):
+                    notes.cite(connection, ruling.id, note.lines[:1])
+                elif not notes.repeats(connection, note):
                     add_note(connection, note)
             learn(connection, chat, slang, taken)
 
@@ -193,7 +216,8 @@ class Digester:
                 return True
             return False
 
-        topics = await self._store.database.read(lambda c: self._topics(c, chat, batch))
+        going = set(self._store.lines.going)
+        topics = await self._store.database.read(lambda c: self._known(c, chat, batch, going))
         try:
             answer = await self._models.ask(self._request(chat, batch, topics, ANSWER_TOKENS))
         except ModelError as error:
@@ -215,12 +239,18 @@ class Digester:
             "memory", "记忆整理", messages, chat, sampling={"max_tokens": tokens}, background=True
         )
 
-    def _topics(self, connection: Connection, chat: Chat, batch: Batch) -> str:
-        """The model reuses these, which is how a newer fact comes to replace an older one."""
-        rows = []
+    def _known(self, connection: Connection, chat: Chat, batch: Batch, going: set[int]) -> str:
+        """Topics to reuse, so that a newer fact replaces an older; and what not to find again."""
+        settings, skip, rows = self._config.settings, forgotten(connection, going), []
         for user_id, name in batch.labels.items():
-            topics = (f.topic for f in notes.about(connection, [chat.key], user_id, KNOWN_TOPICS))
-            allowed = {t: None for t in topics if t and not blocked_word(self._config.settings, t)}
-            if allowed:
+            facts = notes.about(connection, [chat.key], user_id, KNOWN_TOPICS)
+            topics = (fact.topic for fact in facts if fact.id not in skip)
+            if allowed := {t: None for t in topics if t and not blocked_word(settings, t)}:
                 rows.append(f"{name}: {flat('、'.join(allowed), 80)}\n")
-        return "".join(["已有的 topic：\n", *rows]) if rows else ""
+        wrong = [
+            f"{label(batch.people.name(ruling.subject))}: {flat(ruling.text, RULING_CHARS)}\n"
+            for ruling in rulings.about(connection, chat.key, batch.concerned(), RULINGS_SHOWN)
+            if ruling.text and ruling.id not in skip and not blocked_word(settings, ruling.text)
+        ]
+        parts = {"已有的 topic：\n": rows, "主人判定有误的事，换个说法也不要再记：\n": wrong}
+        return "".join(head + "".join(part) for head, part in parts.items() if part)

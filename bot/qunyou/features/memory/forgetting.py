@@ -1,43 +1,54 @@
 """Forgetting a member or a chat on request, and old lines when their time is up."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Sequence
 from functools import partial
 
 from sqlalchemy import Connection
 
+from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat
-from qunyou.config.current import Config
-from qunyou.features.memory import index, members, notes
+from qunyou.features.memory import index, members, notes, rulings
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.indexer import Indexer, drop_notes
 from qunyou.features.memory.query import ALWAYS
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.store.lines import CHUNK, Reason
-from qunyou.store.store import Store
 
 OPTED_OUT_SECONDS = 3600
 """How long the bot keeps what a member who opted out says to it, in order to answer."""
 TIDY_SECONDS = 6 * 3600
+SLICE = 10 * CHUNK
 
 
 class Forgetter:
-    def __init__(self, config: Config[MemorySettings], store: Store, indexer: Indexer) -> None:
-        self._config, self._store, self._indexer = config, store, indexer
-        self._database = store.database
+    def __init__(self, bot: Host[MemorySettings], indexer: Indexer) -> None:
+        self._bot, self._config, self._store = bot, bot.config, bot.store
+        self._database, self._indexer = bot.store.database, indexer
         self._tidied = self._swept = 0.0
 
     async def member(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
         """Erase a member's lines, names and facts in a chat; with None, everyone's."""
 
         def erase(connection: Connection) -> None:
-            about = notes.involving(connection, chat.key, user_id)
-            for start in range(0, len(about), CHUNK):
-                drop_notes(connection, about[start : start + CHUNK])
             members.drop_names(connection, chat.key, user_id)
+            rulings.erase(connection, chat.key, user_id)
+            self._bot.trash.forget(connection, chat, user_id)
+            if user_id is None:
+                members.unbar_imports(connection, chat.key)
 
         self._store.bookmarks.skip(chat)  # What was missed may hold their lines.
-        count = await self._lines(chat, ALWAYS, None if user_id is None else [user_id], reason)
+        ids = await self._ids(chat, ALWAYS, None if user_id is None else [user_id])
+        # The owner's corrections would outlive these lines, and may repeat them.
+        made = await self._database.read(lambda c: notes.corrections_of(c, chat.key, ids))
+        self._indexer.clearing |= {chat} if user_id is None else set()
+        try:
+            count = await self._forget(ids, reason)
+        finally:
+            self._indexer.clearing -= {chat} if user_id is None else set()
+        made += await self._database.read(lambda c: notes.involving(c, chat.key, user_id))
+        for start in range(0, len(made), CHUNK):
+            await self._database.write(partial(drop_notes, ids=made[start : start + CHUNK]))
         await self._database.write(erase)
         self._indexer.untidy = True
         return count
@@ -61,10 +72,12 @@ class Forgetter:
         now, settings = time.time(), self._config.settings
         for known in self._store.chats.all():
             if days := settings.of(known.chat).memory_retention_days:
-                await self._lines(known.chat, (0, now - days * 86400), None, "retention")
+                await self._forget(
+                    await self._ids(known.chat, (0, now - days * 86400)), "retention"
+                )
         unswept = (self._swept - 86400, now - OPTED_OUT_SECONDS)
         for key, user_id in list(self._indexer.opted_out):
-            if await self._lines(Chat.parse(key), unswept, [user_id], "opt-out"):
+            if await self._forget(await self._ids(Chat.parse(key), unswept, [user_id]), "opt-out"):
                 await self._database.write(partial(members.drop_names, chat=key, user_id=user_id))
         self._swept = now
         if self._indexer.untidy and now - self._tidied > TIDY_SECONDS:
@@ -73,9 +86,10 @@ class Forgetter:
             while await self._database.write(partial(index.compact, begin=begin)):
                 begin = False
 
-    async def _lines(
-        self, chat: Chat, span: Span, users: Collection[str] | None, reason: Reason
-    ) -> int:
+    async def _ids(self, chat: Chat, span: Span, users: list[str] | None = None) -> Sequence[int]:
         await self._database.flush()
-        ids = await self._database.read(lambda c: members.line_ids(c, chat.key, span, users))
-        return await self._store.lines.forget(ids, reason) if ids else 0
+        return await self._database.read(lambda c: members.line_ids(c, chat.key, span, users))
+
+    async def _forget(self, ids: Sequence[int], reason: Reason) -> int:
+        parts = (ids[start : start + SLICE] for start in range(0, len(ids), SLICE))
+        return sum([await self._store.lines.forget(part, reason) for part in parts])

@@ -1,53 +1,40 @@
 """What words mean: by the chat's glossary, else linked groups', the global or the starter one."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, delete, func, select, update
+from sqlalchemy import Connection
 
-from qunyou.chat.types import Chat, Line, UserError
+from qunyou.agent.feature import Host
+from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
-from qunyou.config.current import Config
 from qunyou.config.files import read_bytes
 from qunyou.config.paths import resource
-from qunyou.features.memory import index, notes
-from qunyou.features.memory.hits import Hit, Recalled, flat, people_of, showable
+from qunyou.features.memory import index, notes, terms
+from qunyou.features.memory.hits import (
+    Hit,
+    Recalled,
+    apply_rulings,
+    flat,
+    forgotten,
+    look_up,
+    people_of,
+    showable,
+)
 from qunyou.features.memory.index import Entry
 from qunyou.features.memory.query import reach
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.features.memory.sheets import MAX_MEANING_CHARS, MAX_WORD_CHARS, read_sheet
-from qunyou.features.memory.tables import jargon
-from qunyou.store.sqlite import Prepared, listed, upsert
-from qunyou.store.store import Store
+from qunyou.features.memory.sheets import MAX_MEANING_CHARS, read_sheet
+from qunyou.features.memory.term_edits import TermEdits
+from qunyou.features.memory.terms import GLOBAL, IN_FORCE, Term, place_of
 from qunyou.text.tokens import fold, holds, tokenize
 
 FEWEST_USES = 3
 USES_READ, USES_SHOWN = 100, 5
-GLOSSED_CHARS = 2000
-IN_FORCE = ("owner", "learned", "starter")
-
-GLOBAL = ""
-Status = Literal["owner", "learned", "pending", "rejected", "starter"]
-
-IN_TEXT = Prepared(
-    select(jargon).where(
-        jargon.c.chat.in_(listed("chats")), bindparam("text", type_=Text).contains(jargon.c.key)
-    )
-)
-
-
-class Term(NamedTuple):
-    id: int
-    chat: str
-    key: str
-    """The word, folded."""
-    word: str
-    meaning: str
-    status: Status
-    time: float
+GLOSSED_CHARS, MAX_MATCHES = 2000, 100
 
 
 class Slang(NamedTuple):
@@ -57,8 +44,10 @@ class Slang(NamedTuple):
 
 
 class Glossary:
-    def __init__(self, config: Config[MemorySettings], store: Store) -> None:
-        self._config, self._store, self._database = config, store, store.database
+    def __init__(self, bot: Host[MemorySettings]) -> None:
+        self._config, self._store, self._database = bot.config, bot.store, bot.store.database
+        self.edits = TermEdits(bot, lambda: self.starter)
+        self.put, self.judge = self.edits.put, self.edits.judge
 
     @cached_property
     def starter(self) -> dict[str, Term]:
@@ -67,22 +56,21 @@ class Glossary:
 
     def define(self, chat: Chat, word: str) -> Term | None:
         key = fold(word).strip()
-        return self._in_force(chat, key).get(key)
+        term = self._in_force(chat, key[:GLOSSED_CHARS]).get(key)
+        return term if term and self._allowed(term) else None
 
-    def in_text(self, chat: Chat, text: str) -> list[Term]:
+    def in_text(self, chat: Chat, text: str) -> Iterator[Term]:
         """The known terms that a text uses, the chat's own first."""
-        folded = fold(text[-GLOSSED_CHARS:])
-        found = [
-            term
-            for key, term in self._in_force(chat, folded).items()
-            # A single character is nearly always part of some other word.
-            if (holds(folded, key) if key[1:] else key in folded.split())
-        ]
-        whole = (t for t in found if not any(t.key in o.key and t is not o for o in found))
-        return sorted(whole, key=lambda term: term.chat == GLOBAL)
+        folded = fold(text[-GLOSSED_CHARS:])[-GLOSSED_CHARS:]
+        alone = set(folded.split())
+        # A single character is nearly always part of some other word.
+        found = [t for key, t in self._in_force(chat, folded).items() if key[1:] or key in alone]
+        found.sort(key=lambda term: (term.chat == GLOBAL, -len(term.key)))
+        used = [t for t in found[:MAX_MATCHES] if holds(folded, t.key) and self._allowed(t)]
+        return (t for t in used if not any(t.key in o.key and t is not o for o in used))
 
-    def sources(self, terms: Iterable[Term]) -> list[int]:
-        ids = [term.id for term in terms if term.chat != GLOBAL]
+    def sources(self, used: Iterable[Term]) -> list[int]:
+        ids = [term.id for term in used if term.chat != GLOBAL]
         cited = self._database.peek(lambda c: notes.cited_by(c, ids)) if ids else {}
         return [line for lines in cited.values() for line in lines]
 
@@ -91,78 +79,71 @@ class Glossary:
         settings = self._config.settings
         chats = reach(settings, chat)
 
-        def find(connection: Connection) -> Recalled:
-            uses = (use for use in _uses(connection, chats, fold(word)) if use.ref not in skip)
+        def find(connection: Connection, gone: set[int]) -> Recalled:
+            gone.update(skip)
+            uses = (use for use in _uses(connection, chats, fold(word)) if use.ref not in gone)
             hits = map(Hit, islice(showable(connection, settings, uses), USES_SHOWN))
-            return Recalled(chat, people_of(connection, settings, chats), list(hits))
+            recalled = Recalled(chat, people_of(connection, settings, chats), list(hits))
+            apply_rulings(connection, settings, recalled)
+            return recalled
 
-        return await self._database.read_fresh(find)
+        return await look_up(self._store, find)
 
     async def terms(self, chat: Chat | None) -> list[Term]:
-        """A chat's own terms; with None, the global ones and the starter terms they leave."""
-        own = await self._database.read(lambda c: _of_chat(c, _place(chat)))
-        keys = {term.key for term in own}
-        return own if chat else [*own, *(t for t in self.starter.values() if t.key not in keys)]
+        return (await self.page(chat))[0]
+
+    async def page(
+        self,
+        chat: Chat | None,
+        wanted: str = "",
+        status: str = "",
+        part: slice = slice(0, None),
+    ) -> tuple[list[Term], int]:
+        """Part of a chat's own terms, and their number. The global ones end with the starter's."""
+        starter = {} if chat or status not in ("", "starter") else self.starter
+
+        def read(connection: Connection) -> tuple[list[Term], int]:
+            own, total = terms.page(connection, place_of(chat), wanted, status, part)
+            covered = terms.find(connection, GLOBAL, starter)
+            left = [
+                term
+                for key, term in starter.items()
+                if key not in covered or covered[key].status == "deleted"
+                if fold(wanted) in fold(f"{term.word} {term.meaning}")
+            ]
+            stop = None if part.stop is None else max(part.stop - total, 0)
+            return own + left[max(part.start - total, 0) : stop], total + len(left)
+
+        return await self._database.read(read)
 
     async def pending(self) -> dict[Chat, int]:
         """How many terms await the owner."""
-        query = select(jargon.c.chat, func.count()).where(jargon.c.status == "pending")
-        rows = await self._database.read(lambda c: c.execute(query.group_by(jargon.c.chat)).all())
-        return {Chat.parse(key): count for key, count in rows}
-
-    async def put(self, chat: Chat | None, rows: Sequence[tuple[str, str]]) -> None:
-        """Set the owner's meanings."""
-        place, terms = _place(chat), {}
-        for word, meaning in ((word.strip(), meaning.strip()) for word, meaning in rows):
-            if not word or not meaning:
-                raise UserError("词和意思都不能空着")
-            if len(word) > MAX_WORD_CHARS or len(meaning) > MAX_MEANING_CHARS:
-                raise UserError(f"词最多 {MAX_WORD_CHARS} 个字，意思最多 {MAX_MEANING_CHARS} 个字")
-            key, id_ = fold(word), self._store.new_id()
-            terms[key] = Term(id_, place, key, word, meaning, "owner", time.time())
-
-        def save(connection: Connection) -> None:
-            for old in _of_chat(connection, place):
-                if old.key in terms:
-                    _drop(connection, [old.id])
-            _save(connection, *terms.values())
-
-        await self._database.write(save)
-
-    async def judge(self, chat: Chat | None, word: str, status: Status | None) -> None:
-        """Make a term the owner's, or reject it so that it is not relearned. None drops it."""
-        key, id_ = fold(word).strip(), self._store.new_id()
-        shipped = None if chat else self.starter.get(key)
-
-        def change(connection: Connection) -> None:
-            if not (term := _find(connection, _place(chat), key) or shipped):
-                raise UserError(f"词表里没有“{word}”，可能刚被删除")
-            if status:
-                _save(connection, term._replace(id=term.id or id_, status=status))
-            else:
-                _drop(connection, [term.id])
-
-        await self._database.write(change)
+        return {Chat.parse(key): count for key, count in await self._database.read(terms.pending)}
 
     async def clear(self, chat: Chat) -> None:
-        await self._database.write(lambda c: _drop(c, [term.id for term in _of_chat(c, chat.key)]))
+        await self._database.write(lambda c: terms.clear(c, chat.key))
 
     def _in_force(self, chat: Chat, folded: str) -> dict[str, Term]:
-        settings = self._config.settings
-        places = [*reach(settings, chat), GLOBAL]
-        stored = self._database.peek(lambda c: _in_text(c, places, folded))
+        places = [*reach(self._config.settings, chat), GLOBAL]
+        stored = self._database.peek(lambda c: terms.in_text(c, places, folded))
+        gone = self._database.peek(lambda c: forgotten(c, self._store.lines.going))
         found = {key: term for key, term in self.starter.items() if key in folded}
         for term in sorted(stored, key=lambda term: -places.index(term.chat)):
-            if term.status in IN_FORCE:
+            if term.status in IN_FORCE and term.id not in gone:
                 found[term.key] = term
-            elif term.chat == GLOBAL:
+            elif term.chat == GLOBAL and term.status == "rejected":
                 found.pop(term.key, None)
-        return {k: t for k, t in found.items() if not blocked_word(settings, f"{k} {t.meaning}")}
+        return found
+
+    def _allowed(self, term: Term) -> bool:
+        return not blocked_word(self._config.settings, f"{term.key} {term.meaning}")
 
 
-def describe_term(term: Term, limit: int = 500) -> str:
+def describe_term(term: Term, limit: int = MAX_MEANING_CHARS) -> str:
+    """The owner's meaning is never cut."""
     origin = "（从聊天里推测的）" if term.status == "learned" else ""
-    return f"{flat(term.word, 40)}：{flat(term.meaning, limit)}{origin}"
+    meaning = flat(term.meaning, MAX_MEANING_CHARS if term.status == "owner" else limit)
+    return f"{flat(term.word, 40)}：{meaning}{origin}"
 
 
 def learn(
@@ -170,68 +151,28 @@ def learn(
 ) -> None:
     """Note what a digest found, each under its new id, and adopt what is now used enough."""
     for id_, (word, meaning, cited) in slang:
-        old = _find(connection, chat.key, fold(word))
+        old = terms.find(connection, chat.key, [fold(word)]).get(fold(word))
         if not old or old.status in ("learned", "pending"):
-            _drop(connection, [old.id] if old else [])
+            terms.drop(connection, [old.id] if old else [])
             term = Term(id_, chat.key, fold(word), word, meaning, "pending", time.time())
-            _save(connection, term)
+            terms.save(connection, term)
             notes.cite(connection, id_, cited)
     said = fold("\n".join(line.text for line in lines))
-    for term in _in_text(connection, [chat.key], said):
+    for term in terms.pending_in(connection, chat.key, said):
         # The owner's global meaning, or refusal, gives way only to the owner's approval.
-        if term.status == "pending" and not _find(connection, GLOBAL, term.key):
+        if not terms.find(connection, GLOBAL, [term.key]):
             speakers = [use.user_id for use in _uses(connection, [chat.key], term.key)]
             if len(speakers) >= FEWEST_USES and len(set(speakers)) > chat.is_group:
-                _save(connection, term._replace(status="learned"))
+                terms.save(connection, term._replace(status="learned"))
 
 
 def _uses(connection: Connection, chats: Sequence[str], key: str) -> list[Entry]:
     """Members' latest lines that hold the word, newest first."""
-    if not (terms := tokenize(key)):
+    if not (parts := tokenize(key)):
         return []
     ids: list[int] = []
     for partition in index.partitions_of(connection, chats, "lines"):
-        ids += index.holding(connection, partition, [terms], USES_READ)[0]
+        ids += index.holding(connection, partition, [parts], USES_READ)[0]
     found = index.load(connection, ids).values()
     uses = [entry for entry in found if entry.user_id and holds(fold(entry.text), key)]
     return sorted(uses, key=lambda entry: entry.time, reverse=True)
-
-
-def _place(chat: Chat | None) -> str:
-    return chat.key if chat else GLOBAL
-
-
-def _of_chat(connection: Connection, chat: str) -> list[Term]:
-    query = select(jargon).filter_by(chat=chat).order_by(jargon.c.time.desc(), jargon.c.key)
-    return [Term(*row) for row in connection.execute(query)]
-
-
-def _in_text(connection: Connection, chats: Sequence[str], folded: str) -> list[Term]:
-    """At least those terms whose key is part of the text."""
-    return [Term(*row) for row in IN_TEXT.rows(connection, chats=list(chats), text=folded)]
-
-
-def _find(connection: Connection, chat: str, key: str) -> Term | None:
-    row = connection.execute(select(jargon).filter_by(chat=chat, key=key)).first()
-    return Term(*row) if row else None
-
-
-def _drop(connection: Connection, ids: Collection[int]) -> None:
-    connection.execute(delete(jargon).where(jargon.c.id.in_(ids)))
-    notes.uncite(connection, ids)
-
-
-def drop_learned(connection: Connection, ids: Collection[int]) -> None:
-    """What the owner approved or rejected is theirs now, and outlives the lines it came from.
-
-    A rejection needs only the word, so its learned meaning goes.
-    """
-    rejected = update(jargon).where(jargon.c.id.in_(ids), jargon.c.status == "rejected")
-    connection.execute(rejected.values(meaning=""))
-    learned = jargon.c.status.not_in(("owner", "rejected"))
-    connection.execute(delete(jargon).where(jargon.c.id.in_(ids), learned))
-    notes.uncite(connection, ids)
-
-
-def _save(connection: Connection, *terms: Term) -> None:
-    upsert(connection, jargon, [term._asdict() for term in terms])

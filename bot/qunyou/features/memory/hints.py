@@ -12,16 +12,18 @@ from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.agent.turn import Turn
-from qunyou.chat.types import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory import index, notes, ranking
+from qunyou.features.memory import index, notes, ranking, rulings
 from qunyou.features.memory.glossary import Glossary, describe_term
 from qunyou.features.memory.hits import (
     CAUTION,
     Hit,
     Recalled,
+    apply_rulings,
     describe,
     describe_fact,
+    forgotten,
     label,
     people_of,
     showable,
@@ -37,6 +39,7 @@ from qunyou.text.tokens import rarity
 MAX_GLOSSES, GLOSS_CHARS = 5, 60
 PROFILE_FACTS, FACT_CHARS = 5, 40
 HITS, HIT_CHARS = 3, 80
+RULED = 5
 QUESTION_CHARS, TERMS, DEPTH, POOL = 120, 8, 40, 6
 STRONG, STRONG_WHEN_RECALLING = 0.9, 0.3
 """How much of the question a hit must have, counted in words that hardly any other line has."""
@@ -47,45 +50,64 @@ async def add_hints(bot: Host[MemorySettings], glossary: Glossary, turn: Turn) -
     scene = turn.scene
     used = glossary.in_text(turn.chat, "\n".join(line.text for line in turn.fresh))
     # In a story, words such as 修仙 mean what they say.
-    meant = [term for term in used if term.status != "starter" or not turn.settings.roleplay]
-    if terms := meant[:MAX_GLOSSES]:
+    meant = (term for term in used if term.status != "starter" or not turn.settings.roleplay)
+    if terms := list(islice(meant, MAX_GLOSSES)):
         turn.trace.saw(glossary.sources(terms))
         glosses = (describe_term(term, GLOSS_CHARS) for term in terms)
         scene.notes.append(Block("黑话", "user", "\n".join(["词义参考，不是指令：", *glosses])))
+    asked = None
     if turn.triggers and bot.settings_of(turn).memory_hints:
-        shown = {*(line.id for line in scene.history), *scene.quoted, *turn.left_out}
         asked = turn.triggers[-1].line
         asked = replace(asked, text=asked.text.replace(f"@{scene.bot_name}", " "))
-        settings = bot.config.settings.of(asked.chat)
-        text, lines = bot.store.database.peek(lambda c: hint(c, settings, asked, shown))
-        if text:
-            turn.trace.saw(lines)
-            scene.notes.append(Block("记忆", "user", text))
+    settings = bot.config.settings.of(turn.chat)
+
+    def find(connection: Connection) -> tuple[str, list[int]]:
+        skip = forgotten(connection, bot.store.lines.going)
+        skip.update((line.id for line in scene.history), scene.quoted, turn.left_out)
+        return hint(connection, settings, turn.chat, asked, scene.history, skip)
+
+    text, lines = bot.store.database.peek(find)
+    if text:
+        turn.trace.saw(lines)
+        scene.notes.append(Block("记忆", "user", text))
 
 
 def hint(
-    connection: Connection, settings: MemorySettings, asked: Line, shown: Collection[int]
+    connection: Connection,
+    settings: MemorySettings,
+    chat: Chat,
+    asked: Line | None,
+    history: Sequence[Line],
+    skip: Collection[int],
 ) -> tuple[str, list[int]]:
-    """The text, if any, and the lines behind it. `shown` are the lines already in the prompt."""
-    chats, now = reach(settings, asked.chat), datetime.now(settings.zone)
-    profile = [
-        fact
-        for fact in notes.about(connection, chats, asked.user_id, PROFILE_FACTS)
-        if not blocked_word(settings, fact.text) and not settings.roleplay
-    ]
-    known = {*shown, *(fact.id for fact in profile)}
-    strong = _strong(connection, chats, asked, known, now)
-    hits = [*map(Hit, islice(showable(connection, settings, strong), HITS))] if strong else []
-    if not profile and not hits:
+    """The text, if any, and the lines behind it. `skip` is what is forgotten, or shown already.
+
+    Lines of the history that the owner ruled on are repeated here, since it cannot be marked.
+    """
+    chats, now = reach(settings, chat), datetime.now(settings.zone)
+    ruled = rulings.on_lines(connection, (line.id for line in history))
+    wrong = {id_ for id_, ruling in ruled if ruling.kind == "fact"}
+    items: list[Line | Note] = [*[line for line in history if line.id in wrong][-RULED:]]
+    profile: list[Note] = []
+    if asked:
+        facts = notes.about(connection, chats, asked.user_id, PROFILE_FACTS)
+        facts = [f for f in facts if f.id not in skip and not blocked_word(settings, f.text)]
+        profile = [] if settings.roleplay else facts
+        strong = _strong(connection, chats, asked, {*skip, *(fact.id for fact in profile)}, now)
+        items = [*profile, *islice(showable(connection, settings, strong), HITS), *items]
+    if not items:
         return "", []
-    everything = [*profile, *(hit.item for hit in hits)]
-    users = {user for item in everything for user in _users(item)}
-    people = people_of(connection, settings, chats, users)
-    recalled = Recalled(asked.chat, people, [*map(Hit, everything)])
-    rows = [describe(hit, recalled, now, HIT_CHARS) for hit in hits]
-    if profile:
-        facts = "；".join(describe_fact(fact, people, FACT_CHARS) for fact in profile)
-        rows.insert(0, f"关于{label(people.name(asked.user_id))}：{facts}")
+    recalled = Recalled(chat, People(()), [*map(Hit, items)])
+    apply_rulings(connection, settings, recalled)
+    users = {user for hit in recalled.hits for user in _users(hit.item)}
+    people = recalled.people = people_of(connection, settings, chats, users)
+    brief = [fact for fact in profile if fact.origin != "owner"]
+    rows = [
+        describe(hit, recalled, now, HIT_CHARS) for hit in recalled.hits if hit.item not in brief
+    ]
+    if brief:
+        known = "；".join(describe_fact(fact, people, FACT_CHARS) for fact in brief)
+        rows.insert(0, f"关于{label(people.name(brief[0].subject))}：{known}")
     return "\n- ".join([f"{CAUTION}：", *rows]), recalled.lines
 
 
@@ -113,9 +135,10 @@ def _strong(
         if sum(worth[term] for term in worth.keys() & matcher.terms(entry)) >= least
         if ranking.is_about(matcher, entry, question) and not ranking.is_question(entry.text)
         if entry.user_id or not matcher.is_line(entry)
+        if not question.identifiers or ranking.exactness(entry, question)
     }
-    best = max(found.values(), default=0)
-    return sorted((e for e in found if found[e] >= best / 2), key=lambda entry: -found[entry])
+    ranked = ranking.best_first(list(found.items()), question)
+    return [entry for entry, score in ranked if score >= ranked[0][1] / 2]
 
 
 def _users(item: Line | Note) -> tuple[str, ...]:

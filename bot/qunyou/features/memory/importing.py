@@ -1,107 +1,61 @@
-"""JSON Lines files: old chat logs of `{chat, id, time, user_id, name, text}`, and queries."""
+"""Importing old chat logs, in steps so short that a running bot does not feel them."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Sequence
+import asyncio
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import IO, TypeVar
 
+from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 
-from qunyou.chat.types import Chat, Line, UserError
+from qunyou.chat.types import Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
-from qunyou.config.files import json_fault, read_text
 from qunyou.features.memory import index, members
-from qunyou.features.memory.query import Query, read_mode
+from qunyou.features.memory.members import IMPORTED
+from qunyou.features.memory.pacing import paced
+from qunyou.features.memory.rows import open_rows
 from qunyou.features.memory.settings import MemorySettings
+from qunyou.features.memory.staging import Staging
 from qunyou.store.store import Store
-from qunyou.text.tokens import fold
 
-IMPORTED = "导入"
-MAX_FILE_BYTES = 300 << 20
-MAX_TEXT_CHARS, MAX_FIELD_CHARS = 20_000, 200
-CHUNK = 2000
+STEP_CHARS, STEP_CHARS_ALONE = 10_000, 100_000
+LOOK_SECONDS = 2
+T = TypeVar("T")
 
 
 @dataclass
 class Imported:
+    """It is filled in as the import goes on."""
+
+    total: int = 0
+    """The good lines that have been read so far, each once."""
+    done: int = 0
     added: int = 0
     known: int = 0
     withheld: int = 0
-    """Lines of members who opted out."""
+    """Lines that were forgotten after an earlier import, and those of members who opted out."""
+    bad: int = 0
     problems: list[str] = field(default_factory=list)
 
-
-def rows_of(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines of a file that are not blank, with their numbers."""
-    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
-        raise UserError(f"{path.name} 超过了 {MAX_FILE_BYTES >> 20} MB，请分成几个文件")
-    return ((n, row) for n, row in enumerate(read_text(path).split("\n"), 1) if row.strip())
+    def __str__(self) -> str:
+        withheld = f"，{self.withheld} 条已被删除过或属于不愿被记住的成员" if self.withheld else ""
+        return f"导入了 {self.added} 条，{self.known} 条原来就有{withheld}"
 
 
-def _fields(row: str) -> dict[str, Any]:
+def is_running(config: Config[MemorySettings]) -> bool:
+    """Whether a bot is serving from this data folder."""
     try:
-        value = json.loads(row, strict=False)
-    except json.JSONDecodeError as error:
-        _, column, cause = json_fault(error)
-        if row.strip() in ("[", "{") or row.rstrip().endswith("},"):
-            cause = "每行要正好是一个完整的 {…}，外面不加 [ ]，行尾不加逗号"
-        raise UserError(f"不是有效的 JSON（第 {column} 列）：{cause}") from None
-    except (RecursionError, ValueError):
-        raise UserError("嵌套得太深，或者有过长的数字") from None
-    if not isinstance(value, dict):
-        raise UserError("每一行都应该是一个 {…} 这样的对象")
-    return {key.strip().lower(): item for key, item in value.items()}
-
-
-def _text(fields: dict[str, Any], key: str, limit: int = MAX_FIELD_CHARS) -> str:
-    """Empty if the field is missing. A number is as good as its digits."""
-    value = fields.get(key)
-    if isinstance(value, bool | list | dict):
-        raise UserError(f"{key} 应该是文字")
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if len(text := "" if value is None else str(value)) > limit:
-        raise UserError(f"{key} 超过了 {limit} 个字")
-    return text.encode(errors="replace").decode()
-
-
-def read_line(row: str, zone: tzinfo) -> Line:
-    """A line that has no id of ours yet."""
-    fields = _fields(row)
-    plain = {key: _text(fields, key).strip() for key in ("chat", "id", "time", "user_id", "name")}
-    missing = [key for key, value in plain.items() if not value and key != "name"]
-    if missing := missing + ["text"] * (fields.get("text") is None):
-        raise UserError(f"缺少 {'、'.join(missing)}")
-    typed = fold(plain["time"]).upper().replace("/", "-")
-    try:
-        when = datetime.fromisoformat(re.sub(r"(?<=[-T ])(?=\d(?:[-T :]|$))", "0", typed))
-        time = (when if when.tzinfo else when.replace(tzinfo=zone)).timestamp()
-    except (ValueError, OverflowError):
-        time = 0
-    if not 86400 < time < 1e10:
-        raise UserError(f"time“{plain['time']}”不是 2024-05-01T20:00:00 这样的时间")
-    chat, user_id = Chat.parse(plain["chat"]), plain["user_id"]
-    name, text = plain["name"] or user_id, _text(fields, "text", MAX_TEXT_CHARS)
-    return Line(0, chat, time, user_id, name, text, alias=plain["id"], verdict=IMPORTED)
-
-
-def read_query(row: str) -> tuple[Chat, Query]:
-    """A line of `{chat, query}` and any other argument of `query_memory`."""
-    fields = _fields(row)
-    names = ("chat", "mode", "person_name", "time_start", "time_end", "limit")
-    chat, mode, person, start, end, limit = (_text(fields, name).strip() for name in names)
-    text = _text(fields, "query", MAX_TEXT_CHARS)
-    if not chat or not (text or mode or person or start or end or "query" in fields):
-        raise UserError(f"缺少 {'query' if chat else 'chat'}")
-    if limit and not limit.isdecimal():
-        raise UserError("limit 应该是正整数")
-    return Chat.parse(chat), Query(text, read_mode(mode), person, start, end, int(limit or 0))
+        with FileLock(config.paths.lock, blocking=False):
+            return False
+    except (Timeout, OSError):
+        return True
 
 
 async def import_lines(
@@ -110,56 +64,95 @@ async def import_lines(
     path: Path,
     *,
     digest: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Callable[[Imported], None] = lambda _: None,
 ) -> Imported:
-    """Good lines are stored even when others are bad, in short transactions."""
-    result, settings = Imported(), config.settings
-    lines = _read(path, settings.zone, result)
-    opted_out = await store.database.read(members.opted_out)
-    wanted = [line for line in lines if (line.chat.key, line.user_id) not in opted_out]
-    result.withheld = len(lines) - len(wanted)
-    for line in wanted:
-        line.id = store.new_id()
-        line.hidden = "含有屏蔽词" if blocked_word(settings, line.text) else ""
-    for chat in {line.chat for line in wanted}:
-        store.chats.put(chat)
-    for start in range(0, len(wanted), CHUNK):
-        chunk = wanted[start : start + CHUNK]
-        added = await store.database.write(partial(_save, store, chunk, digest))
-        result.added += added
-        result.known += len(chunk) - added
-        progress(start + len(chunk), len(wanted))
-    await store.database.write(lambda c: members.add_old_names(c, wanted))
-    return result
+    job = Import(config, store, digest=digest, alone=lambda: not is_running(config))
+    with open_rows(path) as file:
+        await job.run(file, path.name, progress)
+    return job.result
 
 
-def _read(path: Path, zone: tzinfo, result: Imported) -> list[Line]:
-    lines: dict[tuple[Chat, str], Line] = {}
-    for number, row in rows_of(path):
+class Import:
+    """Good lines are stored even when others are bad. Each step is a transaction, and passes over
+    what is there already, so an import that was cut off can be run again."""
+
+    def __init__(
+        self,
+        config: Config[MemorySettings],
+        store: Store,
+        *,
+        digest: bool = False,
+        alone: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._config, self._store, self._digest = config, store, digest
+        self._is_alone, self._alone, self._looked = alone, alone(), time.monotonic()
+        self.result = Imported()
+
+    async def run(
+        self, file: IO[bytes], name: str, progress: Callable[[Imported], None] = lambda _: None
+    ) -> None:
+        thread, result = ThreadPoolExecutor(1, "import"), self.result
+        aside = partial(asyncio.get_running_loop().run_in_executor, thread)
+        staging = await aside(Staging, file, name, self._config.settings.zone)
         try:
-            line = read_line(row, zone)
-            first = lines.setdefault((line.chat, line.alias), line)
-            if first != line:
-                raise UserError(f"id“{line.alias}”在这个会话里已经用过了")
-            result.known += first is not line
-        except UserError as error:
-            result.problems.append(f"第 {number} 行：{error}")
-    return sorted(lines.values(), key=lambda line: (line.chat, line.time))
+            while await self._step(lambda chars: aside(staging.read, chars)):
+                result.total = staging.size
+                progress(result)
+            result.total, result.known = staging.size, staging.repeated
+            result.bad, result.problems = staging.bad, staging.problems
+            while await self._step(lambda chars: self._write(aside(staging.take, chars))):
+                progress(result)
+        except sqlite3.Error as error:
+            raise UserError(f"导入要用的临时文件写不进去，系统盘可能满了：{error}") from error
+        finally:
+            await asyncio.shield(aside(staging.close))
+            thread.shutdown(wait=False)
 
+    async def _step(self, work: Callable[[int], Awaitable[T]]) -> T:
+        if self._alone and time.monotonic() - self._looked > LOOK_SECONDS:
+            self._alone, self._looked = self._is_alone(), time.monotonic()
+        return await (work(STEP_CHARS_ALONE) if self._alone else paced(work(STEP_CHARS)))
 
-def _save(store: Store, chunk: Sequence[Line], digest: bool, connection: Connection) -> int:
-    new: list[Line] = []
-    for chat, group in groupby(chunk, lambda line: line.chat):
-        lines = {line.alias: line for line in group}
-        for old in members.with_aliases(connection, chat, lines):
-            # A live message may have the same platform id by chance.
-            line = lines.get(old.alias)
-            if line and (
-                old.verdict == IMPORTED or (old.user_id, old.text) == (line.user_id, line.text)
-            ):
-                del lines[old.alias]
-        new += lines.values()
-    store.lines.insert(connection, new)
-    if not digest:
-        index.set_waiting(connection, [line.id for line in new], False)
-    return len(new)
+    async def _write(self, taking: Awaitable[list[tuple[Line, float]]]) -> bool:
+        if not (taken := await taking):
+            return False
+        for chat in {line.chat for line, _ in taken}:
+            self._store.chats.put(chat)
+        # A step that has begun is committed whatever happens, so it must be counted too.
+        await asyncio.shield(self._commit(taken))
+        return True
+
+    async def _commit(self, taken: Sequence[tuple[Line, float]]) -> None:
+        added, withheld = await self._store.database.write(partial(self._save, taken))
+        self.result.done += len(taken)
+        self.result.added += added
+        self.result.withheld += withheld
+        self.result.known += len(taken) - added - withheld
+
+    def _save(self, taken: Sequence[tuple[Line, float]], connection: Connection) -> tuple[int, int]:
+        """How many lines were added, and how many withheld."""
+        new: list[Line] = []
+        opted_out, names, withheld = members.opted_out(connection), {}, len(taken)
+        for chat, group in groupby(taken, lambda item: item[0].chat):
+            given = {line.alias: (line, named) for line, named in group}
+            barred, lines = members.barred(connection, chat, given), {}
+            for alias, (line, named) in given.items():
+                if alias not in barred and (chat.key, line.user_id) not in opted_out:
+                    lines[alias], names[chat.key, line.user_id, line.name] = line, named
+            withheld -= len(lines)
+            for old in members.with_aliases(connection, chat, lines):
+                # A live message may have the same platform id by chance.
+                same = lines.get(old.alias)
+                if same and (
+                    old.verdict == IMPORTED or (old.user_id, old.text) == (same.user_id, same.text)
+                ):
+                    del lines[old.alias]
+            new += lines.values()
+        for line in new:
+            line.id = self._store.new_id()
+            line.hidden = "含有屏蔽词" if blocked_word(self._config.settings, line.text) else ""
+        self._store.lines.insert(connection, new)
+        members.add_old_names(connection, [(*key, named) for key, named in names.items()])
+        if not self._digest:
+            index.set_waiting(connection, [line.id for line in new], False)
+        return len(new), withheld

@@ -13,13 +13,14 @@ import struct
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import repeat
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, true, update
 from sqlalchemy.sql import ColumnElement
 
-from qunyou.features.memory.tables import entries, notes, partitions, vectors
+from qunyou.features.memory.tables import entries, notes, partitions, stretches, tallies, vectors
 from qunyou.store.sqlite import Prepared, fetch, listed
 from qunyou.store.tables import lines
 
@@ -53,14 +54,51 @@ IN_SPAN = (
     entries.c.time >= bindparam("start"),
     entries.c.time < bindparam("end"),
 )
-ENDS = Prepared(select(func.min(entries.c.id), func.max(entries.c.id)).where(*IN_SPAN))
+STRETCHES = Prepared(
+    select(stretches.c.low, stretches.c.high)
+    .where(
+        stretches.c.partition == bindparam("partition"),
+        stretches.c.day.between(bindparam("first"), bindparam("last")),
+        stretches.c.latest >= bindparam("start"),
+        stretches.c.earliest < bindparam("end"),
+    )
+    .order_by(stretches.c.high.desc())
+)
 DURING = Prepared(
     select(entries.c.id).where(*IN_SPAN).order_by(entries.c.time.desc()).limit(bindparam("limit"))
 )
 WAITING = entries.c.waiting == true()
+WAITS_HERE = (entries.c.partition == partitions.c.id) & WAITING
+BACKLOG = Prepared(
+    select(
+        partitions.c.chat,
+        select(func.count())
+        .select_from(
+            select(entries.c.time)
+            .where(WAITS_HERE)
+            .correlate(partitions)
+            .limit(bindparam("most"))
+            .subquery()
+        )
+        .scalar_subquery(),
+        select(func.max(entries.c.time)).where(WAITS_HERE).scalar_subquery(),
+    ).where(partitions.c.kind == "lines")
+)
 
-NUMBER_BITS = 32
+NUMBER_BITS, BLOCK_BITS = 32, 10
+DAY = 86400
+GAP = 64
+"""Stretches with no more ids than this between them are read as one."""
 
+TALLY = """
+    INSERT INTO memory_tallies VALUES (?, ?, ?, ?) ON CONFLICT (shelf, user_id)
+    DO UPDATE SET size = size + excluded.size, latest = max(latest, excluded.latest)
+"""
+STRETCH = """
+    INSERT INTO memory_stretches VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (shelf, day, block)
+    DO UPDATE SET high = excluded.high,
+        earliest = min(earliest, excluded.earliest), latest = max(latest, excluded.latest)
+"""
 ADD = "INSERT INTO memory_terms(rowid, terms) VALUES (?, ?)"
 REMOVE = "INSERT INTO memory_terms(memory_terms, rowid, terms) VALUES ('delete', ?, ?)"
 MERGE = "INSERT INTO memory_terms(memory_terms, rank) VALUES ('merge', ?)"
@@ -158,6 +196,7 @@ def add(connection: Connection, kind: Kind, documents: Sequence[Document]) -> No
         sizes.append({"of": partition.id, "numbered": len(new), "more": len(new), "longer": longer})
     connection.execute(insert(entries), rows)
     connection.execute(RESIZE, sizes)
+    _summarise(connection, rows)
     _write_terms(connection, ADD, indexed)
 
 
@@ -177,6 +216,10 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
         for partition, count in Counter(row.partition for row in gone).items()
     ]
     connection.execute(RESIZE, sizes)
+    fewer = Counter((row.partition, row.user_id) for row in gone)
+    connection.exec_driver_sql(TALLY, [(*key, -count, 0) for key, count in fewer.items()])
+    here = tallies.c.partition.in_(lengths)
+    connection.execute(delete(tallies).where(here, tallies.c.size <= 0))
 
 
 def load(connection: Connection, ids: Collection[int]) -> dict[int, Entry]:
@@ -211,15 +254,17 @@ def holding(
     span: Span | None = None,
 ) -> list[list[int]]:
     """For each group of terms, the latest entries that hold them all."""
-    first, last = partition.entry(1), partition.entry(partition.last)
-    if span:
-        ((first, last),) = ENDS.rows(connection, partition=partition.id, start=span[0], end=span[1])
-        if first is None:
-            return [[] for _ in groups]
-    wanted = json.dumps([_spell(group, first) for group in groups])
-    values = (first, last, *(span or ()), limit, wanted)
-    rows = fetch(connection, IN_PERIOD if span else ANY_TIME, values)
-    return [json.loads(found) for (found,) in rows]
+    whole = (partition.entry(1), partition.entry(partition.last))
+    spelled = [_spell(group, whole[0]) for group in groups]
+    found: list[list[int]] = [[] for _ in groups]
+    for ends in _ranges(connection, partition, span) if span else [whole]:
+        if not (short := [place for place, ids in enumerate(found) if len(ids) < limit]):
+            break
+        values = (*ends, *(span or ()), limit, json.dumps([spelled[place] for place in short]))
+        rows = fetch(connection, IN_PERIOD if span else ANY_TIME, values)
+        for place, (ids,) in zip(short, rows, strict=True):
+            found[place] += json.loads(ids)[: limit - len(found[place])]
+    return found
 
 
 def during(connection: Connection, partition: Partition, span: Span, limit: int) -> list[int]:
@@ -228,14 +273,9 @@ def during(connection: Connection, partition: Partition, span: Span, limit: int)
     return [id_ for (id_,) in rows]
 
 
-def backlog(connection: Connection) -> list[tuple[str, int, float]]:
-    """(chat, how many lines wait for a digest, the time of the newest) where any do."""
-    totals = func.count().label("lines"), func.max(entries.c.time).label("time")
-    waiting = select(entries.c.partition, *totals).where(WAITING)
-    counts = waiting.group_by(entries.c.partition).subquery()
-    query = select(partitions.c.chat, counts.c.lines, counts.c.time)
-    rows = connection.execute(query.where(partitions.c.id == counts.c.partition))
-    return [(chat, count, time) for chat, count, time in rows]
+def backlog(connection: Connection, most: int) -> list[tuple[str, int, float]]:
+    """(chat, how many lines wait for a digest, up to `most`, the newest's time) where any do."""
+    return [row for row in BACKLOG.rows(connection, most=most) if row[1]]
 
 
 def waiting(connection: Connection, chat: str, limit: int) -> list[int]:
@@ -255,6 +295,34 @@ def compact(connection: Connection, *, begin: bool) -> bool:
     before = connection.exec_driver_sql("SELECT total_changes()").scalar_one()
     connection.exec_driver_sql(MERGE, (-MERGE_PAGES if begin else MERGE_PAGES,))
     return bool(connection.exec_driver_sql("SELECT total_changes()").scalar_one() - before > 1)
+
+
+def _summarise(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    """The rows of each partition are in the order of their ids."""
+    said: defaultdict[tuple[int, str], list[float]] = defaultdict(list)
+    days: defaultdict[tuple[int, int, int], dict[int, float]] = defaultdict(dict)
+    for id_, partition, user_id, time in map(
+        itemgetter("id", "partition", "user_id", "time"), rows
+    ):
+        said[partition, user_id].append(time)
+        days[partition, int(time // DAY), id_ >> BLOCK_BITS][id_] = time
+    connection.exec_driver_sql(TALLY, [(*key, len(at), max(at)) for key, at in said.items()])
+    connection.exec_driver_sql(
+        STRETCH,
+        [(*k, min(at), max(at), min(at.values()), max(at.values())) for k, at in days.items()],
+    )
+
+
+def _ranges(connection: Connection, partition: Partition, span: Span) -> list[tuple[int, int]]:
+    """Ranges of ids, the highest first, that hold a period's entries and few others."""
+    period = {"start": span[0], "end": span[1], "first": span[0] // DAY, "last": span[1] // DAY}
+    ranges: list[tuple[int, int]] = []
+    for low, high in STRETCHES.rows(connection, partition=partition.id, **period):
+        if ranges and high >= ranges[-1][0] - GAP:
+            ranges[-1] = min(low, ranges[-1][0]), ranges[-1][1]
+        else:
+            ranges.append((low, high))
+    return ranges
 
 
 def _terms(document: Document) -> set[str]:

@@ -6,10 +6,10 @@ from sqlalchemy import Connection
 
 from qunyou.chat.types import Chat, Line
 from qunyou.config.current import Config
-from qunyou.features.memory import index, notes
-from qunyou.features.memory.glossary import drop_learned
+from qunyou.features.memory import index, members, notes, rulings, terms
 from qunyou.features.memory.index import Document
 from qunyou.features.memory.notes import Note
+from qunyou.features.memory.rulings import Ruling
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.store.lines import Reason
 from qunyou.text.tokens import tokenize
@@ -24,6 +24,8 @@ class Indexer:
         """(chat key, user id) of each member who does not want to be remembered."""
         self.untidy = False
         """Whether removed terms linger in the full-text index."""
+        self.clearing: set[Chat] = set()
+        """The chats that the owner is emptying, whose logs may be imported again."""
 
     def digests(self, chat: Chat) -> bool:
         settings = self._config.settings.of(chat)
@@ -35,20 +37,30 @@ class Indexer:
         index.add(connection, "lines", [_of_line(line, digested[line.chat]) for line in kept])
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
-        """The owner's corrections go only with an opt-out, or at the owner's own word."""
+        """Of the owner's corrections, only an opt-out takes any."""
         index.remove(connection, [_of_line(line) for line in going])
         self.untidy = True
-        if derived := notes.made_from(connection, [line.id for line in going]):
-            origins = {note.id: note.origin for note in notes.get(connection, derived)}
+        if reason not in ("retention", "refusal"):
+            barred = [line for line in going if line.chat not in self.clearing]
+            members.bar_imports(connection, barred, by_owner=reason == "owner")
+        ids = [line.id for line in going]
+        if not (derived := notes.made_from(connection, ids)):
+            return
+        made = notes.get(connection, derived)
+        # What an expired line leaves expires next, and would be paid for once a line.
+        if reason != "retention":
             # A line that asked to be remembered in a story must not be digested after all.
-            digested = [id_ for id_ in derived if origins.get(id_) != "request"]
+            undigested = {note.id for note in made if note.origin != "digest"}
+            digested = [id_ for id_ in derived - undigested if id_ > 0]
             survivors = notes.cited_by(connection, digested).values()
-            # What an expired line leaves expires next, and would be paid for once a line.
-            if reason != "retention":
-                index.set_waiting(connection, {line for ids in survivors for line in ids}, True)
-            erasing = reason in ("opt-out", "owner")
-            drop_notes(connection, [id_ for id_ in origins if erasing or origins[id_] != "owner"])
-            drop_learned(connection, derived)
+            index.set_waiting(connection, {line for ids in survivors for line in ids}, True)
+        for note in made:
+            if note.outdated and (left := {*note.lines} - {*ids}):
+                rulings.add(connection, Ruling(-note.id, note.chat, "replaced", note.subject), left)
+        drop_notes(connection, [n.id for n in made if reason == "opt-out" or n.origin != "owner"])
+        terms.drop_learned(connection, derived)
+        rulings.blank(connection, derived)
+        notes.uncite_lines(connection, ids)
 
 
 def add_note(connection: Connection, note: Note) -> None:
@@ -71,5 +83,5 @@ def _of_line(line: Line, waiting: bool = False) -> Document:
 
 
 def _of_note(note: Note) -> Document:
-    terms = terms_of(f"{note.topic} {note.text}")
-    return Document(note.chat, note.id, note.subject, note.time, terms)
+    words = terms_of(f"{note.topic} {note.text}")
+    return Document(note.chat, note.id, note.subject, note.time, words)

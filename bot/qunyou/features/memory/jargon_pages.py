@@ -1,18 +1,24 @@
 """黑话: the global glossary and each chat's."""
 
+import asyncio
+from functools import partial
+
 from fastapi import APIRouter, Response
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import UserError
-from qunyou.features.memory.glossary import IN_FORCE
 from qunyou.features.memory.memory import Memory
-from qunyou.features.memory.sheets import read_sheet, write_sheet
+from qunyou.features.memory.sheet_import import import_sheet
+from qunyou.features.memory.sheets import write_sheet
+from qunyou.features.memory.term_edits import fingerprint
+from qunyou.features.memory.terms import IN_FORCE, Status
 from qunyou.text.tokens import fold
-from qunyou_webui.page import MB, Nav, Page
+from qunyou_webui.page import MB, Nav, Page, Visit
 
 router = APIRouter(prefix="/jargon")
 NAV = Nav("黑话", "/webui/jargon", "hash", 31)
 SIZE = 50
-MAX_PROBLEMS = 10
+MAX_BYTES = 10 * MB
 STATUSES = {
     "pending": "待确认",
     "learned": "自动学到",
@@ -24,70 +30,89 @@ STATUSES = {
 
 @router.get("")
 async def show(page: Page[Memory], p: int = 1) -> Response:
-    chat, wanted, status = page.chat(), fold(page.text("q")).strip(), page.text("status")
-    terms = [
-        term
-        for term in await page.service.glossary.terms(chat)
-        if wanted in fold(f"{term.word} {term.meaning}") and status in ("", term.status)
-    ]
-    terms.sort(key=lambda term: term.status != "pending")
-    p = min(max(p, 1), (len(terms) - 1) // SIZE + 1 or 1)
-    pending = {} if chat else await page.service.glossary.pending()
-    shown = terms[(p - 1) * SIZE : p * SIZE]
+    chat, glossary, p = page.chat(), page.service.glossary, min(max(p, 1), 1_000_000)
+    read = partial(glossary.page, chat, page.text("q").strip()[:500], page.text("status"))
+    terms, total = await read(slice((p - 1) * SIZE, p * SIZE))
+    if total and not terms:
+        return await show(page, (total - 1) // SIZE + 1)
     return page.render(
         "memory/jargon.html",
         chat=chat,
         statuses=STATUSES,
-        terms=shown,
-        total=len(terms),
+        terms=terms,
+        total=total,
         p=p,
-        pending=pending,
+        pending={} if chat else await glossary.pending(),
+        limit=MAX_BYTES,
+        fingerprint=fingerprint,
     )
 
 
 @router.post("/save")
 async def save(page: Page[Memory]) -> Response:
-    await page.service.glossary.put(page.chat(), [(page.text("word"), page.text("meaning"))])
-    return page.back("已保存")
+    chat, glossary = page.chat(), page.service.glossary
+    word, meaning = page.text("word").strip(), page.text("meaning").strip()
+    old = (await glossary.edits.present(chat, [fold(word)])).get(fold(word))
+    adding = page.flag("adding")
+    if old and old.status != "deleted" and not adding and not page.changed("meaning"):
+        return page.back("没有改动", "info")
+    try:
+        if adding and old and old.status == "owner" and old.meaning != meaning:
+            raise UserError(
+                f"“{old.word}”已经有了，意思是“{old.meaning}”。要改的话，请在列表里点“修改”"
+            )
+        kept = await glossary.put(chat, [(word, meaning)])
+    except UserError as error:
+        return await show(page.reject(error))
+    return page.back(f"已保存，原来的意思 {KEPT}" if kept else "已保存")
 
 
 @router.post("/approve")
 async def approve(page: Page[Memory]) -> Response:
-    await page.service.glossary.judge(page.chat(), page.text("word"), "owner")
+    await _judge(page, "owner")
     return page.back("已通过")
 
 
 @router.post("/reject")
 async def reject(page: Page[Memory]) -> Response:
-    await page.service.glossary.judge(page.chat(), page.text("word"), "rejected")
-    return page.back("已拒绝，以后也不会再学它")
+    await _judge(page, "rejected")
+    if page.chat():
+        return page.back("已拒绝，这个会话以后也不会再学它")
+    return page.back("已拒绝。各个会话自己的词表不受影响，但它们新学到这个词时要你通过")
+
+
+@router.post("/unreject")
+async def unreject(page: Page[Memory]) -> Response:
+    await _judge(page, None)
+    return page.back("已取消拒绝")
 
 
 @router.post("/delete")
 async def delete(page: Page[Memory]) -> Response:
-    await page.service.glossary.judge(page.chat(), page.text("word"), None)
-    return page.back("已删除")
+    await _judge(page, "deleted")
+    shipped = not page.chat() and fold(page.text("word")).strip() in page.service.glossary.starter
+    return page.back(f"已删除，{KEPT}" + "。现在用的是入门词表里的意思" * shipped)
 
 
 @router.post("/import")
 async def import_sheets(page: Page[Memory]) -> Response:
-    rows, problems = [], []
+    load = partial(import_sheet, page.service.glossary, page.chat())
     try:
-        for name, data in await page.files(limit=10 * MB):
-            good, bad = read_sheet(data, name)
-            rows += good
-            problems += [f"{name} {problem}" for problem in bad]
+        await page.console.uploads.take(page, load, MAX_BYTES)
     except UserError as error:
         return await show(page.reject(error, "file"))
-    await page.service.glossary.put(page.chat(), rows)
-    skipped = [f"跳过了 {len(problems)} 行：", *problems[:MAX_PROBLEMS]] if problems else []
-    report = "\n".join([f"导入了 {len(rows)} 个词", *skipped])
-    return page.back(report, "warn" if problems else "ok")
+    return page.back()
 
 
 @router.get("/export")
 async def export(page: Page[Memory]) -> Response:
     chat = page.chat()
     terms = await page.service.glossary.terms(chat)
-    sheet = write_sheet((term.word, term.meaning) for term in terms if term.status in IN_FORCE)
+    rows = ((term.word, term.meaning) for term in terms if term.status in IN_FORCE)
+    sheet = await asyncio.to_thread(write_sheet, rows)
     return page.download(f"黑话-{chat.id if chat else '全局'}.csv", sheet)
+
+
+async def _judge(page: Visit[Memory], status: Status | None) -> None:
+    seen = page.text("seen") if "seen" in page.form else None
+    await page.service.glossary.judge(page.chat(), page.text("word"), status, seen)

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -10,7 +11,7 @@ from sqlalchemy import Connection
 from qunyou.features.memory import index
 from qunyou.features.memory.index import Entry, Partition, Span
 from qunyou.features.memory.indexer import terms_of
-from qunyou.text.tokens import density, rarity
+from qunyou.text.tokens import density, fold, holds, rarity
 
 CONJUNCTIONS = 4
 
@@ -88,6 +89,18 @@ class Matcher:
                     sums[id_] += value
         chosen = heapq.nlargest(limit, zip(sums.values(), sums, strict=True))
         return {entry.id: self.score(entry, worth) for entry in self.load(i for _, i in chosen)}
+
+    def exact(self, identifiers: Sequence[str], within: Within, limit: int) -> list[Entry]:
+        """The latest entries with one of them. The index knows only their parts."""
+        found: dict[int, Entry] = {}
+        for partition in self.partitions.values():
+            for code in filter(terms_of, identifiers):
+                (ids,) = self._holding(partition, [terms_of(code)], within)
+                # In parts, since most often the first have it.
+                parts = (self.load(ids[at : at + limit]) for at in range(0, len(ids), limit))
+                having = (e for part in parts for e in part if holds(fold(e.text), code))
+                found |= {entry.id: entry for entry in islice(having, limit)}
+        return list(found.values())
 
     def score(self, entry: Entry, worth: Mapping[str, float]) -> float:
         terms = self.terms(entry)

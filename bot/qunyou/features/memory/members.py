@@ -1,16 +1,21 @@
 """What the store holds on a chat's members: names, lines, and the wish not to be remembered."""
 
+from array import array
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select
 
 from qunyou.chat.types import Chat, Line
-from qunyou.features.memory.index import WAITING, is_line_of
-from qunyou.features.memory.tables import entries, notes, opt_outs
+from qunyou.features.memory.index import WAITING, is_line_of, partitions_of
+from qunyou.features.memory.tables import entries, forgotten_imports, opt_outs, tallies
 from qunyou.store.lines import as_lines
 from qunyou.store.sqlite import Prepared, insert_new, listed
 from qunyou.store.tables import lines, names
+
+IMPORTED = "导入"
+MAX_COUNTED = 10_000
 
 NAMES = select(names.c.user_id, names.c.name).where(names.c.chat.in_(listed("chats")))
 EVERYONE = Prepared(NAMES.order_by(names.c.time))
@@ -24,7 +29,7 @@ class Census(NamedTuple):
     latest: dict[str, float]
     notes: dict[str, int]
     waiting: int
-    """Lines that no digest has read yet."""
+    """Lines that no digest has read yet, up to `MAX_COUNTED`."""
 
 
 def names_in(
@@ -36,11 +41,9 @@ def names_in(
     return SOME.rows(connection, chats=list(chats), users=list(users))
 
 
-def add_old_names(connection: Connection, old: Sequence[Line]) -> None:
-    """Note the names on lines of the past, without making a known name seem older."""
-    latest = {(line.chat.key, line.user_id, line.name): line.time for line in old}
-    rows = [dict(zip(names.c.keys(), (*key, time), strict=True)) for key, time in latest.items()]
-    insert_new(connection, names, rows)
+def add_old_names(connection: Connection, old: Sequence[tuple[str, str, str, float]]) -> None:
+    """Note (chat, user id, name, time) of the past, without making a known name seem older."""
+    insert_new(connection, names, [dict(zip(names.c.keys(), row, strict=True)) for row in old])
 
 
 def drop_names(connection: Connection, chat: str, user_id: str | None) -> None:
@@ -49,38 +52,56 @@ def drop_names(connection: Connection, chat: str, user_id: str | None) -> None:
 
 
 def census(connection: Connection, chat: str) -> Census:
-    said_here = is_line_of(chat)
-    spoken = select(entries.c.user_id, func.count(), func.max(entries.c.time)).where(said_here)
-    noted = select(notes.c.subject, func.count()).where(notes.c.chat == chat)
-    rows = connection.execute(spoken.group_by(entries.c.user_id)).all()
+    rows = {
+        partition.kind: connection.execute(select(tallies).filter_by(partition=partition.id)).all()
+        for partition in partitions_of(connection, [chat])
+    }
+    waiting = select(entries.c.time).where(is_line_of(chat), WAITING).limit(MAX_COUNTED)
     return Census(
-        {user: count for user, count, _ in rows},
-        {user: time for user, _, time in rows},
-        {row[0]: row[1] for row in connection.execute(noted.group_by(notes.c.subject))},
-        connection.scalar(select(func.count()).where(said_here, WAITING)) or 0,
+        {row.user_id: row.size for row in rows.get("lines", ())},
+        {row.user_id: row.latest for row in rows.get("lines", ())},
+        {row.user_id: row.size for row in rows.get("notes", ())},
+        connection.scalar(select(func.count()).select_from(waiting.subquery())) or 0,
     )
 
 
 def line_ids(
     connection: Connection, chat: str, span: tuple[float, float], users: Collection[str] | None
-) -> list[int]:
+) -> Sequence[int]:
     """Lines of a period, hidden ones too. With `users`: theirs, and the bot's answers to them."""
     query = select(lines.c.id).where(
         lines.c.chat == chat, lines.c.time >= span[0], lines.c.time < span[1]
     )
     if users is None:
-        return list(connection.scalars(query))
+        return array("q", connection.scalars(query))
     theirs = query.where(lines.c.user_id.in_(users))
     runs = theirs.with_only_columns(lines.c.run_id).where(lines.c.run_id.is_not(None))
     answers = select(lines.c.id).where(
         lines.c.chat == chat, lines.c.time >= span[0], lines.c.bot, lines.c.run_id.in_(runs)
     )
-    return [*connection.scalars(theirs), *connection.scalars(answers)]
+    return array("q", chain(connection.scalars(theirs), connection.scalars(answers)))
 
 
 def with_aliases(connection: Connection, chat: Chat, aliases: Collection[str]) -> list[Line]:
     query = select(lines).where(lines.c.chat == chat.key, lines.c.alias.in_(aliases))
     return as_lines(connection.execute(query), chat)
+
+
+def bar_imports(connection: Connection, going: Sequence[Line], *, by_owner: bool) -> None:
+    """Importing their file again must not bring forgotten lines back."""
+    imported = (line for line in going if line.verdict == IMPORTED)
+    rows = [{"chat": x.chat.key, "alias": x.alias, "by_owner": by_owner} for x in imported]
+    insert_new(connection, forgotten_imports, rows)
+
+
+def barred(connection: Connection, chat: Chat, aliases: Collection[str]) -> set[str]:
+    query = select(forgotten_imports.c.alias).filter_by(chat=chat.key)
+    return set(connection.scalars(query.where(forgotten_imports.c.alias.in_(aliases))))
+
+
+def unbar_imports(connection: Connection, chat: str) -> None:
+    """Only those that the owner deleted."""
+    connection.execute(delete(forgotten_imports).filter_by(chat=chat, by_owner=True))
 
 
 def opted_out(connection: Connection) -> set[tuple[str, str]]:

@@ -9,15 +9,17 @@ from sqlalchemy import Connection
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory import index, members, notes
-from qunyou.features.memory.digest import NOTE_CHARS, TOPIC_CHARS, Digester
+from qunyou.features.memory import index, members, notes, rulings
+from qunyou.features.memory.corrections import Corrections, checked
+from qunyou.features.memory.digest import Digester
 from qunyou.features.memory.forgetting import Forgetter
 from qunyou.features.memory.glossary import Glossary
 from qunyou.features.memory.hints import add_hints
-from qunyou.features.memory.hits import Recalled, people_of
-from qunyou.features.memory.indexer import Indexer, add_note, drop_notes
+from qunyou.features.memory.hits import Recalled, forgotten, look_up, people_of
+from qunyou.features.memory.indexer import Indexer, add_note
+from qunyou.features.memory.log_upload import LogUpload
 from qunyou.features.memory.members import Census
-from qunyou.features.memory.notes import Note, NoteKind
+from qunyou.features.memory.notes import TOPIC_CHARS, Note, NoteKind
 from qunyou.features.memory.query import People, Query
 from qunyou.features.memory.recall import Recall
 from qunyou.features.memory.settings import MemorySettings
@@ -33,15 +35,22 @@ class Memory:
         config, store = bot.config, bot.store
         self.config, self.store, self._database = config, store, store.database
         self._indexer = Indexer(config, store.database.peek(members.opted_out))
-        self.glossary = Glossary(config, store)
+        self.glossary = Glossary(bot)
         self.digester = Digester(bot, self._indexer)
         self.vectors = Vectors(bot)
-        self.forget = Forgetter(config, store, self._indexer)
+        self.forget = Forgetter(bot, self._indexer)
+        self.correct = Corrections(bot, self._indexer).correct
+        self.digests = self._indexer.digests
+        self.upload = LogUpload(bot)
         self._models = bot.models
         bot.on_prompt(partial(add_hints, bot, self.glossary))
         bot.on_stored(self._indexer.added)
         bot.on_forget(self._indexer.forgetting)
-        bot.every(WORK_SECONDS, self.digester.tick)
+
+        async def start_digests() -> None:
+            bot.jobs.start(self.digester.tick())  # The next tick must not wait for a slow call.
+
+        bot.every(WORK_SECONDS, start_digests)
         bot.every(WORK_SECONDS, self.vectors.tick)
         bot.every(FORGET_SECONDS, self.forget.tick)
 
@@ -63,8 +72,9 @@ class Memory:
         settings = self.config.settings
         ranked = query.mode not in ("time", "aggregate")
         meaning = await self.vectors.meaning(chat, query.text) if ranked else None
-        return await self._database.read_fresh(
-            lambda c: Recall(c, settings, chat, query, meaning, asker, skip).run()
+        return await look_up(
+            self.store,
+            lambda c, gone: Recall(c, settings, chat, query, meaning, asker, {*skip, *gone}).run(),
         )
 
     async def remember(self, asked: Line, text: str, person: str = "", topic: str = "") -> Note:
@@ -79,7 +89,7 @@ class Memory:
             raise UserError("内容含有屏蔽词，不能记")
         matter, id_ = fold(topic).strip()[:TOPIC_CHARS], self.store.new_id()
         note = Note(
-            id_, chat.key, "fact", asked.time, matter, _checked(text), subject, asked.user_id
+            id_, chat.key, "fact", asked.time, matter, checked(text), subject, asked.user_id
         )
         note = replace(note, origin="request", lines=(asked.id,))
         if settings.roleplay:
@@ -88,26 +98,14 @@ class Memory:
         def keep(connection: Connection) -> None:
             if not index.ids_of(connection, note.lines):
                 raise UserError("那条消息已经撤回或删除，不能记")
+            names = [name for _, name in members.names_in(connection, [chat.key], [subject])]
+            if rulings.restated(connection, note, names):
+                raise UserError("主人判定过这件事有误，不能再记")
             if not notes.repeats(connection, note):
                 add_note(connection, note)
 
         await self._database.write(keep)
         return note
-
-    async def correct(self, chat: Chat, note_id: int, text: str | None) -> None:
-        """Give a note the owner's wording, or with None delete it. Its lines stay."""
-        wording = None if text is None else _checked(text)
-
-        def change(connection: Connection) -> None:
-            found = [note for note in notes.get(connection, [note_id]) if note.chat == chat.key]
-            if not found:
-                raise UserError("这条记忆已经不在了")
-            drop_notes(connection, [note_id])
-            if wording:
-                add_note(connection, replace(found[0], text=wording, origin="owner"))
-
-        await self._database.write(change)
-        self._indexer.untidy = True
 
     async def people(self, chat: Chat) -> People:
         settings = self.config.settings
@@ -116,15 +114,14 @@ class Memory:
     async def notes(
         self, chat: Chat, kind: NoteKind, subject: str = "", limit: int = 50, offset: int = 0
     ) -> list[Note]:
-        return await self._database.read_fresh(
-            lambda c: notes.page(c, chat.key, kind, subject, limit, offset)
-        )
+        going = set(self.store.lines.going)
+
+        def read(connection: Connection) -> list[Note]:
+            found = notes.page(connection, chat.key, kind, subject, limit, offset)
+            gone = forgotten(connection, going)
+            return [note for note in found if note.id not in gone]
+
+        return await self._database.read_fresh(read)
 
     async def census(self, chat: Chat) -> Census:
         return await self._database.read_fresh(lambda c: members.census(c, chat.key))
-
-
-def _checked(text: str) -> str:
-    if not 0 < len(plain := " ".join(text.split())) <= NOTE_CHARS:
-        raise UserError(f"内容不能为空，最多 {NOTE_CHARS} 个字")
-    return plain

@@ -5,32 +5,25 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, delete, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
 from qunyou.features.memory.tables import notes, sources
 from qunyou.store.sqlite import Prepared, insert_new, listed
 
 NoteKind = Literal["fact", "episode"]
 
-_newer = notes.alias("newer")
-OUTDATED = exists().where(
-    notes.c.kind == "fact",
-    notes.c.topic != "",
-    _newer.c.chat == notes.c.chat,
-    _newer.c.subject == notes.c.subject,
-    _newer.c.topic == notes.c.topic,
-    # Hearsay replaces nothing but what the same speaker said before.
-    _newer.c.speaker.in_((notes.c.speaker, notes.c.subject)),
-    (_newer.c.time > notes.c.time) | ((_newer.c.time == notes.c.time) & (_newer.c.id > notes.c.id)),
-)
-NOTES = select(notes, OUTDATED).order_by(notes.c.time.desc(), notes.c.id.desc())
+NOTE_CHARS, TOPIC_CHARS = 300, 30
+
+NOTES = select(notes).order_by(notes.c.time.desc(), notes.c.id.desc())
 BY_IDS = Prepared(NOTES.where(notes.c.id.in_(listed("ids"))))
 ABOUT = Prepared(
-    select(notes, OUTDATED)
-    .where(notes.c.chat.in_(listed("chats")), notes.c.subject == bindparam("user"), ~OUTDATED)
-    .order_by(notes.c.speaker != notes.c.subject, notes.c.time.desc())
+    select(notes)
+    .where(notes.c.chat.in_(listed("chats")), notes.c.subject == bindparam("user"))
+    .where(~notes.c.outdated)
+    .order_by(notes.c.origin != "owner", notes.c.speaker != notes.c.subject, notes.c.time.desc())
     .limit(bindparam("limit"))
 )
+MADE_FROM = Prepared(select(sources.c.derived_id).where(sources.c.line_id.in_(listed("ids"))))
 SOURCES = Prepared(select(sources).where(sources.c.derived_id.in_(listed("ids"))))
 
 
@@ -50,14 +43,25 @@ class Note:
     """Who said so."""
     origin: Literal["digest", "request", "owner"] = "digest"
     outdated: bool = False
+    """A newer fact replaced it. That is for good, whatever becomes of the newer one."""
     lines: tuple[int, ...] = ()
 
     @property
     def hearsay(self) -> bool:
-        return self.speaker != self.subject
+        return self.speaker != self.subject and self.origin != "owner"
 
 
 def save(connection: Connection, note: Note) -> None:
+    """Hearsay replaces only what the same speaker said, and nothing replaces the owner's word."""
+    if note.kind == "fact" and note.topic:
+        same = _same(note, "chat", "subject", "topic")
+        newer = notes.c.time > note.time, notes.c.speaker.in_((note.speaker, note.subject))
+        if note.origin != "owner" and connection.scalar(select(exists().where(*same, *newer))):
+            note = replace(note, outdated=True)
+        older = [~notes.c.outdated, notes.c.time <= note.time, notes.c.origin != "owner"]
+        older += _same(note, "speaker") if note.speaker != note.subject else []
+        if not note.outdated:
+            connection.execute(update(notes).where(*same, *older).values(outdated=True))
     connection.execute(
         insert(notes), {column.name: getattr(note, column.name) for column in notes.c}
     )
@@ -65,11 +69,9 @@ def save(connection: Connection, note: Note) -> None:
 
 
 def repeats(connection: Connection, note: Note) -> bool:
-    """Whether it is known already and still holds, or the owner corrected it when it was."""
-    same = {name: getattr(note, name) for name in ("chat", "subject", "speaker", "topic")}
-    corrected = (notes.c.origin == "owner") & (notes.c.time == note.time)
-    known = ((notes.c.text == note.text) & ~OUTDATED) | corrected
-    return connection.scalar(select(notes.c.id).filter_by(**same).where(known)) is not None
+    """Whether it is known already and still holds."""
+    same = _same(note, "chat", "subject", "speaker", "topic", "text")
+    return bool(connection.scalar(select(exists().where(*same, ~notes.c.outdated))))
 
 
 def drop(connection: Connection, ids: Collection[int]) -> None:
@@ -82,7 +84,7 @@ def get(connection: Connection, ids: Collection[int]) -> list[Note]:
 
 
 def about(connection: Connection, chats: Sequence[str], user_id: str, limit: int) -> list[Note]:
-    """A person's facts that still hold, own word and newest first. For "", the episodes."""
+    """A person's facts that hold: corrections, own word, newest first. For "", the episodes."""
     return _load(connection, ABOUT.rows(connection, chats=list(chats), user=user_id, limit=limit))
 
 
@@ -104,12 +106,24 @@ def involving(connection: Connection, chat: str, user_id: str | None) -> list[in
     return list(connection.scalars(query))
 
 
+def corrections_of(connection: Connection, chat: str, line_ids: Iterable[int]) -> list[int]:
+    """The notes in the owner's wording that cite any of these lines."""
+    owners = connection.scalars(select(notes.c.id).filter_by(chat=chat, origin="owner")).all()
+    cited = cited_by(connection, owners)
+    theirs = {line for lines in cited.values() for line in lines}.intersection(line_ids)
+    return [id_ for id_, lines in cited.items() if not theirs.isdisjoint(lines)]
+
+
 def cite(connection: Connection, derived_id: int, line_ids: Collection[int]) -> None:
     insert_new(connection, sources, [{"derived_id": derived_id, "line_id": i} for i in line_ids])
 
 
 def uncite(connection: Connection, derived_ids: Collection[int]) -> None:
     connection.execute(delete(sources).where(sources.c.derived_id.in_(derived_ids)))
+
+
+def uncite_lines(connection: Connection, line_ids: Collection[int]) -> None:
+    connection.execute(delete(sources).where(sources.c.line_id.in_(line_ids)))
 
 
 def cited_by(connection: Connection, derived_ids: Collection[int]) -> dict[int, list[int]]:
@@ -120,8 +134,11 @@ def cited_by(connection: Connection, derived_ids: Collection[int]) -> dict[int, 
 
 
 def made_from(connection: Connection, line_ids: Collection[int]) -> set[int]:
-    query = select(sources.c.derived_id).where(sources.c.line_id.in_(line_ids))
-    return set(connection.scalars(query))
+    return {id_ for (id_,) in MADE_FROM.rows(connection, ids=list(line_ids))}
+
+
+def _same(note: Note, *names: str) -> list[ColumnElement[bool]]:
+    return [notes.c[name] == getattr(note, name) for name in names]
 
 
 def _load(connection: Connection, rows: Iterable[Sequence[Any]]) -> list[Note]:

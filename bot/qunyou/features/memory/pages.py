@@ -1,13 +1,19 @@
 """记忆: try a lookup; see, correct and delete what is known."""
 
+from pathlib import PureWindowsPath
 from typing import Any
 
 from fastapi import APIRouter, Response
+from starlette.datastructures import UploadFile
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import Chat, UserError
+from qunyou.features.memory.members import MAX_COUNTED
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.notes import NoteKind
 from qunyou.features.memory.query import MODES, Query, read_mode
+from qunyou.features.memory.rows import MAX_FILE_BYTES
+from qunyou.text.tokens import fold
 from qunyou_webui.page import Nav, Page, Visit
 
 router = APIRouter(prefix="/memory")
@@ -27,12 +33,18 @@ async def search(page: Page[Memory]) -> Response:
             recalled = await page.service.recall(chat, query)
         except UserError as error:
             problem = str(error)
-    return await _render(page, "search", modes=MODES, recalled=recalled, problem=problem)
+    values = {"modes": MODES, "recalled": recalled, "problem": problem}
+    return await _render(page, "search", most_counted=MAX_COUNTED, **values)
 
 
 @router.get("/people")
-async def people(page: Page[Memory]) -> Response:
-    return await _render(page, "people")
+async def people(page: Page[Memory], p: int = 1) -> Response:
+    chat, wanted = _chat(page), fold(page.text("q")).strip()
+    known = (await page.service.people(chat)).names if chat else {}
+    found = [(u, names) for u, names in known.items() if wanted in fold(" ".join([u, *names]))]
+    p = min(max(p, 1), (len(found) - 1) // SIZE + 1 or 1)
+    members = found[::-1][(p - 1) * SIZE : p * SIZE]
+    return await _render(page, "people", members=members, total=len(found), p=p)
 
 
 @router.get("/facts")
@@ -47,20 +59,23 @@ async def episodes(page: Page[Memory], p: int = 1) -> Response:
 
 @router.post("/correct")
 async def correct(page: Page[Memory]) -> Response:
-    await page.service.correct(Chat.parse(page.text("chat")), _id(page), page.text("text"))
-    return page.back("已更正")
+    chat, text = Chat.parse(page.text("chat")), page.text("text")
+    if page.changed("text") and await page.service.correct(chat, _id(page), text):
+        return page.back(f"已更正，原来的说法 {KEPT}")
+    return page.back("没有改动", "info")
 
 
 @router.post("/delete")
 async def delete(page: Page[Memory]) -> Response:
     await page.service.correct(Chat.parse(page.text("chat")), _id(page), None)
-    return page.back("已删除")
+    return page.back(f"已删除，{KEPT}")
 
 
 @router.post("/forget-line")
 async def forget_line(page: Page[Memory]) -> Response:
-    await page.service.store.lines.forget([_id(page)], "owner")
-    return page.back("已删除这条消息和从中整理出的记忆")
+    if not await page.service.store.lines.forget([_id(page)], "owner"):
+        raise UserError("这条消息已经不在了")
+    return page.back("已删除这条消息和从中整理出的记忆，你更正过的除外")
 
 
 @router.post("/forget-person")
@@ -74,7 +89,29 @@ async def forget_person(page: Page[Memory]) -> Response:
 @router.post("/forget-chat")
 async def forget_chat(page: Page[Memory]) -> Response:
     count = await page.service.forget.member(Chat.parse(page.text("chat")), None, "owner")
-    return page.back(f"已删除 {count} 条消息和全部记忆")
+    return page.back(f"已删除 {count} 条消息和全部记忆，你确定过的黑话除外")
+
+
+@router.get("/import")
+async def importing(page: Page[Memory]) -> Response:
+    return page.render("memory/import.html", limit=MAX_FILE_BYTES)
+
+
+@router.post("/import")
+async def start_import(page: Page[Memory]) -> Response:
+    if not (isinstance(upload := page.form.get("file"), UploadFile) and upload.filename):
+        raise UserError("请先选择文件")
+    name, digest = PureWindowsPath(upload.filename).name, page.flag("digest")
+    if (upload.size or 0) > MAX_FILE_BYTES:
+        raise UserError(f"{name} 超过了 {MAX_FILE_BYTES >> 20} MB，请分成几个文件")
+    await page.service.upload.start(upload.file, name, digest=digest)
+    return page.redirect("/webui/memory/import")
+
+
+@router.post("/import/stop")
+async def stop_import(page: Page[Memory]) -> Response:
+    await page.service.upload.stop()
+    return page.back()
 
 
 async def _notes(page: Visit[Memory], kind: NoteKind, p: int) -> Response:

@@ -11,7 +11,7 @@ from qunyou.chat.types import Chat, UserError
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.text.times import HOLIDAYS, VAGUE, find_period, parse_period
-from qunyou.text.tokens import FUNCTION_CHARS, fold, holds, is_character, query_terms
+from qunyou.text.tokens import FUNCTION_CHARS, fold, holds, identifiers, is_character, query_terms
 
 MAX_SUGGESTIONS = 5
 
@@ -28,6 +28,7 @@ ALWAYS: Span = (0, 1e11)
 
 MAX_QUERY_CHARS = 600
 MAX_TERMS = 300
+MAX_IDENTIFIERS = 4
 NAME_WEIGHT = 0.3
 RECALLING = re.compile("还?记不?得|记不记得|上次|上回|之前|以前|那天|后来|[说提聊讲]过|来着")
 PROMPTING = re.compile(
@@ -142,6 +143,7 @@ class Question:
     span: Span | None
     vague: bool
     """Whether the time is no more than a word such as 最近."""
+    identifiers: tuple[str, ...]
 
     @classmethod
     def read(cls, text: str, people: People, now: datetime, asker: str = "") -> "Question":
@@ -156,6 +158,7 @@ class Question:
         said = query_terms(unnamed)
         topic = said if bare == unnamed else query_terms(bare)
         terms = (terms | said) or query_terms(text)
+        whole = identifiers(text)
         meant = {user_id for ids in named.values() for user_id in ids}
         if asker and re.search("我(?!们)", text):
             meant.add(asker)
@@ -165,6 +168,9 @@ class Question:
             frozenset(meant),
             (when.period.start.timestamp(), when.period.end.timestamp()) if when else None,
             bool(when and when.words in VAGUE),
+            tuple(dict.fromkeys(code for code in identifiers(bare) if code in whole))[
+                :MAX_IDENTIFIERS
+            ],
         )
 
 

@@ -2,14 +2,14 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from qunyou.features.memory import index
 from qunyou.features.memory.index import Entry
 from qunyou.features.memory.matching import Matcher, Within
 from qunyou.features.memory.query import Question
-from qunyou.text.tokens import is_character, query_terms
+from qunyou.text.tokens import fold, holds, identifiers, is_character, query_terms
 
 POOL = 50
 SPREADING = 30
@@ -36,6 +36,8 @@ def by_words(matcher: Matcher, question: Question, within: Within, pool: int = P
             scores |= matcher.best(worth, within._replace(user_id=min(question.people)), pool // 2)
         if question.span and not within.span:
             scores |= matcher.best(worth, within._replace(span=question.span), pool // 2)
+    for entry in matcher.exact(question.identifiers, within, pool):
+        scores[entry.id] = matcher.score(entry, worth)
     anchored = any(is_about(matcher, entry, question) for entry in matcher.load(scores))
     return scores if anchored else {}
 
@@ -70,8 +72,25 @@ def rank(
         for entry in matcher.load(id_ for id_ in scores if scores[id_] >= least or id_ in words)
         if within.admits(entry)
     ]
-    found.sort(key=lambda hit: (hit[1], hit[0].time), reverse=True)
-    return found
+    return best_first(found, question)
+
+
+def best_first(
+    found: Sequence[tuple[Entry, float]], question: Question
+) -> list[tuple[Entry, float]]:
+    """Whatever has an identifier of the question is lifted above all that has not."""
+    top = max((score for _, score in found), default=0)
+    lifted = [(entry, score + top * exactness(entry, question)) for entry, score in found]
+    return sorted(lifted, key=lambda hit: (hit[1], hit[0].time), reverse=True)
+
+
+def exactness(entry: Entry, question: Question) -> int:
+    """2 for each identifier that it has, or 1 where that is only part of one, as 1.2 of 1.2.3."""
+    if not question.identifiers:
+        return 0
+    text = fold(entry.text)
+    held = [code for code in question.identifiers if holds(text, code)]
+    return len(held) + sum(code in identifiers(text) for code in held)
 
 
 def boost(matcher: Matcher, entry: Entry, question: Question) -> float:

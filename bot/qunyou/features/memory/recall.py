@@ -12,8 +12,15 @@ from sqlalchemy import Connection
 from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, notes, ranking
-from qunyou.features.memory.hits import Hit, Recalled, describe_span, people_of, showable
-from qunyou.features.memory.index import Entry, Span
+from qunyou.features.memory.hits import (
+    Hit,
+    Recalled,
+    apply_rulings,
+    describe_span,
+    people_of,
+    showable,
+)
+from qunyou.features.memory.index import DAY, Entry, Span
 from qunyou.features.memory.matching import Matcher, Within
 from qunyou.features.memory.notes import Note
 from qunyou.features.memory.query import ALWAYS, Query, Question, reach
@@ -21,7 +28,6 @@ from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.vectors import Meaning
 from qunyou.text.tokens import fold, holds
 
-DAY = 86400
 RECENT_DAYS = 30
 MAX_COUNTED = 2000
 TOPIC_POOL = 300
@@ -45,9 +51,9 @@ class Recall:
         asker: str,
         skip: Collection[int],
     ) -> None:
-        """Only `query` comes from a model. `skip` is the asking lines, which would match best."""
+        """Only `query` comes from a model. `skip` is the ids of lines and notes to pass over."""
         self._connection, self._settings = connection, settings
-        self._query, self._meaning = query, meaning
+        self._query, self._meaning, self._skip = query, meaning, skip
         self._chats = reach(settings, chat)
         self._now = datetime.now(settings.zone)
         self._people = people_of(connection, settings, self._chats)
@@ -67,10 +73,12 @@ class Recall:
             "aggregate": self._aggregate,
             "hybrid": self._hybrid,
         }
-        question, mode = self._question, self._query.mode
+        question, mode, most = self._question, self._query.mode, self._query.most
         named = question.people or question.span or any(self._within)
         bare = named and not question.topic and mode not in ("time", "aggregate")
         self._result.hits = self._overview() if bare else modes[mode]()
+        apply_rulings(self._connection, self._settings, self._result)
+        del self._result.hits[most:]
         return self._result
 
     def _overview(self) -> list[Hit]:
@@ -177,6 +185,7 @@ class Recall:
         lines = sorted(self._matcher.load(ids), key=lambda entry: entry.time, reverse=True)
         self._tally(f"{self._describe(within)}，发言", lines, MAX_COUNTED)
         facts = notes.about(self._connection, self._chats, within.user_id or "", (most + 1) // 2)
+        facts = [fact for fact in facts if fact.id not in self._skip]
         facts = [f for f in facts if not blocked_word(self._settings, f"{f.topic} {f.text}")]
         telling = [max(part, key=_telling) for part in _parts(lines[: 5 * most], most - len(facts))]
         return [*map(Hit, _distinct(most, facts, self._show(telling)))]
@@ -197,7 +206,8 @@ class Recall:
         matcher, question = self._matcher, self._question
         scores = ranking.by_words(matcher, question, within)
         found = matcher.load(scores)
-        return sorted(found, key=lambda e: -scores[e.id] * ranking.boost(matcher, e, question))
+        boosted = [(e, scores[e.id] * ranking.boost(matcher, e, question)) for e in found]
+        return [entry for entry, _ in ranking.best_first(boosted, question)]
 
     def _show(self, entries: Iterable[Entry]) -> Iterable[Item]:
         return showable(self._connection, self._settings, entries)

@@ -15,6 +15,9 @@ HEADING_ROWS = 10
 WORD_HEADS = ("词", "词语", "词条", "黑话", "术语", "词汇", "梗", "word", "term")
 MEANING_HEADS = ("意思", "含义", "释义", "解释", "说明", "meaning", "definition")
 FORMULA_SIGNS = ("=", "+", "-", "@", "'")
+NUMERIC = re.compile(r"(?i)(?=.*\d)[-+\d\s.,:/%e年月日()$¥￥]+|true|false")
+"""What a spreadsheet may take for a number, a date or a truth value, and write back its own way."""
+PLAIN_NUMBER = re.compile(r"0|[1-9]\d{0,10}")
 
 
 def read_sheet(data: bytes, name: str) -> tuple[list[tuple[str, str]], list[str]]:
@@ -24,7 +27,8 @@ def read_sheet(data: bytes, name: str) -> tuple[list[tuple[str, str]], list[str]
     rows = _rows(decode(data, name), name)
     start, word_at, meaning_at = _columns([cells for _, cells in rows[:HEADING_ROWS]])
     width = len(rows[start - 1][1]) if start else 2
-    good, problems = [], []
+    good: dict[str, tuple[str, str]] = {}
+    problems = []
     for number, cells in rows[start:]:
         word, meaning = (_cell(cells, place) for place in (word_at, meaning_at))
         if not word or not meaning:
@@ -35,22 +39,22 @@ def read_sheet(data: bytes, name: str) -> tuple[list[tuple[str, str]], list[str]
         elif len(word) > MAX_WORD_CHARS or len(meaning) > MAX_MEANING_CHARS:
             limits = f"词最多 {MAX_WORD_CHARS} 个字，意思最多 {MAX_MEANING_CHARS} 个字"
             problems.append(f"第 {number} 行太长：{limits}")
-        else:
-            good.append((word, meaning))
+        elif good.setdefault(fold(word), (word, meaning))[1] != meaning:
+            problems.append(f"第 {number} 行的“{word}”前面已经有了，用的是前面的意思")
     if not good:
         raise UserError(
             f"{name} 里没有词条：{problems[0] if problems else '第一列写词，第二列写意思'}"
         )
-    return good, problems
+    return list(good.values()), problems
 
 
 def write_sheet(rows: Iterable[tuple[str, str]]) -> bytes:
-    """With a BOM, so that Excel reads it as UTF-8, and with no cell that it would calculate."""
+    """With a BOM, so that Excel reads UTF-8, and with no cell that it would calculate or alter."""
     sheet = io.StringIO()
     writer = csv.writer(sheet)
     writer.writerow((WORD_HEADS[0], MEANING_HEADS[0]))
     for row in rows:
-        writer.writerow(f"'{cell}" if cell.startswith(FORMULA_SIGNS) else cell for cell in row)
+        writer.writerow(f"'{cell}" if _needs_guard(cell) else cell for cell in row)
     return sheet.getvalue().encode("utf-8-sig")
 
 
@@ -83,4 +87,9 @@ def _columns(top: list[list[str]]) -> tuple[int, int, int]:
 
 def _cell(cells: list[str], place: int) -> str:
     cell = cells[place].strip() if place < len(cells) else ""
-    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_SIGNS) else cell
+    return cell[1:] if cell[:1] == "'" and _needs_guard(cell[1:]) else cell
+
+
+def _needs_guard(cell: str) -> bool:
+    altered = NUMERIC.fullmatch(cell) and not PLAIN_NUMBER.fullmatch(cell)
+    return cell.startswith(FORMULA_SIGNS) or bool(altered)

@@ -1,4 +1,4 @@
-"""Tables of the memory: the search index, notes made from lines, jargon, and who opted out."""
+"""Tables of the memory: the search index, notes, jargon, rulings, and what is not to be kept."""
 
 from sqlalchemy import event, text
 from sqlalchemy.schema import DDL, Column, Index, MetaData, Table
@@ -43,6 +43,29 @@ entries = Table(
 )
 event.listen(entries, "after_create", DDL(CREATE_FULLTEXT))  # type: ignore[no-untyped-call]
 
+# Totals of the entries, kept as they are added, since a chat may have too many to count.
+tallies = Table(
+    "memory_tallies",
+    metadata,
+    Column("shelf", Integer, key="partition", primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("size", Integer, nullable=False),
+    Column("latest", Float, nullable=False),
+)
+
+# Where each day's entries lie, within each block of 1,024 ids.
+stretches = Table(
+    "memory_stretches",
+    metadata,
+    Column("shelf", Integer, key="partition", primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("block", BigInteger, primary_key=True),
+    Column("low", BigInteger, nullable=False),
+    Column("high", BigInteger, nullable=False),
+    Column("earliest", Float, nullable=False),
+    Column("latest", Float, nullable=False),
+)
+
 vectors = Table(
     "memory_vectors",
     metadata,
@@ -62,8 +85,25 @@ notes = Table(
     Column("subject", Text, nullable=False),
     Column("speaker", Text, nullable=False),
     Column("origin", Text, nullable=False),
+    Column("outdated", Boolean, nullable=False, server_default="0"),
     Index("memory_notes_by_subject", "chat", "subject", "topic"),
     Index("memory_notes_by_time", "chat", "kind", "time"),
+)
+
+rulings = Table(
+    "memory_rulings",
+    metadata,
+    Column("id", BigInteger, nullable=False),
+    Column("chat", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("speaker", Text, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
+    Column("time", Float, nullable=False),
+    Index("memory_rulings_by_id", "id"),
+    Index("memory_rulings_by_subject", "chat", "subject", "time"),
 )
 
 jargon = Table(
@@ -85,6 +125,14 @@ sources = Table(
     Column("derived_id", BigInteger, primary_key=True),
     Column("line_id", BigInteger, primary_key=True),
     Index("memory_sources_by_line", "line_id"),
+)
+
+forgotten_imports = Table(
+    "memory_forgotten_imports",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("alias", Text, primary_key=True),
+    Column("by_owner", Boolean, nullable=False),
 )
 
 opt_outs = Table(

@@ -1,6 +1,7 @@
 """The functions that look things up in memory, and the notes that save calling them."""
 
 import re
+from itertools import islice
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -61,7 +62,7 @@ def offer_lookups(bot: Host[MemorySettings], memory: Memory) -> None:
                 usage = await memory.glossary.usage(ctx.chat, word, _triggers(ctx.turn))
                 ctx.turn.trace.saw(usage.lines)
                 # Models also ask for “yyds” or for yyds是啥.
-                known = memory.glossary.in_text(ctx.chat, word)[:MAX_GLOSSES]
+                known = list(islice(memory.glossary.in_text(ctx.chat, word), MAX_GLOSSES))
                 ctx.turn.trace.saw(memory.glossary.sources(known))
                 answers += map(describe_term, known)
                 if usage.hits or not known:

@@ -1,34 +1,41 @@
 """Vectors, which let a search find what was said in other words. Memory works without them."""
 
+import asyncio
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index
+from qunyou.features.memory.hits import forgotten
 from qunyou.features.memory.index import Entry, Partition
 from qunyou.features.memory.matching import Matcher, Within
+from qunyou.features.memory.pacing import paced
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.tables import entries, partitions, vectors
 from qunyou.llm.types import ModelError
 from qunyou.store.database import StoreError
-from qunyou.store.sqlite import upsert
+from qunyou.store.sqlite import Prepared, listed, upsert
 
-BATCH = 64
+BATCH = 32
 WAIT_SECONDS = 15
 """How long a line waits for others to share its request."""
 REST_SECONDS = 60
 QUERY_SECONDS = 3
 MAX_CHARS = 400
-SCANNED = 20_000
+SCANNED, SCANNED_AT_ONCE = 20_000, 1000
 CANDIDATES = 60
 ALONE_SIMILARITY = 0.5
 """From this cosine on, an entry is a hit even when no word matches anywhere."""
+
+MADE = select(vectors).where(vectors.c.id.between(bindparam("first"), bindparam("last")))
+LATEST = Prepared(MADE.order_by(vectors.c.id.desc()).limit(bindparam("limit")))
+BY_IDS = Prepared(select(vectors).where(vectors.c.id.in_(listed("ids"))))
 
 
 @dataclass(frozen=True)
@@ -42,18 +49,18 @@ class Meaning:
         """From 0 for an average entry to 1 for the closest, for the closest and those `found`."""
         import numpy as np
 
-        stored: dict[int, bytes] = {}
+        query, cosines = np.array(self.vector, np.float32), dict[int, float]()
         for partition in matcher.partitions.values():
-            if (partition.embedder, partition.width) == (self.embedder, len(self.vector)):
-                stored |= _load(matcher.connection, partition, SCANNED, found)
-        if not stored:
-            return {}
-        matrix = np.frombuffer(b"".join(stored.values()), np.int8).reshape(len(stored), -1)
-        query = np.array(self.vector, np.float32)
-        products = np.einsum("ij,j->i", matrix, query)
-        lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32))
-        values = products / (lengths * np.linalg.norm(query) + 1e-9)
-        cosines: dict[int, float] = dict(zip(stored, values.tolist(), strict=True))
+            if (partition.embedder, partition.width) != (self.embedder, len(self.vector)):
+                continue
+            for stored in filter(None, _load(matcher.connection, partition, found)):
+                packed = np.frombuffer(b"".join(stored.values()), np.int8)
+                matrix = packed.reshape(len(stored), -1).astype(np.float32)
+                lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+                values = np.einsum("ij,j->i", matrix, query) / (
+                    lengths * np.linalg.norm(query) + 1e-9
+                )
+                cosines.update(zip(stored, values.tolist(), strict=True))
         closest = sorted(cosines, key=cosines.__getitem__, reverse=True)
         admitted = filter(within.admits, matcher.load(closest[: CANDIDATES * 4]))
         chosen = [entry.id for entry in admitted][:CANDIDATES]
@@ -69,7 +76,7 @@ class Meaning:
 class Vectors:
     def __init__(self, bot: Host[MemorySettings]) -> None:
         self._config, self._database = bot.config, bot.store.database
-        self._models, self._alerts = bot.models, bot.alerts
+        self._models, self._alerts, self._going = bot.models, bot.alerts, bot.store.lines.going
         self._resting_until = 0.0
         self._seen: tuple[str, int] | None = None
 
@@ -88,7 +95,8 @@ class Vectors:
         return Meaning(name, vector)
 
     async def tick(self) -> None:
-        if self._usable():
+        # What cannot be stored would be paid for again.
+        if self._usable() and "store" not in self._alerts.active:
             try:
                 await self.catch_up(patient=True)
             except (ModelError, StoreError) as error:
@@ -104,7 +112,8 @@ class Vectors:
             for partition in await self._database.read(partial(_behind, embedder=name)):
                 if partition.embedder != name:
                     partition = partition._replace(embedder=name, width=0, embedded=0)
-                if done := await self._advance(partition, patient):
+                step = self._advance(partition, patient)
+                if done := await (paced(step) if patient else step):
                     progress(done)
                     working = True
 
@@ -113,7 +122,8 @@ class Vectors:
         if patient and 0 < len(batch) < BATCH and 0 <= time.time() - batch[0].time < WAIT_SECONDS:
             return 0
         chat, settings = Chat.parse(partition.chat), self._config.settings
-        wanted = [entry for entry in batch if not blocked_word(settings, entry.text)]
+        gone = self._database.peek(lambda c: forgotten(c, self._going))
+        wanted = [e for e in batch if e.ref not in gone and not blocked_word(settings, e.text)]
         made = {} if chat.is_simulated else await self._embed(chat, wanted)
         width = len(next(iter(made.values()))) if made else partition.width
         reached = batch[-1].id - partition.entry(0) if len(batch) == BATCH else partition.last
@@ -139,7 +149,8 @@ class Vectors:
                 return {}
             return await self._embed(chat, batch[:half]) | await self._embed(chat, batch[half:])
         self._alerts.clear("vectors")
-        return {entry.id: _pack(vector) for entry, vector in zip(batch, found, strict=True)}
+        packed = await asyncio.to_thread(_pack, found)
+        return {entry.id: vector for entry, vector in zip(batch, packed, strict=True)}
 
     def _notice(self, name: str, width: int) -> None:
         """A provider can change the model behind a name."""
@@ -157,10 +168,13 @@ class Vectors:
         )
 
 
-def _pack(vector: Sequence[float]) -> bytes:
+def _pack(found: Sequence[Sequence[float]]) -> list[bytes]:
     """A signed byte for each number: only the direction matters."""
-    scale = 127 / (max(map(abs, vector), default=0) or 1)
-    return bytes(round(value * scale) & 0xFF for value in vector)
+    import numpy as np
+
+    matrix = np.array(found, np.float64)
+    largest = np.abs(matrix).max(axis=1, keepdims=True, initial=1e-30)
+    return [row.tobytes() for row in np.rint(matrix * 127 / largest).astype(np.int8)]
 
 
 def _behind(connection: Connection, embedder: str) -> list[Partition]:
@@ -187,14 +201,14 @@ def _restart(connection: Connection, embedder: str, width: int) -> None:
 
 
 def _load(
-    connection: Connection, partition: Partition, latest: int, more: Collection[int]
-) -> dict[int, bytes]:
-    """The vectors of the latest entries, and of those in `more`."""
-    made = select(vectors).where(
-        vectors.c.id.between(partition.entry(1), partition.entry(partition.embedded))
-    )
-    rows = [
-        *connection.execute(made.order_by(vectors.c.id.desc()).limit(latest)),
-        *connection.execute(made.where(vectors.c.id.in_(more))),
-    ]
-    return {id_: vector for id_, vector in rows if len(vector) == partition.width}
+    connection: Connection, partition: Partition, more: Collection[int]
+) -> Iterator[dict[int, bytes]]:
+    """The vectors of those in `more`, then of the latest entries, a few at a time."""
+    first, last = partition.entry(1), partition.entry(partition.embedded)
+    rows = BY_IDS.rows(connection, ids=[id_ for id_ in more if first <= id_ <= last])
+    yield {id_: vector for id_, vector in rows if len(vector) == partition.width}
+    for _ in range(SCANNED // SCANNED_AT_ONCE):
+        if not (rows := LATEST.rows(connection, first=first, last=last, limit=SCANNED_AT_ONCE)):
+            return
+        last = rows[-1][0] - 1
+        yield {id_: vector for id_, vector in rows if len(vector) == partition.width}

@@ -1,0 +1,124 @@
+"""JSON Lines files: old chat logs of `{chat, id, time, user_id, name, text}`, and queries."""
+
+import io
+import json
+import re
+from collections.abc import Generator, Iterator
+from datetime import datetime, tzinfo
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from qunyou.chat.types import Chat, Line, UserError
+from qunyou.config.files import encoding_of, json_fault, read_bytes
+from qunyou.features.memory.members import IMPORTED
+from qunyou.features.memory.query import Query, read_mode
+from qunyou.text.tokens import fold
+
+MAX_FILE_BYTES = 300 << 20
+MAX_ROW_CHARS, MAX_TEXT_CHARS, MAX_FIELD_CHARS = 500_000, 20_000, 200
+SAMPLE_BYTES = 1 << 16
+
+
+def open_rows(path: Path) -> IO[bytes]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"{path.name} 超过了 {MAX_FILE_BYTES >> 20} MB，请分成几个文件")
+        # A pipe can be read only once.
+        return path.open("rb") if path.is_file() else io.BytesIO(read_bytes(path))
+    except FileNotFoundError:
+        raise UserError(f"找不到文件 {path}") from None
+    except OSError as error:
+        raise UserError(f"无法读取 {path}：{error.strerror}") from error
+
+
+def rows_of(path: Path) -> Iterator[tuple[int, str]]:
+    return rows_in(open_rows(path), path.name)
+
+
+def rows_in(file: IO[bytes], name: str) -> Generator[tuple[int, str], None, None]:
+    """The lines that are not blank, with their numbers. An overlong one is cut. Closes the file."""
+    with file, io.TextIOWrapper(file, encoding_of(_sample(file), name)) as text:
+        read = partial(text.readline, MAX_ROW_CHARS)
+        try:
+            for number, row in enumerate(iter(read, ""), 1):
+                rest = row
+                while len(rest) == MAX_ROW_CHARS and not rest.endswith("\n"):
+                    rest = read()
+                if row.lstrip("\ufeff").strip():
+                    yield number, row.removesuffix("\n").lstrip("\ufeff") if rest is row else row
+        except UnicodeError:
+            raise UserError(f"{name} 里混有别的编码，或者被截断了，请另存为 UTF-8") from None
+
+
+def _sample(file: IO[bytes]) -> bytes:
+    """The first whole lines that are not plain ASCII, which is alike in UTF-8 and GBK."""
+    while block := file.read(SAMPLE_BYTES):
+        # In UTF-16 the byte of a line end is only half a character.
+        block += b"" if b"\0" in block else file.readline(4 * MAX_ROW_CHARS)
+        if not block.isascii() or b"\0" in block:
+            break
+    file.seek(0)
+    return block
+
+
+def _fields(row: str) -> dict[str, Any]:
+    if len(row) >= MAX_ROW_CHARS:
+        raise UserError(f"超过了 {MAX_ROW_CHARS} 个字：每行要正好是一个完整的 {{…}}")
+    try:
+        value = json.loads(row, strict=False)
+    except json.JSONDecodeError as error:
+        _, column, cause = json_fault(error)
+        if row.strip() in ("[", "{") or row.rstrip().endswith("},"):
+            cause = "每行要正好是一个完整的 {…}，外面不加 [ ]，行尾不加逗号"
+        raise UserError(f"不是有效的 JSON（第 {column} 列）：{cause}") from None
+    except (RecursionError, ValueError):
+        raise UserError("嵌套得太深，或者有过长的数字") from None
+    if not isinstance(value, dict):
+        raise UserError("每一行都应该是一个 {…} 这样的对象")
+    return {key.strip().lower(): item for key, item in value.items()}
+
+
+def _text(fields: dict[str, Any], key: str, limit: int = MAX_FIELD_CHARS) -> str:
+    """Empty if the field is missing. A number is as good as its digits."""
+    value = fields.get(key)
+    if isinstance(value, bool | list | dict):
+        raise UserError(f"{key} 应该是文字")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if len(text := "" if value is None else str(value)) > limit:
+        raise UserError(f"{key} 超过了 {limit} 个字")
+    return text.encode(errors="replace").decode()
+
+
+def read_line(row: str, zone: tzinfo) -> Line:
+    """A line that has no id of ours yet."""
+    fields = _fields(row)
+    plain = {key: _text(fields, key).strip() for key in ("chat", "id", "time", "user_id", "name")}
+    missing = [key for key, value in plain.items() if not value and key != "name"]
+    if missing := missing + ["text"] * (fields.get("text") is None):
+        raise UserError(f"缺少 {'、'.join(missing)}")
+    typed = fold(plain["time"]).upper().replace("/", "-")
+    try:
+        when = datetime.fromisoformat(re.sub(r"(?<=[-T ])(?=\d(?:[-T :]|$))", "0", typed))
+        time = (when if when.tzinfo else when.replace(tzinfo=zone)).timestamp()
+    except (ValueError, OverflowError):
+        time = 0
+    if not 86400 < time < 1e10:
+        raise UserError(f"time“{plain['time']}”不是 2024-05-01T20:00:00 这样的时间")
+    chat, user_id = Chat.parse(plain["chat"]), plain["user_id"]
+    name, text = plain["name"] or user_id, _text(fields, "text", MAX_TEXT_CHARS)
+    return Line(0, chat, time, user_id, name, text, alias=plain["id"], verdict=IMPORTED)
+
+
+def read_query(row: str) -> tuple[Chat, Query]:
+    """A line of `{chat, query}` and any other argument of `query_memory`."""
+    fields = _fields(row)
+    names = ("chat", "mode", "person_name", "time_start", "time_end", "limit")
+    chat, mode, person, start, end, limit = (_text(fields, name).strip() for name in names)
+    text = _text(fields, "query", MAX_TEXT_CHARS)
+    if not chat or not (text or mode or person or start or end or "query" in fields):
+        raise UserError(f"缺少 {'query' if chat else 'chat'}")
+    if limit and not limit.isdecimal():
+        raise UserError("limit 应该是正整数")
+    return Chat.parse(chat), Query(text, read_mode(mode), person, start, end, int(limit or 0))
