@@ -24,6 +24,8 @@ services:
     image: mlikiowa/napcat-docker:latest
     restart: unless-stopped
     environment:
+      # The bot's QQ number, from deploy/.env. Without it, every restart asks for a new QR login.
+      ACCOUNT: ${ACCOUNT:-}
       NAPCAT_UID: "1000"
       NAPCAT_GID: "1000"
     ports:

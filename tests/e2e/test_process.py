@@ -1,5 +1,6 @@
 """`qunyou run` and `qunyou chat` as real processes."""
 
+import json
 import re
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 from qunyou.testing import FakeQQ
 from qunyou.testing.model import call
+from tests.browser import Client
 from tests.harness import OWNER, TOKEN, VARIABLES, Process, cli, configure, until, write
 
 
@@ -81,11 +83,19 @@ async def test_s1_and_s2_a_first_start_makes_a_token_and_nothing_opens_without_i
 
 async def test_a_forward_connection(data, model):
     configure(data, model)
-    qq = FakeQQ(token=TOKEN)
-    async with qq, Process(data, variables=VARIABLES | {"ONEBOT_WS_URLS": qq.url}):
-        await qq.connect()
-        await qq.private(20001, "在吗")
-        assert (await qq.next_sent()).text == "收到"
+    async with FakeQQ() as gone:
+        pass
+    async with FakeQQ(token="another") as qq:
+        urls = {"ONEBOT_WS_URLS": json.dumps([qq.url, gone.url])}
+        async with Process(data, variables=VARIABLES | urls) as bot, Client(bot.url) as web:
+            await until(lambda: "说 token 不对" in bot.output and "连不上" in bot.output)
+            await web.login()
+            page = (await web.get("/webui/setup/connect")).text
+            assert f"{qq.url[5:-1]} 说 token 不对" in page and f"连不上 {gone.url[5:-1]}" in page
+            qq.token = TOKEN
+            await qq.connect()
+            await qq.private(20001, "在吗", raw_message="x" * 2**21)
+            assert (await qq.next_sent()).text == "收到"
 
 
 async def test_a_broken_file_stops_the_start_with_one_message(data):

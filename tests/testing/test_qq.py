@@ -68,3 +68,34 @@ async def test_a_wrong_token_is_told_so_and_dropped(pair):
     socket = await http.ws_connect(qq.url)
     assert (await socket.receive_json())["retcode"] == 1403
     assert (await socket.receive()).type == aiohttp.WSMsgType.CLOSE
+
+
+def part(kind, **data):
+    return {"type": kind, "data": data}
+
+
+@pytest.mark.parametrize(
+    ("client", "failed", "unknown"),
+    [("napcat", 1200, 1404), ("llonebot", 1200, 1404), ("lagrange", 200, 404)],
+)
+async def test_each_client_refuses_in_its_own_way(client, failed, unknown):
+    async with FakeQQ(client=client) as qq, aiohttp.ClientSession() as http:
+        socket = await http.ws_connect(qq.url)
+        await socket.receive_json()
+
+        async def send(*message):
+            return await call(socket, "send_group_msg", group_id=1, message=message)
+
+        for bad in (part("no_such_type"), part("image", file="/tmp/a.png")):
+            answer = await send(bad)
+            assert (answer["retcode"], "message" in answer) == (failed, client != "lagrange")
+        assert (await call(socket, "set_nothing"))["retcode"] == unknown
+        assert (await call(socket, "get_group_member_info", group_id=1, user_id=2))["retcode"]
+        assert not qq.sent
+        ids = [(await send(part("text", text="好")))["data"]["message_id"] for _ in range(9)]
+        assert ids != sorted(ids) and (min(ids) < 0) == (client != "napcat")
+        if client == "napcat":
+            assert (await send(part("node", content=[]), part("text", text="好")))[
+                "retcode"
+            ] == 1400
+            assert (await send(part("reply", id="7")))["retcode"] == 1200

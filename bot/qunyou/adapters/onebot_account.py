@@ -1,7 +1,8 @@
 """One OneBot account, as the way out."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from nonebot.adapters import Bot
@@ -12,6 +13,7 @@ from qunyou.chat.outgoing import Forward, Part, SendFailedError, SendUnconfirmed
 from qunyou.chat.types import Chat
 
 MAX_FORWARDED = 200
+MAX_NESTING = 3
 
 
 class OneBotAccount:
@@ -41,8 +43,7 @@ class OneBotAccount:
     async def forwarded(self, ref: str) -> list[tuple[str, str]]:
         found = await self.call("get_forward_msg", id=ref, message_id=ref)
         items = (found.get("messages") or found.get("message")) if isinstance(found, dict) else None
-        nodes = items[:MAX_FORWARDED] if isinstance(items, list) else []
-        return [_node(node) for node in nodes if isinstance(node, dict)]
+        return [*islice(_lines(items if isinstance(items, list) else []), MAX_FORWARDED)]
 
     async def title(self, chat: Chat) -> str:
         group = await self.call("get_group_info", group_id=_number(chat.id))
@@ -68,19 +69,33 @@ class OneBotAccount:
         if not isinstance(error, ActionFailed):
             raise SendUnconfirmedError("没有等到 QQ 的回应")
         info = getattr(error, "info", {})
-        cause = segments.clean(info.get("message") or info.get("wording") or info.get("retcode"))
+        cause = segments.clean(info.get("message") or info.get("wording"))
         if "timeout" in cause.lower() or "超时" in cause or info.get("retcode") == 9000:
             raise SendUnconfirmedError("QQ 回应超时")
-        raise SendFailedError(f"QQ 拒绝了：{cause[:200]}")
+        if action.startswith("send_") and "res_id" in cause:
+            # NapCat says this of any error in a forward's last step, a time-out included.
+            raise SendUnconfirmedError("QQ 没有确认这条合并转发")
+        code = f"错误码 {info.get('retcode')}"
+        raise SendFailedError(f"QQ 拒绝了：{cause[:200] or code}")
+
+
+def with_true_status(response: Any) -> Any:
+    """Lagrange answers some refusals with `ok` and a code, and NoneBot reads only the status."""
+    ok = isinstance(response, dict) and response.get("status") == "ok"
+    return response | {"status": "failed"} if ok and response.get("retcode") else response
 
 
 def _number(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
-def _node(node: dict[str, Any]) -> tuple[str, str]:
+def _lines(nodes: list[Any], depth: int = 0) -> Iterator[tuple[str, str]]:
     """NapCat, LLOneBot and Lagrange each shape a forwarded message differently."""
-    body = node["data"] if isinstance(node.get("data"), dict) else node
-    author = body["sender"] if isinstance(body.get("sender"), dict) else body
-    content = segments.read(body.get("message") or body.get("content") or [], lambda _: None)
-    return segments.clean(author.get("card") or author.get("nickname")), content.text
+    for node in (node for node in nodes if isinstance(node, dict)):
+        body = node["data"] if isinstance(node.get("data"), dict) else node
+        author = body["sender"] if isinstance(body.get("sender"), dict) else body
+        message = body.get("message") or body.get("content") or []
+        text = segments.read(message, lambda _: None).text
+        yield segments.first_name(author, "card", "nickname"), "[内层转发]" * depth + text
+        if depth < MAX_NESTING:
+            yield from _lines(segments.inner_forwards(message), depth + 1)

@@ -19,6 +19,7 @@ from qunyou.store.chats import KnownChat
 Event = dict[str, Any]
 
 OPEN_ENDED_MUTE_SECONDS = 30 * 86400
+EARLIEST_DATE = 1e9
 STALE_SECONDS = 180
 MOVES = {"group_increase": "joined", "group_decrease": "left"}
 RANKS = {"owner": "群主", "admin": "管理员"}
@@ -61,22 +62,23 @@ class Events:
                 continue
             if runtime.accounts.transport(chat) is not transport:
                 return
-            with contextlib.suppress(SendError, KeyError, TypeError, ValueError):
-                where, asked = {"group_id": int(chat.id), "no_cache": True}, self._muted(chat)
-                member = await transport.call("get_group_member_info", **where, user_id=int(me))
-                runtime.places.note_own_name(chat, first_name(member, "card", "nickname"))
-                until = float(member["shut_up_timestamp"])
-                if asked == self._muted(chat):
-                    runtime.silence.mutes.set(chat, "ban", until * (until > time.time()))
-                if (
-                    runtime.silence.mutes.holds(chat, "ban_all")
-                    and not (await transport.call("get_group_info", **where))["group_all_shut"]
-                ):
-                    runtime.silence.mutes.set(chat, "ban_all", 0)
+            with contextlib.suppress(SendError, TypeError, ValueError, AttributeError):
+                await self._refresh_mute(transport, chat)
             await asyncio.sleep(0.2)
 
-    def _muted(self, chat: Chat) -> bool:
-        return self._runtime.silence.mutes.holds(chat, "ban")
+    async def _refresh_mute(self, transport: Transport, chat: Chat) -> None:
+        """What a client does not report stays as it is, and so does what a notice just changed."""
+        mutes, where = self._runtime.silence.mutes, {"group_id": int(chat.id), "no_cache": True}
+        banned, all_banned = mutes.holds(chat, "ban"), mutes.holds(chat, "ban_all")
+        me = await transport.call("get_group_member_info", **where, user_id=int(transport.account))
+        self._runtime.places.note_own_name(chat, first_name(me, "card", "nickname"))
+        if "shut_up_timestamp" in me and banned == mutes.holds(chat, "ban"):
+            until = float(me["shut_up_timestamp"])
+            mutes.set(chat, "ban", until * (until > time.time()))
+        end = _whole_mute(await transport.call("get_group_info", **where))
+        exempt = end and me.get("role") in RANKS
+        if end is not None and not exempt and all_banned == mutes.holds(chat, "ban_all"):
+            mutes.set(chat, "ban_all", end)
 
     def read(self, account: str, event: Event) -> Incoming | None:
         """None for a message with nothing in it."""
@@ -176,6 +178,19 @@ class Events:
         self._runtime.silence.mutes.set(chat, kind, 0 if lifted else until)
         if not lifted:
             self._runtime.agent.interrupt(chat)
+
+
+def _whole_mute(group: Event) -> float | None:
+    """When it ends, 0 for no mute, or None if the client does not say.
+
+    NapCat gives a flag and LLOneBot a time, which for a mute with no end is not a date.
+    """
+    if (given := group.get("group_all_shut", group.get("shut_up_all_timestamp"))) is None:
+        return None
+    end, now = float(given), time.time()
+    if not end or EARLIEST_DATE < end <= now:
+        return 0
+    return end if now < end < now + OPEN_ENDED_MUTE_SECONDS else now + OPEN_ENDED_MUTE_SECONDS
 
 
 def _is_stale(event: Event) -> bool:

@@ -5,8 +5,6 @@ import contextlib
 import hmac
 import importlib
 import ipaddress
-import logging
-import time
 from collections.abc import Callable
 
 from fastapi import FastAPI
@@ -16,8 +14,6 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from qunyou.agent.runtime import Runtime
-
-log = logging.getLogger(__name__)
 
 WS_PATH = "/onebot/v11/ws"
 WS_PATHS = ("/onebot/v11/", WS_PATH, f"{WS_PATH}/")
@@ -59,10 +55,7 @@ class Routes:
         async def watch(scope: Scope, receive: Receive, send: Send) -> None:
             runtime = self.runtime
             if scope["type"] == "websocket" and runtime and (cause := self._fault(runtime, scope)):
-                refusals = runtime.accounts.refusals
-                if not refusals or refusals[-1][1] != cause:
-                    log.warning("拒绝了一个连接：%s", cause)
-                refusals.append((time.time(), cause))
+                runtime.accounts.refused(cause)
             await app(scope, receive, send)
 
         return watch

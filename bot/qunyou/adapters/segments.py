@@ -83,6 +83,13 @@ def first_name(about: Any, *keys: str) -> str:
     return next(filter(None, names), "")[:MAX_NAME_CHARS]
 
 
+def inner_forwards(message: Any) -> list[Any]:
+    """The messages of a forward inside a forward, where the client gives them, as NapCat does."""
+    forwards = (part.get("data") for part in _segments(message) if part.get("type") == "forward")
+    contents = (data.get("content") for data in forwards if isinstance(data, dict))
+    return [inner for content in contents if isinstance(content, list) for inner in content]
+
+
 def write(parts: Sequence[Part]) -> list[Segment]:
     """Always segments: a string would be searched for CQ codes on the other side."""
     segments: list[tuple[str, dict[str, str]]] = []
@@ -144,7 +151,8 @@ def _mark(kind: str, data: dict[str, Any], content: Content) -> str:
             return "[合并转发]"
         case "face":
             number = str(data.get("id"))
-            return f"[{FACES.get(int(number), '表情') if number.isdecimal() else '表情'}]"
+            known = FACES.get(int(number)) if number.isdecimal() else None
+            return f"[{known or first_name(data.get('raw'), 'faceText').strip('/[]') or '表情'}]"
         case "dice":
             return _labelled("骰子", first("result"))
         case "rps":

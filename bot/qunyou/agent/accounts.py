@@ -1,5 +1,6 @@
 """The connected accounts, and whether each is really online."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,8 @@ from typing import Any
 from qunyou.chat.outgoing import Part, SendFailedError, Transport
 from qunyou.chat.types import Chat
 from qunyou.store.chats import Chats
+
+log = logging.getLogger(__name__)
 
 MISSED_HEARTBEATS = 3
 FAILURES_BEFORE_PAUSE = 3
@@ -29,10 +32,11 @@ class Link:
     trouble: str = ""
     """Why it counts as offline, even if its socket is open."""
     heartbeat_due: float | None = None
-    failures: int = 0
-    paused_until: float = 0
-    only_to: Chat | None = None
-    """The one private chat that had all the failures. A stranger must not pause every group."""
+    failures: dict[Chat | None, int] = field(default_factory=dict)
+    """Failed sends in a row, for each chat; under None, for the account as a whole."""
+    paused_until: dict[Chat | None, float] = field(default_factory=dict)
+    failing: set[Chat] = field(default_factory=set)
+    """The chats in which a send has failed since any last arrived."""
 
     @property
     def account(self) -> str:
@@ -102,7 +106,19 @@ class Accounts:
 
     def is_paused(self, account: str, chat: Chat) -> bool:
         link = self.connected.get(account)
-        return bool(link and time.monotonic() < link.paused_until and link.only_to in (None, chat))
+        pauses = link.paused_until if link else {}
+        return bool(pauses) and time.monotonic() < max(pauses.get(None, 0), pauses.get(chat, 0))
+
+    def is_failing(self, chat: Chat) -> bool:
+        """Whether this chat's sends were paused within the hour, and none has arrived since."""
+        ends = (link.paused_until.get(chat) for link in self.connected.values())
+        return any(end and time.monotonic() < end + 3600 for end in ends)
+
+    def refused(self, cause: str) -> None:
+        """A connection did not come about."""
+        if not self.refusals or self.refusals[-1][1] != cause:
+            log.warning("有连接被拒绝：%s", cause)
+        self.refusals.append((time.time(), cause))
 
     def connect(self, transport: Transport) -> None:
         link = self.connected[transport.account] = Link(transport)
@@ -131,17 +147,28 @@ class Accounts:
             self._set(account, "")
 
     def sent(self, account: str, chat: Chat, *, delivered: bool) -> None:
-        """Each failure past the third doubles the pause, up to a quarter of an hour or so."""
+        """Three failures in a row pause a chat, and failures in three chats the account.
+
+        Each further one doubles the pause, up to a quarter of an hour or so.
+        """
         if not (link := self.connected.get(account)):
             return
-        if not delivered:
-            alone = not chat.is_group and (not link.failures or link.only_to == chat)
-            link.only_to, link.paused_until = chat if alone else None, 0
-        link.failures = 0 if delivered else link.failures + 1
-        if delivered and link.trouble != NO_HEARTBEAT:
-            self._set(account, "")
-        elif (excess := link.failures - FAILURES_BEFORE_PAUSE) >= 0:
-            link.paused_until = time.monotonic() + PAUSE_SECONDS * 2 ** min(excess, 4)
+        if delivered:
+            link.failing.clear()
+            for where in (chat, None):
+                link.failures.pop(where, None)
+                link.paused_until.pop(where, None)
+            if link.trouble != NO_HEARTBEAT:
+                self._set(account, "")
+            return
+        link.failing.add(chat)
+        link.failures[chat] = link.failures.get(chat, 0) + 1
+        whole = None in link.paused_until
+        link.failures[None] = link.failures[None] + 1 if whole else len(link.failing)
+        for where in (chat, None):
+            if (excess := link.failures[where] - FAILURES_BEFORE_PAUSE) >= 0:
+                link.paused_until[where] = time.monotonic() + PAUSE_SECONDS * 2 ** min(excess, 4)
+        if None in link.paused_until:
             self._set(account, CANNOT_SEND)
 
     async def check_heartbeats(self) -> None:

@@ -13,7 +13,7 @@ from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alert
 from qunyou.chat.outgoing import Text
 from qunyou.chat.refusal import find_refused
-from qunyou.chat.types import Line, UserError
+from qunyou.chat.types import Chat, Line, UserError
 from qunyou.llm.types import ModelError, Request, Role
 from qunyou.prompt.transcript import MAX_LINE_CHARS, MAX_STORY_CHARS, as_data, as_name
 
@@ -82,6 +82,15 @@ async def report(core: Core, state: ChatState, error: BaseException, *, tell_cha
             await core.outbox.notify(state.chat, Text(OUT_FOR_TODAY))
     elif state.may_tell("failure", NOTICE_SECONDS):
         await core.outbox.notify(state.chat, Text(NOTICE))
+
+
+def report_failing_sends(core: Core, chat: Chat) -> None:
+    """One group's failures do not make the account count as offline."""
+    if chat.is_group and core.accounts.is_failing(chat):
+        text = (
+            f"发往 {chat} 的消息连续失败，已暂停一阵。机器人可能被禁言、被移出，或者被 QQ 限制了。"
+        )
+        core.alerts.report(f"sends {chat}", text, lasts=partial(core.accounts.is_failing, chat))
 
 
 def _speakers(core: Core) -> list[object]:

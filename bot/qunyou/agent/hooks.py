@@ -30,15 +30,16 @@ stack, so that it commits only after the database has."""
 
 
 class Notice(NamedTuple):
-    """Something other than a message: a friend request, or an invitation to a group."""
+    """Something other than a message."""
 
     kind: str
+    """A request, `friend` or `invite`; a member `joined` or `left`; or the bot was `removed`."""
     account: str
     chat: Chat
     user_id: str
     text: str
     ref: str
-    """The platform's name for it, with which it is answered."""
+    """The platform's name for a request, with which it is answered; else the operator's id."""
 
 
 class Pending(NamedTuple):

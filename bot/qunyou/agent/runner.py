@@ -54,6 +54,7 @@ class Runner:
         self._end(state, trace, turn.triggers if turn else triggers)
         if not error and trace.run.outcome != "cancelled":
             core.alerts.clear(failures.ALERT)
+        failures.report_failing_sends(core, state.chat)
         retry = bool(state.forgotten and not error and not (turn and turn.finished))
         gone = set(state.forgotten)
         if turn and isinstance(error, ModelError) and error.kind == "refused":

@@ -9,6 +9,7 @@ import signal
 import socket
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import nonebot
 import uvicorn
@@ -58,7 +59,12 @@ async def serve(
         )
         nonebot.get_driver().register_adapter(Adapter)
     Routes(nonebot.get_app(), publish=publish, alone=True).runtime = runtime
-    OneBotIntake(runtime, nonebot.get_adapter(Adapter), shared=False)
+    adapter = nonebot.get_adapter(Adapter)
+    if dial:
+        from qunyou.adapters import onebot_dialing
+
+        vars(adapter)["websocket"] = partial(onebot_dialing.dial, runtime.accounts, MAX_FRAME_BYTES)
+    OneBotIntake(runtime, adapter, shared=False)
     settings = uvicorn.Config(
         nonebot.get_asgi(),
         log_config=None,

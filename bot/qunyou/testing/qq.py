@@ -1,4 +1,4 @@
-"""A QQ client that speaks OneBot v11 on loopback, as NapCat does."""
+"""A QQ client that speaks OneBot v11 on loopback."""
 
 import asyncio
 import contextlib
@@ -7,11 +7,13 @@ import itertools
 import json
 import time
 from collections import defaultdict
+from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
 import aiohttp
 from aiohttp import web
 
+from qunyou.testing._clients import CLIENTS, ClientName, RefusedError
 from qunyou.testing._onebot import Json, Part, Sent, cq_string, segment, segments
 
 WAIT_SECONDS = 20
@@ -20,7 +22,7 @@ Socket = aiohttp.ClientWebSocketResponse | web.WebSocketResponse
 
 class _Fault(NamedTuple):
     message: str | None
-    retcode: int
+    retcode: int | None
     delivered: bool
     times: int | None
 
@@ -30,6 +32,7 @@ class FakeQQ:
 
     With `url` it dials the bot (reverse WebSocket); without, the bot dials `self.url`.
     `echo` is the `post_type` under which the bot's own messages are reported back.
+    With `client` it has that client's ids and shapes, and refuses what that one refuses.
     """
 
     def __init__(
@@ -39,7 +42,9 @@ class FakeQQ:
         *,
         self_id: int = 10000,
         echo: Literal["message_sent", "message", "both"] | None = None,
+        client: ClientName | None = None,
     ) -> None:
+        self._client = CLIENTS[client]()
         self.url, self.token, self.self_id, self.echo = url, token, self_id, echo
         self.sent: list[Sent] = []
         self.calls: list[tuple[str, Json]] = []
@@ -49,6 +54,9 @@ class FakeQQ:
         self._ids = itertools.count(1000)
         self._members: dict[tuple[int, int], Json] = {}
         self._forwards: dict[str, list[Json]] = {}
+        self._flags: set[str] = set()
+        self._mutes: dict[tuple[int, int], int] = {}
+        """Until when the bot, or with user 0 everyone, is muted in a group."""
         self._answers: dict[str, Any] = {}
         self._faults: dict[str, _Fault] = {}
         self._taken: dict[str, int] = defaultdict(int)
@@ -121,7 +129,19 @@ class FakeQQ:
 
     async def request(self, kind: str, /, **fields: Any) -> None:
         event = self._event("request", request_type=kind, comment="", flag=str(next(self._ids)))
+        self._flags.add((event | fields)["flag"])
         await self.push(event | fields)
+
+    async def mute(
+        self, group_id: int, seconds: int, *, everyone: bool = False, missed: bool = False
+    ) -> None:
+        """Mute the bot or the whole group, so that sends there fail; 0 lifts it."""
+        whom = 0 if everyone else self.self_id
+        self._mutes[group_id, whom] = seconds and int(time.time()) + seconds
+        kind, duration = ("ban", -1 if everyone else seconds) if seconds else ("lift_ban", 0)
+        if not missed:
+            where = {"group_id": group_id, "user_id": whom, "operator_id": 1}
+            await self.notice("group_ban", sub_type=kind, duration=duration, **where)
 
     async def push(self, frame: Json | str) -> None:
         """Send any event, or any text, as it is."""
@@ -149,7 +169,7 @@ class FakeQQ:
         """A forwarded chat of (name, text) lines, which `get_forward_msg` returns."""
         ref = str(7 * 10**18 + next(self._ids))
         self._forwards[ref] = [
-            self._message(None, 1094950020, segments([part]), {"name": name})
+            self._message(None, 1094950020, [self._inside(*segments([part]))], {"name": name})
             for name, part in lines
         ]
         return segment("forward", id=ref)
@@ -181,7 +201,7 @@ class FakeQQ:
         action: str,
         message: str | None = "failed",
         *,
-        retcode: int = 1200,
+        retcode: int | None = None,
         delivered: bool = False,
         times: int | None = 1,
     ) -> None:
@@ -195,7 +215,7 @@ class FakeQQ:
         socket = web.WebSocketResponse(max_msg_size=0)
         await socket.prepare(request)
         if self.token and request.headers.get("Authorization") != f"Bearer {self.token}":
-            await socket.send_json(_response(None, None, 1403, "token验证失败"))
+            await socket.send_json(self._response(None, None, RefusedError("token验证失败", 1403)))
             await socket.close()
         else:
             await self._greet(socket)
@@ -234,11 +254,14 @@ class FakeQQ:
         fault, count = self._take_fault(action), len(self.sent)
         try:
             data = None if fault and not fault.delivered else self._perform(action, params)
-            response = _response(echo, data)
+            response = self._response(echo, data)
+        except RefusedError as error:
+            response = self._response(echo, None, error)
         except NotImplementedError:
-            response = _response(echo, None, 1404, f"不支持的Api {action}")
+            lacking = RefusedError(f"不支持的Api {action}", self._client.unknown_action)
+            response = self._response(echo, None, lacking)
         except (LookupError, TypeError, ValueError) as error:
-            response = _response(echo, None, 1200, repr(error))
+            response = self._response(echo, None, RefusedError(repr(error)))
         kinds = ("message_sent", "message") if self.echo == "both" else filter(None, [self.echo])
         new = [self.messages[sent.id] for sent in self.sent[count:]]
         echoes = [event | {"post_type": kind} for kind in kinds for event in new]
@@ -246,7 +269,16 @@ class FakeQQ:
             return [*echoes, response]
         if fault.message is None:
             return echoes
-        return [*echoes, _response(echo, None, fault.retcode, fault.message)]
+        refusal = RefusedError(fault.message, fault.retcode or 0)
+        return [*echoes, self._response(echo, None, None if fault.retcode == 0 else refusal)]
+
+    def _response(self, echo: Any, data: Any, refusal: RefusedError | None = None) -> Json:
+        if not refusal:
+            return self._client.response(data, 0, "", "ok") | {"echo": echo}
+        retcode = refusal.retcode or self._client.failed
+        return self._client.response(None, retcode, refusal.message, refusal.status) | {
+            "echo": echo
+        }
 
     def _take_fault(self, action: str) -> _Fault | None:
         key = action if action in self._faults else action.split("_")[0]
@@ -260,6 +292,12 @@ class FakeQQ:
         if action in self._answers:
             data = self._answers[action]
             return data(params) if callable(data) else data
+        if self._client.lacks(action):
+            raise NotImplementedError
+        if action.endswith("_add_request") and self._client.strict:
+            if params["flag"] not in self._flags:
+                raise self._client.no_request()
+            self._flags.remove(params["flag"])
         if action.startswith("send_") and action.endswith("_msg"):
             return self._record(action, params)
         if action == "set_group_leave":
@@ -282,7 +320,8 @@ class FakeQQ:
                 del self.messages[int(params["message_id"])]
                 return None
             case "get_forward_msg":
-                return {"messages": self._forwards[str(params.get("id") or params["message_id"])]}
+                ref = str(params.get("id") or params["message_id"])
+                return self._client.forward(self._forwards[ref])
             case "get_image":
                 name = params["file"]
                 size = str(len(self.files[name]))
@@ -290,11 +329,15 @@ class FakeQQ:
             case "get_login_info" | "get_stranger_info":
                 return self._member(0, user_id or self.self_id)
             case "get_group_member_info":
-                return self._member(group_id, user_id) | {"shut_up_timestamp": 0}
+                if self._client.strict and user_id != self.self_id:
+                    member = self._members[group_id, user_id]
+                else:
+                    member = self._member(group_id, user_id)
+                return member | self._client.member_mute(self._mutes.get((group_id, user_id), 0))
             case "get_group_member_list":
                 return [member for key, member in self._members.items() if key[0] == group_id]
             case "get_group_info":
-                return _group(group_id)
+                return _group(group_id) | self._client.group_mute(self._mutes.get((group_id, 0), 0))
             case "get_group_list":
                 return [_group(known) for known in {key[0] for key in self._members} if known]
             case "get_friend_list":
@@ -302,34 +345,38 @@ class FakeQQ:
             case "get_status":
                 return {"online": True, "good": True}
             case "get_version_info":
-                return {"app_name": "FakeQQ", "app_version": "1", "protocol_version": "v11"}
+                return {
+                    "app_name": self._client.name,
+                    "app_version": "1",
+                    "protocol_version": "v11",
+                }
         raise NotImplementedError
 
     def _record(self, action: str, params: Json) -> Json:
         private = "private" in action or params.get("message_type") == "private"
         group_id = None if private or not params.get("group_id") else int(params["group_id"])
         user_id = None if group_id else int(params["user_id"])
+        mutes = (self._mutes.get((group_id or 0, whom), 0) for whom in (0, self.self_id))
+        if max(mutes) > time.time():
+            raise self._client.muted()
         body = segments(params.get("messages") or params["message"])
+        body = self._client.sendable(body, not group_id, self.messages)
         event = self._message(group_id, self.self_id, body, {"target_id": group_id or user_id})
         self.sent.append(Sent(event["message_id"], group_id, user_id, body))
         return {"message_id": event["message_id"]}
 
     def _history(self, group_id: int, user_id: int, params: Json) -> Json:
-        """From the anchor, which is included, NapCat goes to newer messages unless told not to."""
         events = [
             event
             for event in self.messages.values()
             if event.get("group_id", 0) == group_id
             and (group_id or user_id in (event["user_id"], event.get("target_id")))
         ]
-        count = int(params.get("count", 20))
-        if anchor := int(params.get("message_seq") or 0):
-            place = events.index(self.messages[anchor])
-            backwards = params.get("reverse_order") or params.get("reverseOrder")
-            events = events[: place + 1] if backwards else events[place : place + count]
+        anchor = int(params.get(self._client.anchor) or 0)
+        place = events.index(self.messages[anchor]) if anchor else None
         if not events:
             raise LookupError("消息不存在")
-        return {"messages": events[-count:]}
+        return {"messages": self._client.history(events, place, params)}
 
     async def _deliver(
         self, group_id: int | None, user_id: int, body: list[Json], fields: Json
@@ -344,7 +391,8 @@ class FakeQQ:
         member = self._member(group_id or 0, user_id)
         for field, key in (("name", "nickname"), ("card", "card"), ("role", "role")):
             member[key] = fields.pop(field, member[key])
-        number = fields.get("message_id", next(self._ids))
+        number = fields.get("message_id", self._client.message_id(next(self._ids)))
+        body = [self._client.received(part, partial(self._name, group_id or 0)) for part in body]
         event = self._event("message", message_type="private", sub_type="friend", font=14)
         event |= {"message_id": number, "message_seq": number, "real_id": number}
         event |= {"message": body, "message_format": "array", "raw_message": cq_string(body)}
@@ -353,8 +401,17 @@ class FakeQQ:
             sender["role"] = member["role"]
             event |= {"message_type": "group", "sub_type": "normal", "group_id": group_id}
             event["group_name"] = _group(group_id)["group_name"]
-        self.messages[number] = event | {"user_id": user_id, "sender": sender} | fields
+        event |= {"user_id": user_id, "sender": sender} | fields
+        self.messages[number] = self._client.event(event)
         return self.messages[number]
+
+    def _inside(self, part: Json) -> Json:
+        ref = part["data"].get("id") if part["type"] == "forward" else None
+        return self._client.nested(ref, self._forwards[ref]) if ref in self._forwards else part
+
+    def _name(self, group_id: int, user_id: str) -> str:
+        member = self._members.get((group_id, int(user_id))) if str(user_id).isdecimal() else None
+        return str(member["card"] or member["nickname"]) if member else f"用户{user_id}"
 
     def _member(self, group_id: int, user_id: int) -> Json:
         nickname = "机器人" if user_id == self.self_id else f"用户{user_id}"
@@ -371,9 +428,3 @@ class FakeQQ:
 def _group(group_id: int) -> Json:
     name = f"测试群{group_id}"
     return {"group_id": group_id, "group_name": name, "member_count": 50, "max_member_count": 200}
-
-
-def _response(echo: Any, data: Any, retcode: int = 0, message: str = "") -> Json:
-    status = "failed" if retcode else "ok"
-    texts = {"message": message, "wording": message}
-    return {"status": status, "retcode": retcode, "data": data, "echo": echo, **texts}
