@@ -1,7 +1,7 @@
 """The owner's view of plugins, functions and skills, and the switches on them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qunyou.agent.core import Core
 from qunyou.chat.types import Access, UserError
@@ -81,6 +81,13 @@ class PluginRow:
 def plugins(core: Core) -> list[PluginRow]:
     rule = _rule(core)
 
+    def skill_row(skill: Skill) -> SkillRow:
+        shown = _skill_row(rule, skill)
+        if skill not in core.tools.catalog.overridden:
+            return shown
+        cause = "你有一个同名的技能，现在用的是那个"
+        return replace(shown, description=cause, on=False, effective=False, locked=cause)
+
     def row(source: Source, bundle: Bundle, error: str, loaded: bool) -> PluginRow:
         return PluginRow(
             name=bundle.name,
@@ -92,7 +99,7 @@ def plugins(core: Core) -> list[PluginRow]:
             error=error,
             reason=bundle.problem,
             functions=[_function_row(rule, function) for function in bundle.functions],
-            skills=[_skill_row(rule, skill) for skill in bundle.skills],
+            skills=[skill_row(skill) for skill in bundle.skills],
         )
 
     return [

@@ -30,7 +30,8 @@ def import_files(
         for file in files:
             try:
                 report = await import_upload(runtime.hooks.importers, Upload.at(file, use=use))
-                typer.echo("\n  ".join(report.lines))
+                users = [f"正在用它的：{'、'.join(report.users)}"] if report.users else []
+                typer.echo("\n  ".join([*report.lines, *users]))
             except UserError as error:
                 causes.append(str(error))
         return causes

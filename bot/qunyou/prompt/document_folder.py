@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from qunyou.chat.types import UserError
-from qunyou.config.files import parse_json, read_bytes, read_text, write_file, write_json
+from qunyou.config.files import parse_json, read_text, write_json
 from qunyou.config.names import safe_name
 from qunyou.config.paths import resource
 from qunyou.prompt.document import Document
@@ -24,7 +24,7 @@ class DocumentFolder(Generic[D]):
         read: Callable[[dict[str, Any], str], D],
         changed: Callable[[], None],
     ) -> None:
-        self.title, self.folder, self._read, self._changed = title, folder, read, changed
+        self.title, self.folder, self.read, self._changed = title, folder, read, changed
         self._loaded: dict[str, D] = {}
         self._stamps: dict[str, tuple[int, int]] | None = None
 
@@ -47,18 +47,19 @@ class DocumentFolder(Generic[D]):
         return name if name in names else found
 
     def get(self, name: str) -> D:
-        if not (stored := self.find(name)):
-            raise UserError(f"找不到{self.title}“{name}”，请重新导入，或在“人设”页另选一个")
-        if stored not in self._loaded:
-            self._loaded[stored] = self._load(stored)
+        if (stored := self.find(name) or name) not in self._loaded:
+            self._loaded[stored] = self.load(stored)
         return self._loaded[stored]
 
-    def holds(self, name: str, document: D) -> bool:
-        """Whether the very same is stored under that name."""
-        try:
-            return self._load(self.find(name) or name).export() == document.export()
-        except (UserError, KeyError):
-            return False
+    def load(self, name: str) -> D:
+        """As its file is now."""
+        stored = self.find(name) or name
+        if not (path := self._owned().get(stored) or self._shipped().get(stored)):
+            raise UserError(f"找不到{self.title}“{name}”，请重新导入，或在“人设”页另选一个")
+        raw = parse_json(read_text(path), path.name)
+        if not isinstance(raw, dict):
+            raise UserError(f"{path.name} 不是{self.title}：内容应该是 {{…}} 这样的对象")
+        return self.read(raw, path.name)
 
     def is_shipped(self, name: str) -> bool:
         return name in self._shipped()
@@ -70,24 +71,20 @@ class DocumentFolder(Generic[D]):
         """Where the picture that a card came in is kept, for export."""
         return self.folder / "pictures" / f"{self.find(name) or safe_name(name)}.png"
 
-    def put(self, name: str, document: D, *, backup: bool = False) -> str:
-        """Return the stored name. With `backup`, a file that it replaces stays as `.bak`."""
+    def file(self, name: str) -> Path:
+        """Where the owner's file of that stored name is, or would be."""
+        return self._owned().get(name) or self.folder / f"{name}.json"
+
+    def put(self, name: str, document: D) -> str:
+        """Return the stored name."""
         name = self.find(name) or self.find(safe_name(name)) or safe_name(name)
-        path = self._owned().get(name)
-        if path and backup:
-            write_file(path.with_suffix(".bak"), read_bytes(path))
-        path = path or self.folder / f"{name}.json"
+        path = self.file(name)
         write_json(path, document.export())
         self._loaded[name] = document
         self._changed()
         if self._stamps is not None:
             self._stamps[name] = _stamp(path)
         return name
-
-    def edit(self, name: str, change: Callable[[D], D]) -> None:
-        """Change the file as it is now, so that hand edits survive."""
-        self.get(name)
-        self.put(name, change(self._load(self.find(name) or name)))
 
     def delete(self, name: str) -> None:
         """A shipped one that was edited goes back to what was shipped."""
@@ -114,7 +111,7 @@ class DocumentFolder(Generic[D]):
                 report.append(f"{self.title}：{name} 已删除")
             elif old is not None and new[name] != old.get(name):
                 try:
-                    self._loaded[name] = self._load(name)
+                    self._loaded[name] = self.load(name)
                     report.append(f"{self.title}：{name}")
                 except UserError as error:
                     new[name] = (0, 0)
@@ -126,13 +123,6 @@ class DocumentFolder(Generic[D]):
             f"{path.name} 还没有导入，请在“人设”页上传" for path in strays if path.stem not in new
         ]
         return report
-
-    def _load(self, name: str) -> D:
-        path = self._owned().get(name) or self._shipped()[name]
-        raw = parse_json(read_text(path), path.name)
-        if not isinstance(raw, dict):
-            raise UserError(f"{path.name} 不是{self.title}：内容应该是 {{…}} 这样的对象")
-        return self._read(raw, path.name)
 
     def _owned(self) -> dict[str, Path]:
         return _listing(self.folder)

@@ -42,6 +42,8 @@ class Catalog:
         self.entries: dict[Source, Entry] = {}
         self.functions: dict[str, Function] = {}
         self.skills: dict[str, Skill] = {}
+        self.overridden: list[Skill] = []
+        """The plugins' skills that give way to the owner's of the same name."""
         self._skill_files: dict[str, Skill] = {}
 
     def put(self, source: Source, bundles: Iterable[Bundle]) -> None:
@@ -71,7 +73,9 @@ class Catalog:
         functions = sorted((f for bundle in bundles for f in bundle.functions), key=_place)
         self.functions = {function.name: function for function in functions}
         declared = [skill for bundle in bundles for skill in bundle.skills]
-        winners = {skill.name.lower(): skill for skill in [*self._skill_files.values(), *declared]}
+        owned = {key: skill for key, skill in self._skill_files.items() if skill.kind != "内置"}
+        self.overridden = [skill for skill in declared if skill.name.lower() in owned]
+        winners = self._skill_files | {skill.name.lower(): skill for skill in declared} | owned
         ordered = sorted(winners.values(), key=lambda skill: (-skill.priority, skill.name))
         self.skills = {skill.name: skill for skill in ordered}
 

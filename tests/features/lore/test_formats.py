@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.types import UserError
+from qunyou.features.lore.copies import clear_takeover
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.formats import parse, world_info
 from tests.features.lore.books import entry
@@ -159,7 +160,7 @@ async def test_a_broken_file_keeps_its_last_version_and_stops_no_other(rig, tmp_
     first, second = await rig.lore.reload()
     assert "全角" in first and second == "世界书 b：1 个条目"
     assert [book.entries[0].title for book in rig.lore.files.books.values()] == ["甲", "乙"]
-    await rig.lore.clear("b")
+    await clear_takeover(rig.lore, "b")
     await rig.lore.reload()
     assert not rig.lore.files.get("B").managed
 

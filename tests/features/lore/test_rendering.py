@@ -85,7 +85,7 @@ async def test_chat_text_nicknames_and_cells_stay_text(rig, typed):
     table = read_table("表", "名称,值\n别人,2")
     table.rows.append([typed, typed])
     await rig.lore.tables.put(GROUP, table)
-    await rig.lore.save_variables(GROUP, {"v": typed})
+    await rig.store.values(GROUP, "variables").update({"v": typed})
     sources = [
         "{{user}}",
         "{{lastUserMessage}}",

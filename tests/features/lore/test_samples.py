@@ -44,7 +44,7 @@ async def test_a_regular_expression_and_a_stage(rig):
     books, texts = await add_sample(rig, "zh-oath-ejs"), []
     for stage in ("归乡的休憩", "誓约的抉择"):
         event = {"标题": "被遗忘者的誓约", "阶段": stage}
-        await rig.lore.save_variables(GROUP, {"stat_data": {"事件链": event}})
+        await rig.store.values(GROUP, "variables").update({"stat_data": {"事件链": event}})
         made = (await select(rig, books, "当前事件为被遗忘者的誓约")).insertions
         texts += [each.text for each in made if each.label.endswith("本体")]
     assert ["代价的奉献" in text for text in texts] == [False, True]

@@ -1,5 +1,6 @@
 import asyncio
 
+from qunyou.features.lore.copies import clear_takeover
 from qunyou.testing.model import fail
 from tests.features.lore.books import add_book, entry
 from tests.harness import until
@@ -33,7 +34,7 @@ async def test_a_second_run_does_only_what_is_missing_or_stale(rig):
     assert (skills[3].aliases, skills[3].tokens) == (("外号",), 9)
     assert (await run(rig))[1] == 0
 
-    await rig.lore.clear("书")
+    await clear_takeover(rig.lore, "书")
     assert not files.get("书").skills and len(files.get("书").entries) == 6
 
 

@@ -12,6 +12,7 @@ from tests.browser import Markup
 from tests.prompt.tavern import as_bytes, profile
 from tests.talk import prompt, result, results
 from tests.tools.support import put, zipped
+from tests.trash import bring_back
 
 BUILT_IN = "怎么和我聊天"
 PACKAGE = {
@@ -115,15 +116,25 @@ async def test_a_plugins_skill_can_only_be_switched(bot, files, folder):
             change(name)
     with pytest.raises(UserError, match="只能开关"):
         switches.set_embedded(files.tools, name, True)
-    assert not folder.exists()
+    assert not list(folder.glob("*"))
 
-    put(folder / f"{name}.md", "冒名的正文")
     bot.set(skills_embed=[name])
-    await bot.runtime.reload()
     assert f"{name}: [插件提供]" in await result(bot, call("list_skills"))
     assert await seen(bot, name, "漏一天") == (False, True, True)
     switches.set_skill(files.tools, name, False)
     assert await seen(bot, name, "漏一天") == (False, False, False)
+
+
+async def test_a_plugins_skill_gives_way_to_the_owners(bot, web, files, folder):
+    put(folder / "每日签到.md", "本群签到要喊口号")
+    await bot.runtime.reload()
+    assert await result(bot, read("每日签到")) == "本群签到要喊口号"
+    assert "现在用的是你自己的" in (await warnings(web))[0]
+    assert "你有一个同名的技能" in (await web.get("/webui/agent/plugins")).text
+    await web.post("/webui/agent/skills/delete", name="每日签到")
+    assert "漏一天" in await result(bot, read("每日签到"))
+    await bring_back(web, "每日签到")
+    assert await result(bot, read("每日签到")) == "本群签到要喊口号"
 
 
 async def test_the_name_rules(files, folder):
@@ -171,7 +182,7 @@ async def test_a_file_that_goes_bad_is_reported_and_keeps_its_content(bot, web, 
 
 
 async def test_a_packaged_skills_files_are_read_on_demand(bot, files, folder):
-    assert files.import_data("download.zip", zipped(PACKAGE)) == "maps"
+    assert (await bot.upload("download.zip", zipped(PACKAGE))).lines == ["技能 maps：已导入"]
     main, north, outside = await results(
         bot,
         read("maps")
@@ -196,20 +207,21 @@ async def test_a_zip_left_in_the_folder_works_and_is_unpacked_when_edited(bot, f
     assert await result(bot, read("maps", path="refs/north.md")) == "北边有山"
 
 
-async def test_importing_never_silently_replaces_and_export_comes_back(files, tmp_path):
+async def test_importing_never_silently_replaces_and_export_comes_back(bot, files, tmp_path):
     for path, text in PACKAGE.items():
         put(tmp_path / path, text)
-    assert files.import_path(tmp_path / "pack") == "maps"
-    assert files.import_data("again.ttskill", zipped(PACKAGE)) == "maps"
+    assert (await bot.upload(tmp_path / "pack")).lines == ["技能 maps：已导入"]
+    assert "内容相同" in (await bot.upload("again.ttskill", zipped(PACKAGE))).lines[0]
     with pytest.raises(UserError, match="内容不同"):
-        files.import_data("maps.md", "别的".encode())
+        await bot.upload("maps.md", "别的".encode())
     files.delete("maps")
-    files.import_data("maps.md", "别的".encode())
+    await bot.upload("maps.md", "别的".encode())
     exported = files.files_of("maps")
     files.delete("maps")
-    assert files.get(files.import_files(exported)).body == "别的"
+    await bot.upload("a.zip", zipped(exported))
+    assert files.get("maps").body == "别的"
     with pytest.raises(UserError, match="不能含"):
-        files.import_files({"SKILL.md": b"---\nname: ../x\n---\nbody"})
+        await bot.upload("SKILL.md", b"---\nname: ../x\n---\nbody")
 
 
 async def test_a_long_skill_is_read_in_parts_within_the_profiles_allowance(bot, files):

@@ -5,6 +5,7 @@ from qunyou.features.stickers import stickers
 from qunyou.testing import call
 from tests.harness import configure, group
 from tests.pictures import picture
+from tests.trash import bring_back, in_trash
 
 RED, BLUE = picture("red", kind="GIF"), picture("blue")
 
@@ -133,3 +134,16 @@ async def test_without_an_image_model_the_owner_gives_the_tags(bot, qq, web, row
     assert "请自己填写标签" in (await web.post(f"/webui/stickers/{number}/approve", tags="")).text
     await web.post(f"/webui/stickers/{number}/approve", tags="<b>无语</b>，汗")
     assert [sticker.tags for sticker in rows.usable(group(1))] == ["b 无语 汗", "摸鱼 下班"]
+
+
+async def test_a_removed_sticker_comes_back_unless_its_line_was_recalled(bot, qq, web, rows):
+    await web.post("/webui/stickers/upload", file=("a.png", BLUE))
+    (mine,), (theirs, _) = await rows.all("approved"), await collected(qq, rows, RED)
+    for number, name in ((mine.id, mine.tags), (theirs, "没有标签的表情包")):
+        await web.post(f"/webui/stickers/{number}/remove")
+        await bring_back(web, name)
+    assert (await send_face(bot, "开心"))[0][0].images == [BLUE]
+    assert (rows.get(theirs).state, await rows.data(theirs)) == ("pending", RED)
+    await web.post(f"/webui/stickers/{theirs}/remove")
+    await bot.runtime.store.lines.forget([(await bot.lines(group(1)))[0].id], "recall")
+    assert await in_trash(web) == []

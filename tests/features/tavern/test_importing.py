@@ -16,15 +16,12 @@ from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import Profile
 from tests.prompt.tavern import SAMPLES, as_bytes, card, chunk, png, preset, profile, scene
 from tests.tools.support import zipped
+from tests.trash import bring_back
+from tests.uploads import material
 
 CARD = as_bytes(card())
 PACKED = zlib.compress(base64.b64encode(CARD))
 SKILL = "---\nname: ferry\ndescription: 撑船\n---\n先解缆。"
-
-
-def files_in(bot):
-    found = (*bot.runtime.config.paths.agent.rglob("*"), bot.runtime.config.paths.settings)
-    return {path: path.read_bytes() for path in found if path.is_file()}
 
 
 async def test_every_form_of_a_card_opens_like_the_clean_one(bot):
@@ -80,19 +77,20 @@ async def test_a_bad_file_is_named_with_its_cause_and_changes_nothing(bot, monke
         (as_bytes(card(extensions=carrying)), "里的 Profile"),
         (as_bytes(preset({"role": "boss"})), "role 只能是"),
     ]
-    before = files_in(bot)
+    before = material(bot)
     for data, cause in bad:
         with pytest.raises(UserError, match=f"阿青.*{cause}"):
             await bot.upload("阿青.png", data, use=True)
-    assert files_in(bot) == before
+    assert material(bot) == before
 
 
-async def test_a_name_cannot_leave_its_folder_and_what_is_replaced_is_kept(bot):
+async def test_a_name_cannot_leave_its_folder_and_what_is_replaced_is_kept(bot, web):
     folder = bot.runtime.personas.profiles.folder
     for text in ("旧", "新"):
         await bot.upload("a.json", as_bytes(profile(id="../x", description=text)))
-    assert sorted(path.name for path in folder.iterdir()) == ["_x.bak", "_x.json"]
-    assert "旧" in (folder / "_x.bak").read_text("utf-8")
+    assert [path.name for path in folder.iterdir()] == ["_x.json"]
+    await bring_back(web, "_x")
+    assert "旧" in (folder / "_x.json").read_text("utf-8")
 
 
 async def test_a_bundle_brings_its_profile_and_skills_and_overrides_neither_default(bot):
@@ -104,7 +102,7 @@ async def test_a_bundle_brings_its_profile_and_skills_and_overrides_neither_defa
         bot.services.skills.files_of("ferry"),
         bot.services.tavern.bundle("套", "writer", ["ferry"]),
     )
-    assert "口令" not in str(data) + str(files_in(bot).values())
+    assert "口令" not in str(data) + str(material(bot).values())
     bot.services.skills.delete("ferry")
     data["extensions"]["tauritavern"]["agentProfiles"]["items"][0]["profile"]["id"] = "qunyou"
 
@@ -147,7 +145,11 @@ async def test_exports_import_as_the_same(bot, tmp_path):
         (path := tmp_path / name).write_bytes(data)
         await check_use_and_round_trip(bot, path)
         assert bot.runtime.personas.cards.picture(path.stem).read_bytes() == png()
-    kept = [data for path, data in files_in(bot).items() if b'"mine"' in data]
+    kept = [
+        data
+        for path, data in material(bot).items()
+        if b'"mine"' in data and "imported" not in path.parts
+    ]
     assert len(kept) == 3
 
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from qunyou.features.lore.copies import delete_book
 from qunyou.features.tavern.preset_order import without
 from qunyou.testing.model import call, fail, say
 from tests.harness import OWNER, Held, cli, group, write
@@ -116,7 +117,7 @@ async def test_a_removed_position_fails_the_run_but_not_an_ordinary_generation(b
     )
     presets = bot.runtime.personas.presets
     assert list(presets.get("旧").active)[:2] == ["agentSystemPrompt", "main"]
-    presets.edit("旧", lambda old: without(old, "agentSystemPrompt"))
+    presets.put("旧", without(presets.get("旧"), "agentSystemPrompt"))
     await bot.ask("在吗")
     run = await bot.last_run()
     assert (run.outcome, bot.model.requests) == ("failed", [])
@@ -261,7 +262,7 @@ async def test_files_copied_in_by_hand_bring_their_book_or_say_what_they_lack(bo
     await bot.ask("渡口在哪")
     assert "老柳" in bot.model.requests[-1].text
 
-    await bot.services.lore.remove("阿青（卡内）")
+    await delete_book(bot.services.lore, "阿青（卡内）")
     await bot.ask("/agent.reload", group=None, user=OWNER)
     assert not bot.services.lore.files.books
 

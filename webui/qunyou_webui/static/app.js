@@ -194,11 +194,16 @@ on("submit", "form[method=post]", async (form, event) => {
 });
 
 on("change", "input, select", (input) => {
-  const big = [...(input.files ?? [])].find((file) => file.size > input.dataset.limit);
-  if (big) {
-    toast(`${big.name} 太大，最多 ${input.dataset.limit / 2 ** 20} MB`, "bad");
-    input.value = "";
-  } else if (input.form && "auto" in input.form.dataset) input.form.requestSubmit();
+  if (input.files) {
+    const small = new DataTransfer();
+    for (const file of input.files) {
+      if (file.size > input.dataset.limit) toast(`${file.name} 太大，没有上传：最多 ${input.dataset.limit / 2 ** 20} MB`, "warn");
+      else small.items.add(file);
+    }
+    if (small.files.length < input.files.length) input.files = small.files;
+    if (!input.files.length) return;
+  }
+  if (input.form && "auto" in input.form.dataset) input.form.requestSubmit();
 });
 on("input", "form[method=post]", (form, { target }) => {
   target.typedAt = performance.now();

@@ -1,6 +1,9 @@
 """World books, and the variables and tables of the stories that they tell."""
 
+from functools import partial
+
 from qunyou.agent.feature import Feature, Host
+from qunyou.features.lore import copies, story_copies
 from qunyou.features.lore.hooks import Hooks
 from qunyou.features.lore.lore import Lore
 from qunyou.features.lore.rows import metadata
@@ -20,11 +23,13 @@ def setup(bot: Host[LoreSettings]) -> Lore:
     bot.on_finished(hooks.finished, drafting=("set_variable", "update_table"))
     bot.on_forget(lore.decisions.forgetting)
     bot.on_forget(lore.story.forgetting)
-    bot.on_reset(lore.reset)
+    bot.on_reset(partial(story_copies.reset, lore))
     bot.on_reload(lore.reload)
     bot.on_close(lore.close)
     bot.every(RESUME_SECONDS, lore.skillifier.resume)
     bot.choices("lore_books", lambda _: {name: name for name in lore.files.books})
+    copies.register(lore)
+    story_copies.register(lore)
     return lore
 
 

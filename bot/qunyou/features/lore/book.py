@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import Field
 
@@ -29,6 +29,8 @@ class Skill(Section):
     description: str = ""
     trigger: str = ""
     aliases: Words = ()
+    own_aliases: Words = ()
+    """Those of them that the owner typed, which stay when the rest is written anew."""
     tokens: int = 0
     manual: bool = False
     updated: float = 0
@@ -48,6 +50,15 @@ class Skill(Section):
         """The owner's words are trusted even after the entry has changed."""
         return self.written and (self.manual or self.digest == entry.digest)
 
+    def outranks(self, other: "Skill", entry: Entry) -> bool:
+        return self.fits(entry) and (self.manual, self.updated) >= (other.manual, other.updated)
+
+    def over(self, old: "Skill") -> Self:
+        """In the place of `old`, whose link and typed aliases stay."""
+        aliases = tuple(dict.fromkeys((*old.own_aliases, *self.aliases)))
+        kept = {"aliases": aliases, "own_aliases": old.own_aliases, "link": old.link or self.link}
+        return self.model_copy(update=kept)
+
 
 class Takeover(Section):
     mode: Mode | None = None
@@ -57,24 +68,34 @@ class Takeover(Section):
     skills: tuple[Skill, ...] = ()
 
 
-def pair(entries: Sequence[Entry], skills: Sequence[Skill]) -> dict[Entry, Skill]:
-    """Find each entry's metadata, though an update may have renumbered or rewritten it."""
+Known = TypeVar("Known", Entry, Skill)
+
+
+def pair(
+    entries: Sequence[Entry], known: Sequence[Known], *more: Callable[[Any], Hashable]
+) -> dict[Entry, Known]:
+    """Find each entry's metadata or earlier self, though it was renumbered or rewritten since.
+
+    `more` are further likenesses to go by.
+    """
     likenesses: list[Callable[[Entry | Skill], Hashable]] = [
-        lambda item: (item.digest, item.uid),
+        lambda item: (item.digest, item.title, item.uid),
         lambda item: (item.digest, item.title),
+        lambda item: (item.digest, item.uid),
         lambda item: item.digest,
         lambda item: (item.title, item.uid),
         lambda item: item.title,
+        *more,
     ]
-    paired: dict[Entry, Skill] = {}
+    paired: dict[Entry, Known] = {}
     for likeness in likenesses:
-        waiting: dict[Hashable, deque[Skill]] = defaultdict(deque)
-        for skill in skills:
-            waiting[likeness(skill)].append(skill)
-        for entry in entries if skills else ():
+        waiting: dict[Hashable, deque[Known]] = defaultdict(deque)
+        for item in known:
+            waiting[likeness(item)].append(item)
+        for entry in entries if known else ():
             if entry not in paired and (alike := waiting.get(likeness(entry))):
                 paired[entry] = alike.popleft()
-        skills = [skill for alike in waiting.values() for skill in alike]
+        known = [item for alike in waiting.values() for item in alike]
     return paired
 
 

@@ -7,12 +7,14 @@ import json
 
 from fastapi import APIRouter, Response
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import Chat, UserError
 from qunyou.features.lore.explaining import explain_line
 from qunyou.features.lore.lore import Lore
 from qunyou.features.lore.owner_tables import Table
 from qunyou.features.lore.scripting.variables import read_object
 from qunyou.features.lore.settings import MODES
+from qunyou.features.lore.story_copies import put_table, put_variables
 from qunyou_webui.page import Page, Visit, url
 
 router = APIRouter(prefix="/lore")
@@ -69,8 +71,11 @@ async def save_variables(page: Page[Lore]) -> Response:
         values = read_object(page.text("variables"), "变量")
     except UserError as error:
         return await state(page.reject(error, "variables"))
-    await page.service.save_variables(_chat(page), values, replace=True)
-    return _saved(page, "变量已保存" if values else "变量已恢复初始值")
+    if "variables" in page.form and not page.changed("variables"):
+        return _saved(page, "变量没有改动")
+    why = "在页面上修改" if values else "恢复初始值"
+    kept = await put_variables(page.service, _chat(page), values, why)
+    return _saved(page, "变量已保存" if values else "变量已恢复初始值", kept=kept and not values)
 
 
 @router.post("/table")
@@ -81,7 +86,8 @@ async def save_table(page: Page[Lore]) -> Response:
         known = map(str.lower, tables.outlines.get(chat.key, ()))
         if page.flag("new") and table.name.lower() in known:
             raise UserError("已经有同名的表")
-        await tables.put(chat, table)
+        if page.changed("cells"):
+            await put_table(page.service, chat, table.name, table, "在页面上修改")
     except UserError as error:
         return await state(page.reject(error))
     return _saved(page, "表格已保存")
@@ -89,15 +95,17 @@ async def save_table(page: Page[Lore]) -> Response:
 
 @router.post("/table/delete")
 async def delete_table(page: Page[Lore]) -> Response:
-    await page.service.tables.drop(_chat(page), page.text("table"))
-    return _saved(page, "表格已删除")
+    if not await put_table(page.service, _chat(page), page.text("table"), None, "删除"):
+        return _saved(page, "这张表已经不在了")
+    return _saved(page, "表格已删除", kept=True)
 
 
 def _chat(page: Visit[Lore]) -> Chat:
     return Chat.parse(page.text("chat"))
 
 
-def _saved(page: Visit[Lore], message: str) -> Response:
+def _saved(page: Visit[Lore], message: str, *, kept: bool = False) -> Response:
+    message += f"，原来的{KEPT}" if kept else ""
     return page.redirect(url("/webui/lore/state", chat=page.text("chat")), message)
 
 

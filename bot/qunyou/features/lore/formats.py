@@ -87,14 +87,18 @@ def world_info(header: Raw, entries: list[Entry], skills: dict[Entry, Skill]) ->
     """The book as SillyTavern reads it, with `skills` in the comments."""
     written = {}
     for entry in entries:
-        fields = entry.model_dump(mode="json", by_alias=True)
-        row = {to_camel(name): _whole(value) for name, value in fields.items()}
-        if entry.character_filter is None:
-            del row["characterFilter"]
+        row = written[str(entry.uid)] = entry_row(entry)
         if skill := skills.get(entry):
             row["comment"] += shujuku.skill_block(skill)
-        written[str(entry.uid)] = row | entry.unknown
     return header | {"entries": written}
+
+
+def entry_row(entry: Entry) -> Raw:
+    fields = entry.model_dump(mode="json", by_alias=True)
+    row = {to_camel(name): _whole(value) for name, value in fields.items()}
+    if entry.character_filter is None:
+        del row["characterFilter"]
+    return row | entry.unknown
 
 
 def _whole(value: Any) -> Any:

@@ -42,9 +42,10 @@ class Lore:
         config, store, models, jobs = bot.config, bot.store, bot.models, bot.jobs
         self.config, self.values, self._alerts = config, store.values, bot.alerts
         self.personas, self.lines = bot.personas, store.lines
+        self.database, self.trash = store.database, bot.trash
         self._vectors = Vectors(store.database)
         self._troubled: dict[str, tuple[Chat, Entry]] = {}
-        self.files = BookFiles(config.paths.agent / "books")
+        self.files = BookFiles(config.paths)
         self.tables = OwnerTables(config.paths.agent / "tables.db")
         self.javascript = JavaScript()
         self.decisions = Decisions(store.database)
@@ -77,9 +78,9 @@ class Lore:
         """Raise the `UserError` that `add_book` would, and write nothing."""
         formats.parse(name, data)
 
-    async def add_book(self, name: str, data: Any) -> list[str]:
+    async def add_book(self, name: str, data: Any, *, merging: bool = False) -> list[str]:
         """Add or update a book in any dialect, and say what became of it."""
-        book, parsed = await self.files.add(name, data)
+        book, parsed = await self.files.add(name, data, merging=merging)
         report = [f"世界书 {book.name}：{len(book.entries)} 个条目"]
         if book.skills:
             missing = len(book.eligible) - len(book.managed)
@@ -92,21 +93,11 @@ class Lore:
         book = self.files.get(name)
         return formats.world_info(book.header, book.entries, book.skills)
 
-    async def clear(self, name: str) -> None:
-        """清理并初始化: the book's metadata, links, mode and tuning go; its entries stay."""
-        await self._let_go(name)
-        await self.files.configure(name, mode=None, tuning={}, skills=[])
-
-    async def remove(self, name: str) -> None:
-        """A book that came in a card leaves the card too, so that it stays away."""
-        await self._let_go(name)
-        await self.files.remove(name)
-        for card in self.personas.cards.names():
-            if name == card_book(card):
-                self.personas.cards.edit(card, lambda old: old.edited({"character_book": None}))
-
-    async def _let_go(self, name: str) -> None:
-        name = self.files.get(name).name
+    async def let_go(self, name: str) -> None:
+        """Stop the work on a book that is about to go, and drop what was computed from it."""
+        if not (book := self.files.find(name)):
+            return
+        name = book.name
         await self.skillifier.stop(name)
         self.skillifier.progress.pop(name, None)
         await self._vectors.keep(name, ())
@@ -154,18 +145,8 @@ class Lore:
         # Merging any deeper would bring back what the story has removed.
         return merged(seeds, stored, depth=1)
 
-    async def save_variables(
-        self, chat: Chat, values: dict[str, Any], *, replace: bool = False
-    ) -> None:
-        await self.values(chat, VARIABLES).update(values, replace=replace)
-
     def timers(self, chat: Chat) -> Timers:
         return Timers(**self.values(chat, TIMERS).peek())
-
-    async def reset(self, chat: Chat) -> None:
-        """Start the story over. The tables are the owner's, and stay."""
-        for space in (VARIABLES, TIMERS):
-            await self.values(chat, space).update({}, replace=True)
 
     def report(self, chat: Chat, selection: Selection) -> None:
         """Tell the owner of each trouble once; withdraw it when the entry works or is edited."""
@@ -187,7 +168,8 @@ class Lore:
             alerts.clear("lore:judge")
 
     def _toggled(self, names: Sequence[str], name: str, on: bool) -> tuple[str, ...]:
-        def proper(given: str) -> str:
-            return book.name if (book := self.files.find(given)) else book_name(given)
+        def plain(given: str) -> str:
+            return book_name(given).lower().removesuffix(".json")
 
-        return (*(other for other in names if proper(other) != proper(name)), *[proper(name)] * on)
+        proper = book.name if (book := self.files.find(name)) else book_name(name)
+        return (*(other for other in names if plain(other) != plain(name)), *[proper] * on)

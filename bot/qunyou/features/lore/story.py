@@ -10,7 +10,7 @@ from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.table_queries import NUMBER
 from qunyou.store.database import Database, StoreError
-from qunyou.store.lines import Reason
+from qunyou.store.lines import Reason, is_visible
 from qunyou.store.values import Values
 
 VARIABLES, SOURCES = "variables", "story_sources"
@@ -45,29 +45,37 @@ class Story:
         known = values.read(connection).get(holder, {}) | {_digest(text): new[text] for text in new}
         values.write(connection, {holder: {key: known[key] for key in known.keys() & present}})
 
+    def adopt(self, connection: Connection, chat: Chat, holder: str, digests: Sources) -> None:
+        """Add the sources of texts that were brought back, though one may just have gone."""
+        values = Values(self._database, chat, SOURCES)
+        values.write(connection, {holder: values.read(connection).get(holder, {}) | {**digests}})
+        cited = {line for lines in digests.values() for line in lines}
+        if gone := {line for line in cited if not is_visible(connection, line)}:
+            self._forget(connection, chat, gone, blanking=True)
+
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         """The story outlives lines that merely grew old."""
         ids = {line.id for line in going}
         for chat in {line.chat for line in going}:
-            sources = Values(self._database, chat, SOURCES)
-            for holder, texts in sources.read(connection).items():
-                if not (doomed := {key for key in texts if ids.intersection(texts[key])}):
-                    continue
-                kept = {key: texts[key] for key in texts.keys() - doomed}
-                sources.write(connection, {holder: kept})
-                if reason == "retention":
-                    continue
-                if holder:
-                    self._blank_cells(chat, holder, doomed)
-                else:
-                    variables = Values(self._database, chat, VARIABLES)
-                    left = _without(variables.read(connection), doomed)
-                    variables.write(connection, left, replace=True)
+            self._forget(connection, chat, ids, blanking=reason != "retention")
+
+    def _forget(self, connection: Connection, chat: Chat, ids: set[int], *, blanking: bool) -> None:
+        sources = Values(self._database, chat, SOURCES)
+        for holder, texts in sources.read(connection).items():
+            if not (doomed := {key for key in texts if ids.intersection(texts[key])}):
+                continue
+            sources.write(connection, {holder: {key: texts[key] for key in texts.keys() - doomed}})
+            if blanking and holder:
+                self._blank_cells(chat, holder, doomed)
+            elif blanking:
+                variables = Values(self._database, chat, VARIABLES)
+                left = without(variables.read(connection), doomed)
+                variables.write(connection, left, replace=True)
 
     def _blank_cells(self, chat: Chat, table: str, doomed: Collection[str]) -> None:
         try:
             with self._tables.editing(chat, table) as found:
-                found.rows = [[_without(cell, doomed) for cell in row] for row in found.rows]
+                found.rows = [[without(cell, doomed) for cell in row] for row in found.rows]
         except StoreError as error:
             # As the store's own error it would be retried, and hold up every chat's lines.
             raise OSError(str(error)) from error
@@ -75,18 +83,18 @@ class Story:
             pass  # The owner has deleted the table since.
 
 
-def _without(value: Any, doomed: Collection[str]) -> Any:
+def without(value: Any, doomed: Collection[str]) -> Any:
     """A forgotten key or item of a list goes, and another forgotten text becomes empty."""
 
     def gone(part: Any) -> bool:
         return isinstance(part, str) and _digest(part) in doomed
 
     if isinstance(value, dict):
-        return {key: _without(item, doomed) for key, item in value.items() if not gone(key)}
+        return {key: without(item, doomed) for key, item in value.items() if not gone(key)}
     if isinstance(value, list):
         # In a `[value, description]` pair, the description must not take the value's place.
         paired = len(value) == 2 and isinstance(value[1], str) and not gone(value[1])
-        return [_without(item, doomed) for item in value if paired or not gone(item)]
+        return [without(item, doomed) for item in value if paired or not gone(item)]
     return "" if gone(value) else value
 
 

@@ -1,14 +1,19 @@
 """技能: their switches, and the editor."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import UserError
+from qunyou.features.skills import copies
+from qunyou.features.skills.importing import import_skill
 from qunyou.features.skills.skill_files import SkillFiles, references
 from qunyou.features.skills.text import MAX_BYTES
 from qunyou_webui import switches
 from qunyou_webui.filters import markdown
-from qunyou_webui.page import Nav, Page, url
+from qunyou_webui.page import MB, Nav, Page, url
 
 SKILLS = "/webui/agent/skills"
 NO_LIST_SKILLS = "list_skills 已关闭：智能体将无法得知任何非内嵌技能，内嵌技能不受影响。"
@@ -17,7 +22,11 @@ NO_LIST_SKILLS = "list_skills 已关闭：智能体将无法得知任何非内�
 def warnings(folder: SkillFiles) -> list[str]:
     tools = folder.tools
     on = tools.availability().function_on(tools.catalog.functions["list_skills"])
-    return [*([] if on else [NO_LIST_SKILLS]), *folder.problems]
+    namesakes = (
+        f"插件 {skill.plugin} 也带了一个叫 {skill.name} 的技能，现在用的是你自己的那个。"
+        for skill in tools.catalog.overridden
+    )
+    return [*([] if on else [NO_LIST_SKILLS]), *folder.problems, *namesakes]
 
 
 router = APIRouter(prefix="/agent/skills")
@@ -65,9 +74,7 @@ async def create_skill(page: Page[SkillFiles]) -> Response:
 
 @router.get("/edit")
 async def edit_skill(page: Page[SkillFiles]) -> Response:
-    skill = page.service.get(page.text("name"))
-    if skill.plugin:
-        raise UserError("插件内的技能只能开关")
+    skill, _ = page.service.own(page.text("name"))
     return page.render("skills/editor.html", skill=skill)
 
 
@@ -75,7 +82,8 @@ async def edit_skill(page: Page[SkillFiles]) -> Response:
 async def save_skill(page: Page[SkillFiles]) -> Response:
     name = page.text("name")
     try:
-        page.service.edit(name, page.text("description"), page.text("body"))
+        if page.changed("description") or page.changed("body"):
+            page.service.edit(name, page.text("description"), page.text("body"))
     except UserError as error:
         return await edit_skill(page.reject(error, blamed(error)))
     return page.redirect(SKILLS, f"已保存技能 {name}")
@@ -94,21 +102,20 @@ async def override_skill(page: Page[SkillFiles]) -> Response:
 
 @router.post("/restore")
 async def restore_skill(page: Page[SkillFiles]) -> Response:
-    page.service.restore(name := page.text("name"))
-    return page.redirect(SKILLS, f"已恢复内置技能 {name}")
+    await copies.restore_built_in(page.service, name := page.text("name"))
+    return page.redirect(SKILLS, f"已恢复内置技能 {name}，你改过的那份{KEPT}")
 
 
 @router.post("/delete")
 async def delete_skill(page: Page[SkillFiles]) -> Response:
-    page.service.delete(name := page.text("name"))
-    return page.redirect(SKILLS, f"已删除技能 {name}")
+    await copies.delete_skill(page.service, name := page.text("name"))
+    return page.redirect(SKILLS, f"已删除技能 {name}，{KEPT}")
 
 
 @router.post("/import")
 async def import_skills(page: Page[SkillFiles]) -> Response:
     try:
-        for filename, data in await page.files():
-            page.flash(f"已导入技能 {page.service.import_data(filename, data)}")
+        await page.console.uploads.take(page, partial(import_skill, page.service), 20 * MB)
     except UserError as error:
         return await show_skills(page.reject(error, "file"))
     return page.redirect(SKILLS)

@@ -1,17 +1,20 @@
 """The skills that are files: the shipped ones, and the owner's over them."""
 
+import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import Any
 
+from qunyou.agent.trash import Trash
+from qunyou.agent.updating import Originals
 from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.config.files import read_bytes, write_file
-from qunyou.config.names import MAX_NAME, check_name
+from qunyou.config.names import check_name
 from qunyou.config.paths import resource
 from qunyou.config.section import Words
 from qunyou.config.settings import Settings, on_tabs
@@ -21,7 +24,8 @@ from qunyou.tools.availability import listed
 from qunyou.tools.plugin import Kind, Skill
 from qunyou.tools.registry import Tools
 
-MAX_PACKAGE_NAME = 128
+SETTINGS = ("when_to_use", "priority", "max_read_chars", "embed")
+SWITCHES = ("skills_disable", "skills_embed", "skills_embed_seen")
 
 
 class SkillSettings(Settings):
@@ -31,9 +35,9 @@ class SkillSettings(Settings):
 class SkillFiles:
     """Every change is in force when it returns. A `UserError` means that nothing has changed."""
 
-    def __init__(self, config: Config[SkillSettings], tools: Tools) -> None:
-        self._config = config
-        self.tools = tools
+    def __init__(self, config: Config[SkillSettings], tools: Tools, trash: Trash) -> None:
+        self.config, self.tools, self.trash = config, tools, trash
+        self.originals = Originals(config.paths, "skills")
         self._skills: dict[str, Skill] | None = None
         self.folder = config.paths.agent / "skills"
         self.problems: list[str] = []
@@ -61,10 +65,13 @@ class SkillFiles:
             raise UserError(f"没有技能 {name}")
         return skill
 
+    def content_of(self, name: str) -> bytes | Package:
+        skill, file = self.own(name)
+        return open_package(file) if skill.packaged else read_bytes(file)
+
     def files_of(self, name: str) -> dict[str, bytes]:
-        """For export: `import_files` makes the same skill of them."""
-        skill, file = self._own(name)
-        files = {path: read() for path, read in _package_of(skill, file).items()}
+        """For export: importing them makes the same skill."""
+        files = {path: read() for path, read in as_package(self.content_of(name)).items()}
         document = parse(files[MAIN], name)
         if document.field("name") != name:
             meta = document.meta | {"name": name}
@@ -73,103 +80,63 @@ class SkillFiles:
 
     def create(self, name: str, description: str, body: str) -> None:
         check_name(name)
-        if taken := self._namesake(name):
+        if taken := self.namesake(name):
             raise UserError(f"已经有同名的技能 {taken.name}（名称不区分大小写）")
-        self._write(name, render({}, description, body))
+        self.write(name, render({}, description, body))
+        self.originals.put(name, {"body": "", "description": ""})
 
     def edit(self, name: str, description: str, body: str) -> None:
         """Editing a built-in skill overrides it. Other front-matter keys and files are kept."""
-        skill, file = self._own(name)
+        skill, file = self.own(name)
         text = render(_read_document(file, packaged=skill.packaged).meta, description, body)
+        if not self.originals.path(name).exists():
+            self.originals.put(name, essence(self.content_of(name)))
         if skill.packaged and (main := file / MAIN).is_file():
             write_file(main, text)
             self.reload()
         elif skill.packaged:  # A zip is unpacked for it.
-            self._write(skill.name, open_package(file) | {MAIN: lambda: text}, skill)
+            self.write(skill.name, open_package(file) | {MAIN: lambda: text}, skill)
         else:
-            self._write(skill.name, text, skill)
+            self.write(skill.name, text, skill)
 
     def override(self, name: str) -> None:
         """Copy a built-in skill into the owner's folder, which makes it 内置（已修改）."""
-        skill, file = self._own(name)
+        skill, file = self.own(name)
         if skill.kind == "内置":
-            self._write(name, read_bytes(file))
+            self.write(name, read_bytes(file))
 
     def restore(self, name: str) -> None:
         """The built-in text returns; the switches stay as they are."""
-        skill, file = self._own(name)
+        skill, file = self.own(name)
         if skill.kind != "内置（已修改）":
             raise UserError(f"技能 {name} 不是改过的内置技能，没有可以恢复的内容")
         _remove(file)
+        _remove(self.originals.path(name))
         self.reload()
 
     def delete(self, name: str) -> None:
-        skill, file = self._own(name)
+        skill, file = self.own(name)
         if skill.kind != "用户":
             raise UserError("内置技能不能删除，不想用可以关掉它的「启用」")
-        lists = ("skills_disable", "skills_embed", "skills_embed_seen")
-        self._config.amend(remove={key: [name] for key in lists})
+        self.config.amend(remove={key: [name] for key in SWITCHES})
         _remove(file)
+        _remove(self.originals.path(name))
         self.reload()
 
-    def import_path(self, path: Path) -> str:
-        """Import a Markdown file, a zip or a folder, and return the skill's name."""
-        if path.name.lower() == MAIN.lower():
-            named = _name_in(read_bytes(path), path.resolve().parent.name)
-            # A SKILL.md lying among unrelated downloads must not bring them along.
-            if named != path.resolve().parent.name:
-                return self.import_files({MAIN: read_bytes(path)})
-            path = path.resolve().parent
-        if path.is_dir():
-            return self._import_package(open_package(path), path.resolve().name)
-        return self.import_data(path.name, read_bytes(path))
-
-    def import_data(self, filename: str, data: bytes) -> str:
-        file = PurePath(filename.replace("\\", "/"))
-        if file.name.lower() == MAIN.lower():
-            return self.import_files({MAIN: data})
-        if file.suffix.lower() != ".md":
-            return self._import_package(open_package(data), file.stem)
-        check_name(file.stem, "技能的名称", MAX_NAME)
-        return self._import(file.stem, data)
-
-    def import_files(self, files: Mapping[str, bytes]) -> str:
-        return self._import_package(open_package(files), "")
-
-    def _import_package(self, package: Package, fallback: str) -> str:
-        name = _name_in(package[MAIN](), fallback)
-        check_name(name, f"{MAIN} 里的 name ", MAX_PACKAGE_NAME)
-        return self._import(name, package)
-
-    def _import(self, name: str, content: bytes | Package) -> str:
-        package: Package = (
-            {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
-        )
-        if not parse(package[MAIN](), name).body:
-            raise UserError(f"技能 {name} 的正文是空的")
-        if old := self._namesake(name):
-            name = old.name
-            if _essence(_package_of(*self._own(name))) == _essence(package):
-                return name
-            if old.kind != "内置":
-                raise UserError(f"已经有同名的技能 {name}，而且内容不同；要换掉它请先删除")
-        self._write(name, content, old)
-        return name
-
-    def _namesake(self, name: str) -> Skill | None:
+    def namesake(self, name: str) -> Skill | None:
         """Looks at the disk again, so that a file put there by hand is never overwritten unseen."""
         self.reload()
         skills = self.tools.catalog.skills.values()
         return next((skill for skill in skills if skill.name.lower() == name.lower()), None)
 
-    def _own(self, name: str) -> tuple[Skill, Path]:
+    def own(self, name: str) -> tuple[Skill, Path]:
         self.reload()
         skill = self.get(name)
         if not skill.file:
             raise UserError(f"技能 {name} 由插件 {skill.plugin} 提供：插件内的技能只能开关")
         return skill, skill.file
 
-    def _write(self, name: str, content: bytes | Package, old: Skill | None = None) -> None:
+    def write(self, name: str, content: bytes | Package, old: Skill | None = None) -> None:
         """Save one of the owner's skills, in the place of `old`."""
         previous = old.file if old and old.kind != "内置" else None
         if isinstance(content, bytes):
@@ -229,10 +196,10 @@ class SkillFiles:
 
     def _embed_newcomers(self, skills: list[Skill]) -> None:
         """`embed: true` counts once; after that only the owner's switch does."""
-        seen = self._config.settings.skills_embed_seen
+        seen = self.config.settings.skills_embed_seen
         if names := [s.name for s in skills if s.wants_embedding and not listed(s.name, seen)]:
             try:
-                self._config.amend(add={"skills_embed": names, "skills_embed_seen": names})
+                self.config.amend(add={"skills_embed": names, "skills_embed_seen": names})
             except UserError as error:
                 self.problems.append(f"技能 {'、'.join(names)} 没能设为内嵌：{error}")
 
@@ -256,16 +223,22 @@ def references(skill: Skill) -> list[str]:
     return list(open_package(skill.file))[1:] if skill.file and skill.packaged else []
 
 
-def _name_in(main: bytes, fallback: str) -> str:
-    return parse(main, MAIN).field("name") or fallback
+def as_package(content: bytes | Package) -> Package:
+    return {MAIN: partial(bytes, content)} if isinstance(content, bytes) else content
 
 
-def _package_of(skill: Skill, file: Path) -> Package:
-    return open_package(file) if skill.packaged else {MAIN: partial(read_bytes, file)}
-
-
-def _essence(package: Package) -> object:
-    """What makes two copies the same skill, however each was saved."""
+def essence(content: bytes | Package) -> dict[str, Any]:
+    """What makes two copies the same skill, however each was saved. It is plain JSON."""
+    package = as_package(content)
     main = parse(package[MAIN](), MAIN)
-    others = {path: hash(read()) for path, read in package.items() if path != MAIN}
-    return main.body, main.field("description"), others
+    meta = {key: main.field(key) for key in SETTINGS}
+    return {
+        "body": main.body,
+        "description": main.field("description"),
+        "meta": {key: value for key, value in meta.items() if value},
+        "files": {path: digest(read()) for path, read in package.items() if path != MAIN},
+    }
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -2,6 +2,7 @@
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
+from qunyou.agent.trash import Restorer
 from qunyou.chat.faces import FACES
 from qunyou.chat.outgoing import Face, Image
 from qunyou.chat.types import UserError
@@ -57,6 +58,7 @@ def setup(bot: Host[StickerSettings]) -> Stickers:
     bot.on_prompt(stickers.offer)
     bot.every(COLLECT_SECONDS, stickers.collect)
     bot.functions(builtins)
+    bot.trash.kinds["sticker"] = Restorer("表情包", stickers.bring_back)
     return stickers
 
 

@@ -1,9 +1,8 @@
 """表情: the stickers in use, and the queue of those that groups keep sending."""
 
-import asyncio
-
 from fastapi import APIRouter, HTTPException, Response
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import UserError
 from qunyou.features.stickers.rows import State
 from qunyou.features.stickers.stickers import MAX_BYTES, Stickers
@@ -52,29 +51,22 @@ async def picture(page: Page[Stickers], number: int) -> Response:
 
 @router.post("/upload")
 async def upload(page: Page[Stickers]) -> Response:
-    """One bad file stops none of the others."""
-    stickers, slots = page.service, asyncio.Semaphore(AT_ONCE)
-
-    async def add(name: str, data: bytes) -> str:
-        try:
-            async with slots:
-                await stickers.upload(data, name)
-        except UserError as error:
-            return f"{name}：{error}"
-        return ""
-
-    causes = await asyncio.gather(*(add(*file) for file in await page.files()))
-    report = [f"已添加 {causes.count('')} 个表情包", *filter(None, causes)]
-    return page.redirect("/webui/stickers", "\n".join(report), tone="warn" if any(causes) else "ok")
+    try:
+        await page.console.uploads.take(page, page.service.upload, MAX_BYTES, AT_ONCE)
+    except UserError as error:
+        return await approved(page.reject(error, "file"))
+    return page.redirect(NAV.href)
 
 
 @router.post("/{number:int}/approve")
 async def approve(page: Page[Stickers], number: int) -> Response:
-    await page.service.approve(number, page.text("tags"))
+    sticker = page.service.rows.get(number)
+    if page.changed("tags") or not (sticker and sticker.state == "approved" and sticker.tags):
+        await page.service.approve(number, page.text("tags"))
     return page.back("已保存，机器人可以发它了")
 
 
 @router.post("/{number:int}/remove")
 async def remove(page: Page[Stickers], number: int) -> Response:
     await page.service.remove(number)
-    return page.back("已删除")
+    return page.back(f"已删除，{KEPT}")

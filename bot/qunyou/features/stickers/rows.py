@@ -99,6 +99,13 @@ class StickerRows:
         query = select(stickers.c.data).where(stickers.c.id == number)
         return await self._database.read(lambda c: c.scalar(query)) or b""
 
+    async def lines_of_pending(self, number: int) -> Sequence[int]:
+        """The lines that it was seen in. One that the owner has decided on outlives them."""
+        same = (seen.c.chat == stickers.c.chat) & (seen.c.ref == stickers.c.ref)
+        query = select(seen.c.line_id).join(stickers, same)
+        query = query.where(stickers.c.id == number, stickers.c.state == "pending")
+        return await self._database.read(lambda c: c.scalars(query).all())
+
     async def used_bytes(self) -> int:
         return await self._database.read(lambda c: c.scalar(USED_BYTES)) or 0
 

@@ -12,6 +12,8 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
+from qunyou.agent.importing import Report, Upload
+from qunyou.agent.trash import Copy
 from qunyou.agent.turn import Turn
 from qunyou.chat.types import Chat, Line, Media, UserError
 from qunyou.config.blocked import blocked_word
@@ -90,17 +92,15 @@ class Stickers:
         fitting = [s for s in self.rows.usable(chat) if word and fits(s.tags.casefold().split())]
         return random.choice(fitting) if fitting else None
 
-    async def upload(self, data: bytes, file_name: str) -> None:
+    async def upload(self, upload: Upload) -> Report:
         """Put to use in every chat, tagged by the image model or else by the file's name."""
-        picture = await _read(data)
-        number = await self._add(data, picture, chat="", ref="", state="approved")
-        if not number:
-            limit = self._config.settings.sticker_storage_mb
-            raise UserError(f"表情包空间（{limit} MB）已满，请删掉一些，或者在设置里调大")
-        self._in_use = True
-        if not self._get(number).tags:
-            words = await self._suggest(picture) or tidy_tags(file_name.rsplit(".", 1)[0])
-            await self.rows.change(number, tags=words)
+        picture = await _read(upload.data)
+        sticker = await self._add_or_refuse(upload.data, picture, chat="", ref="", state="approved")
+        if sticker.tags:
+            return Report([f"{upload.name}：已经有这张了，标签是 {sticker.tags}"])
+        words = await self._suggest(picture) or tidy_tags(upload.name.rsplit(".", 1)[0])
+        await self.rows.change(sticker.id, tags=words)
+        return Report([f"{upload.name}：已添加，{f'标签是 {words}' if words else '还缺少标签'}"])
 
     def note_sightings(self, connection: Connection, added: Sequence[Line]) -> None:
         rows = [
@@ -148,10 +148,54 @@ class Stickers:
 
     async def remove(self, number: int) -> None:
         """A group's sticker leaves a mark, so that it is not collected again."""
-        if self._get(number).chat:
-            await self.rows.change(number, state="rejected", tags="", size=0, data=b"")
+        sticker, lines = self._get(number), await self.rows.lines_of_pending(number)
+        copy = Copy(
+            "sticker",
+            sticker.tags or "没有标签的表情包",
+            "审核时没有要" if sticker.state == "pending" else "删除",
+            data=sticker._asdict(),
+            files={"picture": await self.rows.data(number)},
+            chat=Chat.parse(sticker.chat) if sticker.chat else None,
+            lines=lines,
+        )
+        async with self._bot.trash.keeping(copy):
+            if sticker.chat:
+                await self.rows.change(number, state="rejected", tags="", size=0, data=b"")
+            else:
+                await self.rows.delete(number)
+
+    async def bring_back(self, copy: Copy) -> str:
+        old, data = Sticker(**copy.data), copy.files["picture"]
+        if not old.chat:
+            sticker = await self._add_or_refuse(
+                data, await _read(data), chat="", ref="", state=old.state
+            )
+            if sticker.tags:
+                return f"已经有这张表情包了，标签是 {sticker.tags}"
+            await self.rows.change(sticker.id, tags=old.tags)
+        elif not self.rows.get(old.id):
+            raise UserError("这个会话的表情包已经清空了，无法放回")
+        elif await self.rows.used_bytes() + len(data) > self._room:
+            raise self._full()
         else:
-            await self.rows.delete(number)
+            self._in_use = True
+            await self.rows.change(
+                old.id, state=old.state, tags=old.tags, size=len(data), data=data
+            )
+        return f"已把表情包放回{'“待审核”' if old.state == 'pending' else '表情库'}"
+
+    @property
+    def _room(self) -> int:
+        return self._config.settings.sticker_storage_mb << 20
+
+    def _full(self) -> UserError:
+        return UserError(f"表情包空间（{self._room >> 20} MB）已满，请删掉一些，或者在设置里调大")
+
+    async def _add_or_refuse(self, data: bytes, picture: Picture, **fields: str) -> Sticker:
+        if not (number := await self._add(data, picture, **fields)):
+            raise self._full()
+        self._in_use = True
+        return self._get(number)
 
     def _get(self, number: int) -> Sticker:
         if not (sticker := self.rows.get(number)) or sticker.state == "rejected":
@@ -159,9 +203,9 @@ class Stickers:
         return sticker
 
     async def _add(self, data: bytes, picture: Picture, **fields: str) -> int | None:
-        digest, room = hashlib.sha256(data).hexdigest(), self._config.settings.sticker_storage_mb
+        digest = hashlib.sha256(data).hexdigest()
         row = {"digest": digest, "tags": "", "mime": picture.mime, "size": len(data), "data": data}
-        return await self.rows.add(row | fields, room * 2**20, MAX_PENDING)
+        return await self.rows.add(row | fields, self._room, MAX_PENDING)
 
     async def _suggest(self, picture: Picture) -> str:
         if not self.can_see:

@@ -7,6 +7,7 @@ from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features import lore, skills
+from qunyou.features.tavern import copies
 from qunyou.features.tavern.hooks import enter_runs
 from qunyou.features.tavern.importing import import_upload
 from qunyou.features.tavern.tavern import Tavern
@@ -20,6 +21,7 @@ def setup(bot: Host) -> Tavern:
     bot.command(Command("name", "角色扮演时给自己起名", partial(_set_name, bot), usage="角色名"))
     # It takes whatever the others left, because it can best say why a file is none of these.
     bot.importer(lambda _: True, partial(import_upload, tavern))
+    copies.register(tavern)
     return tavern
 
 

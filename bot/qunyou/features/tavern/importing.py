@@ -2,19 +2,22 @@
 
 import asyncio
 import base64
-from collections.abc import Iterator
+import io
+import zipfile
 from pathlib import PureWindowsPath
 from typing import Any
 
-from qunyou.agent.importing import Report, Upload
+from qunyou.agent.importing import Report, Upload, Way
 from qunyou.chat.types import UserError
-from qunyou.config.files import decode, parse_json, write_file
+from qunyou.config.files import decode, parse_json
 from qunyou.config.names import safe_name
-from qunyou.features.lore.lore import card_book
+from qunyou.features.lore.importing import import_book
+from qunyou.features.skills.importing import DiffersError, import_skill
 from qunyou.features.tavern import findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES, check_size, picture_in, unpack
 from qunyou.features.tavern.preset_order import completed
 from qunyou.features.tavern.tavern import Tavern
+from qunyou.features.tavern.updating import store
 from qunyou.prompt.card import Card
 from qunyou.prompt.document import Document, Extensions, fold
 from qunyou.prompt.preset import Preset
@@ -32,25 +35,20 @@ OTHER_TAVERN_FILES = {
 
 async def import_upload(tavern: Tavern, upload: Upload) -> Report:
     """On `UserError` nothing has changed."""
-    file, data, use = PureWindowsPath(upload.name), upload.data, upload.use
+    file, data = PureWindowsPath(upload.name), upload.data
     check_size(len(data), MAX_FILE_BYTES, f"{file.name} ")
     raw = await asyncio.to_thread(_parse, file.name, data)
     name = safe_name(file.stem)
     match document := await asyncio.to_thread(_recognise, tavern, raw, file.name):
         case Card():
-            picture = await asyncio.to_thread(picture_in, data, file.name)
-            report = await _add_card(tavern, name, document, picture)
+            report = await _add_card(tavern, upload, name, document)
         case Preset():
-            report = _add_preset(tavern, name, document)
+            report = await _add_preset(tavern, upload, name, document)
         case Profile():
-            report = Report()
-            _put(tavern, report, "profile", document.id or name, document)
-            report.lines += findings.of_profile(document)
+            report = await _add_profile(tavern, upload, document.id or name, document)
         case _:
-            report = Report(await tavern.lore.add_book(file.stem, raw))
-            if use:
-                tavern.lore.bind(file.stem)
-    if use:
+            report = await import_book(tavern.lore, upload, raw)
+    if upload.use:
         tavern.config.update(dict(report.choices))
         report.lines.append("已设为所有会话的默认")
     return report
@@ -100,45 +98,35 @@ def _has_identifiers(prompts: Any) -> bool:
     )
 
 
-async def _add_card(tavern: Tavern, name: str, card: Card, picture: bytes | None) -> Report:
+async def _add_card(tavern: Tavern, upload: Upload, name: str, card: Card) -> Report:
     if book := card.book:
         tavern.lore.check_book(f"{name} 里的世界书", book)
-    profiles, report = _profiles_in(card.extensions, name), Report()
-    name = _put(tavern, report, "card", name, card)
-    if picture:
-        write_file(tavern.personas.cards.picture(name), picture)
-    report.lines += findings.of_card(card)
-    if book:
-        report.lines += await tavern.lore.add_book(card_book(name), book)
-    elif (world := card.extensions.world) and not tavern.lore.files.find(world):
-        report.lines.append(f"它关联了世界书“{world}”，但文件里没有，请另行导入")
-    _add_embedded(tavern, report, card.extensions, profiles, name)
+    profiles = _profiles_in(card.extensions, name)
+    picture = await asyncio.to_thread(picture_in, upload.data, upload.name)
+    report, fresh = await store(tavern, upload, "card", name, card, picture)
+    if not report.ways:
+        report.lines += findings.of_card(card)
+        if not book and (world := card.extensions.world) and not tavern.lore.files.find(world):
+            report.lines.append(f"它关联了世界书“{world}”，但文件里没有，请另行导入")
+        await _add_embedded(tavern, upload, report, card.extensions, profiles, fresh=fresh)
     return report
 
 
-def _add_preset(tavern: Tavern, name: str, preset: Preset) -> Report:
+async def _add_preset(tavern: Tavern, upload: Upload, name: str, preset: Preset) -> Report:
     preset, added = completed(preset)
-    profiles, report = _profiles_in(preset.extensions, name), Report()
-    name = _put(tavern, report, "preset", name, preset)
-    if added:
-        report.lines.append(f"补上了缺少的位置：{'、'.join(added)}")
-    report.lines += findings.of_preset(preset)
-    _add_embedded(tavern, report, preset.extensions, profiles, name)
+    profiles = _profiles_in(preset.extensions, name)
+    report, fresh = await store(tavern, upload, "preset", name, preset)
+    if not report.ways:
+        report.lines += [f"补上了缺少的位置：{'、'.join(added)}"] if added and fresh else []
+        report.lines += findings.of_preset(preset)
+        await _add_embedded(tavern, upload, report, preset.extensions, profiles, fresh=fresh)
     return report
 
 
-def _put(tavern: Tavern, report: Report, kind: str, name: str, document: Document) -> str:
-    folder = tavern.personas.folders[kind]
-    known = folder.find(name)
-    if known and folder.holds(known, document):
-        name, outcome = known, "已经有了，内容相同"
-    else:
-        kept = "，旧文件存为 .bak" if known and folder.is_owned(known) else ""
-        name = folder.put(name, document, backup=True)
-        outcome = f"已替换同名的{kept}" if known else "已导入"
-    report.lines.append(f"{folder.title} {name}：{outcome}")
-    report.choices.setdefault(kind, name)
-    return name
+async def _add_profile(tavern: Tavern, upload: Upload, name: str, profile: Profile) -> Report:
+    report, _ = await store(tavern, upload, "profile", safe_name(name), profile)
+    report.lines += () if report.ways else findings.of_profile(profile)
+    return report
 
 
 def _profiles_in(extensions: Extensions, name: str) -> list[Profile]:
@@ -147,43 +135,54 @@ def _profiles_in(extensions: Extensions, name: str) -> list[Profile]:
     return [Profile.read(item.get("profile", item), f"{name} 里的 Profile") for item in items]
 
 
-def _add_embedded(
-    tavern: Tavern, report: Report, extensions: Extensions, profiles: list[Profile], carrier: str
+async def _add_embedded(
+    tavern: Tavern,
+    upload: Upload,
+    report: Report,
+    extensions: Extensions,
+    profiles: list[Profile],
+    *,
+    fresh: bool,
 ) -> None:
-    """What a file merely carries never replaces something different of the same name."""
+    """What a file merely carries never replaces something else of the same name.
+
+    Unless the file is `fresh` it was imported before, and what is missing the owner has deleted.
+    """
+    (carrier,) = report.choices.values()
     folder = tavern.personas.profiles
     for profile in profiles:
         name = profile.id or carrier
-        if folder.find(name) and not folder.holds(name, profile):
+        if folder.find(name) and not tavern.came_as("profile", name, profile):
             name = f"{name[:28]}-{carrier}"
-        _put(tavern, report, "profile", name, profile)
-        report.lines += findings.of_profile(profile)
-    report.lines += _add_skills(tavern, extensions)
-
-
-def _add_skills(tavern: Tavern, extensions: Extensions) -> Iterator[str]:
+        if fresh or folder.find(name):
+            way: Way = "update" if upload.way else ""
+            added = await _add_profile(tavern, upload._replace(way=way), name, profile)
+            report.lines += added.lines
+            report.choices.setdefault("profile", added.choices["profile"])
+        else:
+            report.lines.append(f"它附带的 Profile {name} 已经删掉了，这次没有放回")
     listed = extensions.tauritavern and extensions.tauritavern.skills
-    for item in listed.items if listed else ():
+    for item in listed.items if listed and fresh else ():
         try:
-            content = _skill_content(item)
-            if isinstance(content, bytes):
-                yield f"技能 {tavern.skills.import_data('skill.zip', content)}：已导入"
-            else:
-                yield f"技能 {tavern.skills.import_files(content)}：已导入"
+            skill = Upload(f"{carrier} 附带的技能.zip", _skill_archive(item))
+            report.lines += (await import_skill(tavern.skills, skill)).lines
         except UserError as error:
-            yield f"有一个内嵌的技能没有导入：{error}"
+            asking = upload.way and isinstance(error, DiffersError)
+            report.carried += [skill] if asking else []
+            cause = "这里有同名而内容不同的，请在下面选择怎么办" if asking else error
+            report.lines.append(f"有一个内嵌的技能没有导入：{cause}")
 
 
-def _skill_content(item: dict[str, Any]) -> bytes | dict[str, bytes]:
-    """An archive, or files by their paths."""
+def _skill_archive(item: dict[str, Any]) -> bytes:
+    """It comes as an archive, or as files with their paths."""
     try:
         if "contentBase64" in item:
             return base64.b64decode(item["contentBase64"])
-        return {
-            str(file["path"]): base64.b64decode(file["content"])
-            if file.get("encoding") == "base64"
-            else file["content"].encode()
-            for file in item["files"]
-        }
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for file in item["files"]:
+                encoded, content = file.get("encoding") == "base64", file["content"]
+                data = base64.b64decode(content) if encoded else content.encode()
+                archive.writestr(zipfile.ZipInfo(str(file["path"])), data)
+        return packed.getvalue()
     except (KeyError, TypeError, AttributeError, ValueError):
         raise UserError("它的格式不认识，或者数据已损坏") from None

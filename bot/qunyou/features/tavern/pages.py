@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from qunyou.agent.importing import Report, Upload
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import Chat, UserError
-from qunyou.features.tavern import findings
+from qunyou.features.tavern import copies, findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.card import Card
@@ -17,6 +17,7 @@ from qunyou_webui.page import Nav, Page, Visit, url
 
 router = APIRouter(prefix="/personas")
 NAV = Nav("人设", "/webui/personas", "user", 21)
+IMPORT = f"{NAV.href}/import"
 SAVED = "已保存，下一条回复就生效"
 Kind = Literal["card", "preset", "profile"]
 
@@ -43,12 +44,6 @@ def choices(page: Visit[Tavern]) -> list[Setting]:
     return settings_form(page, [*folders, "agent_mode", "roleplay"], page.chat(), options)
 
 
-def overview(page: Visit[Tavern], reports: list[Report]) -> Response:
-    values: dict[str, Any] = {"form": choices(page), "chat": page.chat(), "limit": MAX_FILE_BYTES}
-    together = {kind: name for report in reports for kind, name in report.choices.items()}
-    return page.render("tavern/list.html", reports=reports, together=together, **values)
-
-
 def download(page: Visit[Tavern], name: str, data: dict[str, Any]) -> Response:
     text = json.dumps(data, ensure_ascii=False, indent=2)
     return page.download(f"{name}.json", text.encode(errors="backslashreplace"))
@@ -56,7 +51,11 @@ def download(page: Visit[Tavern], name: str, data: dict[str, Any]) -> Response:
 
 @router.get("")
 async def show(page: Page[Tavern]) -> Response:
-    return overview(page, [])
+    chat = page.chat()
+    outcomes = page.console.uploads.outcomes(IMPORT, chat.key if chat else "")
+    together = {kind: name for report, _ in outcomes for kind, name in report.choices.items()}
+    values: dict[str, Any] = {"form": choices(page), "chat": chat, "limit": MAX_FILE_BYTES}
+    return page.render("tavern/list.html", outcomes=outcomes, together=together, **values)
 
 
 @router.post("")
@@ -67,13 +66,11 @@ async def choose(page: Page[Tavern]) -> Response:
 
 @router.post("/import")
 async def upload(page: Page[Tavern]) -> Response:
-    reports, causes = [], []
-    for name, data in await page.files(limit=MAX_FILE_BYTES):
-        try:
-            reports.append(await page.service.import_upload(Upload(name, data)))
-        except UserError as error:
-            causes.append(str(error))
-    return overview(page.reject("；".join(causes), "file") if causes else page, reports)
+    try:
+        await page.console.uploads.take(page, page.service.import_upload, MAX_FILE_BYTES)
+    except UserError as error:
+        return await show(page.reject(error, "file"))
+    return page.redirect(url(NAV.href, chat=page.chat()))
 
 
 @router.post("/use")
@@ -93,7 +90,7 @@ async def new_card(page: Page[Tavern]) -> Response:
     try:
         stored = page.service.create("card", name, card)
     except UserError as error:
-        return overview(page.reject(error, "name"), [])
+        return await show(page.reject(error, "name"))
     if page.flag("use"):
         page.config.update({"card": stored}, page.chat())
     return page.redirect(url(NAV.href, chat=page.chat()), f"已创建 {stored}")
@@ -101,7 +98,7 @@ async def new_card(page: Page[Tavern]) -> Response:
 
 @router.post("/copy/{kind}")
 async def copy(page: Page[Tavern], kind: Kind) -> Response:
-    source = page.service.personas.folders[kind].get(page.text("name"))
+    source = page.service.personas.folders[kind].load(page.text("name"))
     name = page.service.create(kind, page.text("copy"), source)
     return page.redirect(url(f"{NAV.href}/{kind}", name=name), f"已另存为 {name}")
 
@@ -109,9 +106,11 @@ async def copy(page: Page[Tavern], kind: Kind) -> Response:
 @router.post("/delete/{kind}")
 async def delete(page: Page[Tavern], kind: Kind) -> Response:
     name = page.text("name")
-    page.service.delete(kind, name)
+    await copies.delete(page.service, kind, name)
     restored = page.service.personas.folders[kind].is_shipped(name)
-    return page.redirect(NAV.href, "已恢复内置的内容" if restored else "已删除")
+    return page.redirect(
+        NAV.href, f"{'已恢复内置的内容，你改过的那份' if restored else '已删除，'}{KEPT}"
+    )
 
 
 @router.get("/export/{kind}")
@@ -143,21 +142,21 @@ async def preview(page: Page[Tavern]) -> Response:
 
 @router.get("/card")
 async def show_card(page: Page[Tavern], name: str = "") -> Response:
-    card = page.service.personas.cards.get(name)
+    card = page.service.personas.cards.load(name)
     notes = list(findings.of_card(card))[1:]
     return page.render("tavern/card.html", kind="card", name=name, card=card, notes=notes)
 
 
 @router.post("/card")
 async def save_card(page: Page[Tavern], name: str = "") -> Response:
-    changes = {key: page.text(key) for key in CARD_FIELDS if key in page.form}
-    page.service.personas.cards.edit(name, lambda card: card.edited(changes))
+    changes = {key: page.text(key) for key in CARD_FIELDS if page.changed(key)}
+    page.service.edit("card", name, lambda card: card.edited(changes))
     return page.redirect(url(f"{NAV.href}/card", name=name), SAVED)
 
 
 @router.get("/profile")
 async def show_profile(page: Page[Tavern], name: str = "") -> Response:
-    profile = page.service.personas.profiles.get(name)
+    profile = page.service.personas.profiles.load(name)
     functions = [key for key in page.service.tools.catalog.functions if key not in CORE]
     notes = list(findings.of_profile(profile))[1:]
     values = {"profile": profile, "functions": functions, "notes": notes}
@@ -166,14 +165,14 @@ async def show_profile(page: Page[Tavern], name: str = "") -> Response:
 
 @router.post("/profile")
 async def save_profile(page: Page[Tavern], name: str = "") -> Response:
-    changes: dict[str, Any] = {k: page.text(k).strip() for k in PROFILE_FIELDS if k in page.form}
-    if "tools.deny" in page.form:
+    changes: dict[str, Any] = {k: page.text(k).strip() for k in PROFILE_FIELDS if page.changed(k)}
+    if page.changed("tools.deny"):
         changes["tools.deny"] = page.texts("tools.deny")
-    if rights := page.text("persist"):
+    if page.changed("persist") and (rights := page.text("persist")):
         changes["workspace.visibleRoots"] = ["persist"] * (rights != "none")
         changes["workspace.writableRoots"] = ["persist"] * (rights == "write")
     try:
-        page.service.personas.profiles.edit(name, lambda profile: profile.edited(changes))
+        page.service.edit("profile", name, lambda profile: profile.edited(changes))
     except UserError as error:
         return await show_profile(page.reject(error), name)
     return page.redirect(url(f"{NAV.href}/profile", name=name), SAVED)

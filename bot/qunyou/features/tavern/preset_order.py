@@ -1,8 +1,11 @@
 """Changing which prompts a preset lists, and in what order."""
 
+import zlib
+
 from qunyou.chat.types import UserError
 from qunyou.prompt.preset import AGENT, HISTORY, MARKERS, Order, Preset, Slot, Switch, marker
 
+CHANGED_ELSEWHERE = "没有保存：预设在别处被改过了，请刷新页面再来"
 NEEDED = tuple(MARKERS)[: tuple(MARKERS).index(HISTORY) + 1]
 
 
@@ -14,10 +17,15 @@ def arranged(preset: Preset, rows: list[tuple[Slot, bool]]) -> Preset:
     return preset.edited(changes)
 
 
+def order_mark(preset: Preset) -> str:
+    """By which a page can tell that the order is no longer the one that it showed."""
+    return str(zlib.crc32("\n".join(slot.identifier for slot, _ in preset.rows).encode()))
+
+
 def reordered(preset: Preset, keys: list[str]) -> Preset:
     rows = {slot.identifier: (slot, on) for slot, on in preset.rows}
     if sorted(keys) != sorted(rows):
-        raise UserError("预设在别处被改过了，请刷新页面再排序")
+        raise UserError(CHANGED_ELSEWHERE)
     return arranged(preset, [rows[key] for key in keys])
 
 

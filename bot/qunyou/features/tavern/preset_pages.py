@@ -5,8 +5,16 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Response
 
+from qunyou.agent.trash import KEPT
 from qunyou.chat.types import UserError
-from qunyou.features.tavern.preset_order import completed, having, reordered, without
+from qunyou.features.tavern.copies import delete_prompt
+from qunyou.features.tavern.preset_order import (
+    CHANGED_ELSEWHERE,
+    completed,
+    having,
+    order_mark,
+    reordered,
+)
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.preset import NEUTRAL, Preset, Slot
 from qunyou_webui.page import Page, Visit, url
@@ -27,7 +35,7 @@ SAMPLERS = (*NEUTRAL, "openai_max_tokens")
 def change(
     page: Visit[Tavern], name: str, edit: Callable[[Preset], Preset], flash: str = ""
 ) -> Response:
-    page.service.personas.presets.edit(name, edit)
+    page.service.edit("preset", name, edit)
     here = url("/webui/personas/preset", name=name, profile=page.text("profile"))
     return page.redirect(here, flash)
 
@@ -43,7 +51,7 @@ def chosen_slot(page: Visit[Tavern], preset: Preset) -> Slot:
 @router.get("")
 async def show(page: Page[Tavern], name: str = "") -> Response:
     tavern = page.service
-    preset, profiles = tavern.personas.presets.get(name), tavern.personas.profiles
+    preset, profiles = tavern.personas.presets.load(name), tavern.personas.profiles
     profile = profiles.find(page.text("profile") or tavern.config.settings.profile)
     profile = profile or profiles.names()[0]
     return page.render(
@@ -54,6 +62,7 @@ async def show(page: Page[Tavern], name: str = "") -> Response:
         profile=profile,
         missing=completed(preset)[1],
         checks=tavern.checklist(name, profile),
+        order=order_mark(preset),
         samplers=SAMPLERS,
         visible=profiles.get(profile).narrowing.visible_skills or (),
     )
@@ -61,7 +70,12 @@ async def show(page: Page[Tavern], name: str = "") -> Response:
 
 @router.post("/order")
 async def reorder(page: Page[Tavern], name: str = "") -> Response:
-    return change(page, name, lambda preset: reordered(preset, page.texts("order")))
+    def edit(preset: Preset) -> Preset:
+        if page.text("seen", order_mark(preset)) != order_mark(preset):
+            raise UserError(CHANGED_ELSEWHERE)
+        return reordered(preset, page.texts("order"))
+
+    return change(page, name, edit)
 
 
 @router.post("/switch")
@@ -77,6 +91,9 @@ async def complete(page: Page[Tavern], name: str = "") -> Response:
 @router.post("/script")
 async def switch_script(page: Page[Tavern], name: str = "", at: int = 0) -> Response:
     def edit(preset: Preset) -> Preset:
+        named = [script.script_name for script in preset.extensions.regex_scripts[at : at + 1]]
+        if not named or page.text("script", named[0]) != named[0]:
+            raise UserError(CHANGED_ELSEWHERE)
         scripts = [
             script.edited({"disabled": not page.flag()}) if place == at else script
             for place, script in enumerate(preset.extensions.regex_scripts)
@@ -88,7 +105,7 @@ async def switch_script(page: Page[Tavern], name: str = "", at: int = 0) -> Resp
 
 @router.post("/samplers")
 async def save_samplers(page: Page[Tavern], name: str = "") -> Response:
-    changes = {key: page.text(key).strip() for key in SAMPLERS if key in page.form}
+    changes = {key: page.text(key).strip() for key in SAMPLERS if page.changed(key)}
     try:
         return change(page, name, lambda preset: preset.edited(changes), "已保存")
     except UserError as error:
@@ -97,13 +114,13 @@ async def save_samplers(page: Page[Tavern], name: str = "") -> Response:
 
 @router.get("/prompt")
 async def show_slot(page: Page[Tavern], name: str = "") -> Response:
-    slot = chosen_slot(page, page.service.personas.presets.get(name))
+    slot = chosen_slot(page, page.service.personas.presets.load(name))
     return page.render("tavern/prompt.html", name=name, slot=slot)
 
 
 @router.post("/prompt")
 async def save_slot(page: Page[Tavern], name: str = "") -> Response:
-    changes = {key: page.text(key) for key in SLOT_FIELDS if key in page.form}
+    changes = {key: page.text(key) for key in SLOT_FIELDS if page.changed(key)}
     try:
         return change(
             page, name, lambda p: having(p, chosen_slot(page, p).edited(changes)), "已保存"
@@ -114,4 +131,5 @@ async def save_slot(page: Page[Tavern], name: str = "") -> Response:
 
 @router.post("/prompt/delete")
 async def delete_slot(page: Page[Tavern], name: str = "") -> Response:
-    return change(page, name, lambda preset: without(preset, page.text("key")), "已删除")
+    await delete_prompt(page.service, name, page.text("key"))
+    return page.redirect(url("/webui/personas/preset", name=name), f"已删除，{KEPT}")

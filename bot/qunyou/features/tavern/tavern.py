@@ -2,11 +2,13 @@
 
 import base64
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from qunyou.agent.feature import Host
+from qunyou.agent.updating import Originals
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.files import read_bytes
 from qunyou.config.names import safe_name
@@ -35,19 +37,47 @@ class Tavern:
         self.config, self.personas, self.tools = bot.config, bot.personas, bot.tools
         self.lore, self.skills = lore, skills
         self._preview, self.import_upload = bot.preview, bot.import_upload
+        self.trash = bot.trash
+        self.originals = {
+            kind: Originals(self.config.paths, folder.folder.name)
+            for kind, folder in self.personas.folders.items()
+        }
 
     def create(self, kind: str, name: str, document: Document) -> str:
         folder = self.personas.folders[kind]
         if folder.find(name := safe_name(name)):
             raise UserError(f"已经有叫“{name}”的{folder.title}了，请换个名称")
-        return folder.put(name, document.edited({"id": name}) if kind == "profile" else document)
+        folder.put(name, document.edited({"id": name}) if kind == "profile" else document)
+        self.originals[kind].put(name, type(document)().export())
+        return name
 
-    def delete(self, kind: str, name: str) -> None:
-        """A card's book stays, as the owner may have worked on it."""
-        folder = self.personas.folders[kind]
-        if not folder.is_shipped(name) and (users := self.personas.users(kind, name)):
-            raise UserError(f"{'、'.join(users)} 还在用这个{folder.title}，请先换一个")
-        folder.delete(name)
+    def edit(self, kind: str, name: str, change: Callable[[Any], Document]) -> None:
+        """Change the file as it is now, so that hand edits survive."""
+        folder, originals = self.personas.folders[kind], self.originals[kind]
+        old, name = folder.load(name), folder.find(name) or name
+        if (new := change(old)).export() != old.export():
+            if not originals.path(name).exists():
+                originals.put(name, old.export())
+            folder.put(name, new)
+
+    def came_as(self, kind: str, name: str, document: Document) -> bool:
+        """Whether the one of that name is this very document, or was when it was imported."""
+        folder, given = self.personas.folders[kind], document.export()
+        with suppress(UserError):
+            stored = folder.load(name).export()
+            return given in (stored, self.originals[kind].get(folder.find(name) or name))
+        return False
+
+    def describe(self, kind: str, name: str) -> str:
+        """A few words by which the owner can tell two of one name apart."""
+        try:
+            document = self.personas.folders[kind].load(name)
+        except UserError:
+            return "这个文件读不出来"
+        if kind == "preset":
+            return f"{len(document.rows)} 条提示词"
+        title = document.name if kind == "card" else document.display_name
+        return "：".join(filter(None, (title, document.description[:100])))
 
     def checklist(self, preset: str, profile: str) -> list[Check]:
         personas, catalog = self.personas, self.tools.catalog
