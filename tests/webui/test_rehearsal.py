@@ -5,6 +5,7 @@ import sqlite3
 
 from playwright.async_api import expect
 
+from qunyou.agent.importing import Upload
 from qunyou.chat.types import Chat
 from qunyou.testing import call
 from tests.harness import Held, group
@@ -72,7 +73,7 @@ async def test_clearing_leaves_nothing_but_the_settings_and_the_bill(bot, model,
     await type_in(bot, web, "开始")
     memory, lore = bot.services.memory, bot.services.lore
     await memory.glossary.put(HERE, [("空军", "没钓到鱼")])
-    await lore.save_variables(HERE, {"好感": 9})
+    await lore.values(HERE, "variables").update({"好感": 9})
     for function, args in (
         ("remember", {"content": "小明怕猫"}),
         ("set_reminder", {"when": "明早八点", "text": "起床"}),
@@ -98,7 +99,7 @@ async def test_clearing_leaves_nothing_but_the_settings_and_the_bill(bot, model,
 
 
 async def test_a_sticker_is_shown_and_typing_outlives_the_answer(bot, model, tab):
-    await bot.services.stickers.upload(picture("blue"), "好耶.png")
+    await bot.services.stickers.upload(Upload("好耶.png", picture("blue")))
     model.queue(answer := Held(call("send_face", name="好耶")))
     await tab.goto(PAGE)
     message = tab.get_by_label("消息", exact=True)

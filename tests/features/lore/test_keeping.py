@@ -77,6 +77,13 @@ async def test_keeping_both_and_a_preview_that_went_stale(bot, web, edited):
     assert "内容相同" in (await upload(web, BOOKS, "书.json", exported)).text
 
 
+async def test_a_blank_that_only_a_cards_dialect_keeps_is_no_difference(web):
+    inside = {"entries": [{"keys": ["甲"], "content": "文", "extensions": {"automation_id": ""}}]}
+    await upload(web, BOOKS, "书.json", inside)
+    exported = (await web.get(f"{LORE}/export", name="书")).body
+    assert "内容相同" in (await upload(web, BOOKS, "书.json", exported)).text
+
+
 async def test_a_file_that_the_bot_has_not_read_is_not_overwritten_unseen(bot, web, data):
     write(file := data / "plugins/agent/books/书.json", '{"entries": [写了一半')
     assert "已经有同名的" in (await web.post(f"{LORE}/new", name="书")).text

@@ -90,7 +90,8 @@ def _same(
 
 
 def _row(entry: Entry) -> dict[str, Any]:
-    row = formats.entry_row(entry)
+    """Without the blanks that reading a file would drop."""
+    row = formats.entry_row(entry) | {key: None for key, v in entry.unknown.items() if v == ""}
     return {key: value for key, value in row.items() if key != "uid" and value is not None}
 
 
