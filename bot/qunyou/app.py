@@ -21,6 +21,7 @@ from qunyou.chat.alerts import Alerts
 from qunyou.chat.jobs import Jobs
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
+from qunyou.config.moves import finish_moves
 from qunyou.config.paths import Paths
 from qunyou.config.settings import Settings, joined
 from qunyou.features import (
@@ -97,6 +98,7 @@ async def open_runtime(
     Periodic work starts only with `runtime.serve()`.
     """
     env = env or Environment.of(read_variables())
+    finish_moves(Paths(data))
     config = Config(Paths(data.resolve()), env, settings_model(features))
     async with contextlib.AsyncExitStack() as stack:
         runtime = _wire(config, features, one_off, stack)
@@ -114,7 +116,7 @@ def _wire(
 ) -> Runtime:
     """What is pushed on the stack first is closed last."""
     alerts, jobs, http, hooks = Alerts(), Jobs(), Http(), Hooks()
-    store = Store(config.paths, alerts, [f.tables for f in features if f.tables])
+    store = Store(config.paths, alerts, [f.tables for f in features if f.tables], one_off=one_off)
     stack.push_async_callback(store.close)
     stack.push_async_callback(http.close)
     models, accounts = Models(config, store, alerts, http), Accounts(store.chats)

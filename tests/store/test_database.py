@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import sqlite3
+import threading
 
 import pytest
 from sqlalchemy import event
@@ -117,20 +118,6 @@ async def test_a_full_or_read_only_disk_is_reported_and_recovered_from(bot, faul
     assert [line.text for line in await bot.lines(group(1))] == [long]
 
 
-async def test_a_damaged_file_is_reported_and_no_line_is_thrown_away(bot, data):
-    await bot.stop()
-    with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as file:
-        (page,) = file.execute("select rootpage from sqlite_master where name = 'activity'")
-        (size,) = file.execute("pragma page_size")
-    with (data / "qunyou.db").open("r+b") as file:
-        file.seek((page[0] - 1) * size[0])
-        file.write(b"\xff" * 16)
-    await bot.start()
-    await bot.qq.group(1, 20001, "坏了以后说的")
-    assert "已损坏" in (await bot.qq.next_sent()).text
-    assert [line.text for line in bot.runtime.store.lines.recent(group(1), 5)] == ["坏了以后说的"]
-
-
 async def test_one_bad_row_takes_no_others_with_it(bot):
     store = bot.runtime.store
     for text in ("前", None, "后"):
@@ -182,15 +169,33 @@ async def test_a_backlog_of_many_chats_is_saved_whole_and_in_each_chats_order(
         assert texts == [f"第{number}句" for number in range(3 - chat, 15, 3)]
 
 
-async def test_a_send_waits_for_one_slice_of_a_backlog_and_not_for_all(bot, monkeypatch):
+async def test_a_backlog_is_committed_in_slices(bot, monkeypatch):
     monkeypatch.setattr(database, "SLICE", 4)
     store, sizes = bot.runtime.store, []
     store.lines.on_insert.append(lambda _, lines: sizes.append(len(lines)))
     for number in range(200):
         store.lines.add(Line(store.new_id(), group(2), 1.0, "1", "甲", f"第{number}句"))
-    draining = asyncio.create_task(store.database.flush())
-    await asyncio.sleep(0)
-    await store.sends.begin(Line(store.new_id(), group(1), 1.0, "10000", "群友", "先说", True))
-    assert sum(sizes) <= 3 * 4
-    await draining
+    await store.database.flush()
     assert sizes == [4] * 50
+
+
+@pytest.mark.parametrize("obstacle", ["lock", "long write"])
+async def test_replies_and_their_lookups_do_not_wait_for_the_writer(
+    obstacle, start_bot, model, data, monkeypatch
+):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 3600)
+    bot, over = await start_bot(), threading.Event()
+    await bot.ask("面馆在哪")
+    with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as other:
+        if obstacle == "lock":
+            other.execute("begin immediate")
+        writing = asyncio.create_task(bot.runtime.store.database.write(lambda _: over.wait()))
+        try:
+            await bot.qq.next_sent()
+            for number in range(2):
+                model.queue(call("query_memory", query="面馆"))
+                await bot.qq.group(1, 20001, bot.qq.at(), f"第{number}问")
+                assert (await bot.qq.next_sent()).text == "收到"
+        finally:
+            over.set()
+    await writing

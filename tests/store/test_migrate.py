@@ -9,7 +9,6 @@ import pytest
 import sqlalchemy as sa
 
 from qunyou.chat.types import UserError
-from qunyou.features.backup import prune_snapshots
 from qunyou.store.migrate import migrate
 from qunyou.store.migrations import STEPS
 from qunyou.store.sqlite import open_engine
@@ -131,13 +130,3 @@ def test_of_several_that_find_a_migration_due_one_runs_it(tmp_path, database):
     together(tmp_path, add_age)
     assert sql(database, "SELECT * FROM pets") == [(1, "咪咪", 3)]
     assert len(list((tmp_path / "backups").iterdir())) == 1
-
-
-def test_pruning_spares_the_newest_snapshot_and_the_owners_files(tmp_path):
-    names = ["mine.zip", "snapshot-2025-a.db", "snapshot-2026-a.db", "snapshot-2027-a.db"]
-    for name in names:
-        (tmp_path / name).write_bytes(bytes(100))
-    prune_snapshots(tmp_path, 250)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [names[0], *names[2:]]
-    prune_snapshots(tmp_path, 1)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [names[0], names[3]]

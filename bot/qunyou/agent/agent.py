@@ -152,6 +152,8 @@ class Agent:
         heard = Heard(message, self._quoted(message, line), core.names(chat))
         with core.accounts.answering(chat, message.account):
             is_command = not message.late and self._commands(heard, sender)
+        if is_command:
+            intake.note_command(message, line)
         if is_command or core.silence.unheard(chat):
             return None
         core.places.refresh(chat)

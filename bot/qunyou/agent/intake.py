@@ -72,6 +72,8 @@ class Intake:
         other = known and known.account != message.account
         if known and other and chat.is_group and core.accounts.is_up(known.account):
             return False
+        if core.store.health.owner_only and core.silence.unserved(chat):
+            return False
         listed = core.silence.unserved(chat) != NOT_LISTED
         if not chat.is_group and core.silence.unheard(chat):
             core.store.bookmarks.skip(chat)  # An account that is away is not to fetch this time.
@@ -114,6 +116,10 @@ class Intake:
         line.position = message.position or store.lines.next_position(message.chat)
         return line
 
+    def note_command(self, message: Incoming, line: Line) -> None:
+        if line.fingerprint:
+            self._core.store.sends.note_command(_timed(line.fingerprint, message))
+
     def find(self, chat: Chat, account: str, message_id: str) -> list[Line]:
         """The lines that an account knows by this id, likeliest first."""
         aliases = dict.fromkeys((alias_of(chat, account, message_id), message_id))
@@ -145,12 +151,15 @@ class Intake:
             approver.waiting(chat)
 
     def _is_repeat(self, mark: int, message: Incoming) -> bool:
+        store = self._core.store
         if mark in self._seen or mark in self._seen_before:
+            return True
+        if mark in store.sends.earlier or _timed(mark, message) in store.sends.earlier:
             return True
         if len(self._seen) >= REMEMBERED:
             self._seen, self._seen_before = set(), self._seen
         self._seen.add(mark)
-        if not message.late:
+        if not message.late and not 0 < message.time <= store.bookmarks.at_start:
             return False
         stored = self.find(message.chat, message.account, message.alias)
         recalled = (message.chat, message.account, message.alias) in self.recalled
@@ -172,6 +181,11 @@ def account_of(line: Line) -> str:
 def stand_in(user_id: str) -> str:
     """A name for someone whose own holds a blocked word."""
     return f"成员{user_id[-4:]}"
+
+
+def _timed(mark: int, message: Incoming) -> int:
+    """People repeat their commands word for word, and a client may start its ids again."""
+    return mark ^ int(message.time)
 
 
 def _fingerprint(message: Incoming, alias: str) -> int:

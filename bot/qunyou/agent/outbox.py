@@ -1,7 +1,6 @@
 """The only way out: every message is checked, paced, recorded, and sent once."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections import defaultdict, deque
@@ -24,7 +23,6 @@ from qunyou.chat.outgoing import (
 from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
-from qunyou.store.database import StoreError
 from qunyou.store.sends import UNCONFIRMED
 from qunyou.store.store import Store
 
@@ -178,9 +176,7 @@ class Outbox:
     ) -> SendError | None:
         """A store that refuses writes does not stop the send: the line waits in memory."""
         sends, notice = self._store.sends, line.hidden == NOTICE
-        if "store" not in self._alerts.active:
-            with contextlib.suppress(StoreError):
-                await sends.begin(line)
+        await sends.begin(line)
         try:
             line.alias, line.verdict = await transport.send(line.chat, parts), ""
         except SendError as error:

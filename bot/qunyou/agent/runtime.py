@@ -41,7 +41,7 @@ class Runtime(Core):
 
     def serve(self) -> None:
         """Take up the duties of the one process that holds the instance lock."""
-        self.store.sends.recover()
+        self.store.serve(self.jobs)
         self.jobs.serve()
 
     async def reload(self) -> list[str]:

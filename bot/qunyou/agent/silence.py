@@ -64,7 +64,7 @@ class Silence:
     """Each method returns the reason against, or "" when there is none."""
 
     def __init__(self, config: Config, store: Store, accounts: Accounts, models: Models) -> None:
-        self._config, self._chats = config, store.chats
+        self._config, self._chats, self._health = config, store.chats, store.health
         self._accounts, self._models = accounts, models
         self.mutes = Mutes(store)
 
@@ -91,6 +91,8 @@ class Silence:
         whitelist, known = self._config.settings.agent_chat_whitelist, self._chats.get(chat)
         if whitelist and chat.is_group and not chat.is_simulated and chat.id not in whitelist:
             return NOT_LISTED
+        if self._health.owner_only and not (self.is_owners(chat) or chat.is_simulated):
+            return "数据库损坏，恢复之前只回答主人"
         if not known or known.standing == "served" or self.is_owners(chat):
             return ""
         return "等待批准" if known.standing == "waiting" else "已被拒绝"

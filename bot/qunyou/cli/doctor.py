@@ -12,11 +12,9 @@ from qunyou.agent.runtime import Runtime
 from qunyou.chat.types import UserError
 from qunyou.cli.base import instance_lock, with_runtime
 from qunyou.config.options import DATA, Data
-from qunyou.config.paths import command
 from qunyou.llm.failures import TryError
 from qunyou.llm.models import ROLES, route, unknown_names
 from qunyou.llm.wire import exchange
-from qunyou.store.snapshots import is_sound
 from qunyou_webui.connection_test import try_model
 from qunyou_webui.disk import disk_use
 
@@ -83,10 +81,12 @@ async def _data(runtime: Runtime) -> AsyncIterator[Finding]:
     for path in (paths.data, paths.database, paths.settings, paths.providers):
         if path.exists() and not os.access(path, os.W_OK):
             yield Finding("故障", f"{path} 是只读的，改动存不进去")
-    if await asyncio.to_thread(is_sound, paths.database):
+    health = runtime.store.health
+    await health.check(thoroughly=True)
+    for file, cause in health.damaged.items():
+        yield Finding("故障", health.advice(file, cause))
+    if not health.damaged:
         yield Finding("正常", "数据库完好")
-    else:
-        yield Finding("故障", f"数据库已损坏，请恢复备份：{command('restore 备份.zip', paths)}")
 
 
 async def _files(runtime: Runtime) -> AsyncIterator[Finding]:

@@ -6,9 +6,18 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from qunyou.config.moves import finish_moves
+from qunyou.config.paths import Paths
+
 T = TypeVar("T")
 
-Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="数据目录")]
+
+def _whole(data: Path) -> Path:
+    finish_moves(Paths(data))
+    return data
+
+
+Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="数据目录", callback=_whole)]
 DATA = Path("data")
 
 Run = Callable[[Path, Callable[[T], Awaitable[None]]], None]

@@ -48,6 +48,19 @@ class Paths:
         return self.data / "qunyou.db"
 
     @property
+    def interim(self) -> Path:
+        """The database that serves while the real one is damaged."""
+        return self.data / "interim.db"
+
+    @property
+    def safeguards(self) -> Path:
+        return self.data / "safeguards.json"
+
+    @property
+    def sends(self) -> Path:
+        return self.data / "sends.jsonl"
+
+    @property
     def logs(self) -> Path:
         return self.data / "logs"
 
@@ -58,6 +71,11 @@ class Paths:
     @property
     def lock(self) -> Path:
         return self.data / "instance.lock"
+
+    @property
+    def moving_lock(self) -> Path:
+        """Held while files are being moved into place."""
+        return self.data / "moving.lock"
 
     def _config_file(self, folder: str, name: str) -> Path:
         """Older installs keep both configuration files directly in `config/`."""

@@ -29,6 +29,10 @@ class Bookmarks:
         for key, *mark in database.peek(lambda c: c.execute(select(bookmarks)).all()):
             chat, _, account = key.partition("@")
             self._marks.setdefault(Chat.parse(chat), {})[account] = Bookmark(*mark)
+        self.at_start = max(
+            (mark.time for marks in self._marks.values() for mark in marks.values()), default=0
+        )
+        """The latest time, on the platform's clock, that an earlier process heard of."""
         self.gaps: dict[tuple[Chat, str], Bookmark] = {}
         """By chat and account, where the unfetched stretch begins."""
 

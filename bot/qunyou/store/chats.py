@@ -62,6 +62,10 @@ class Chats:
             self._changed.add(new)
         return new
 
+    def save_all(self) -> None:
+        for known in self._known.values():
+            self._changed.add(known)
+
     def note_name(self, chat: Chat, user_id: str, name: str, when: float) -> None:
         """Record a card or nickname. The one noted last is current; the others are former names."""
         self._names.add({"chat": chat.key, "user_id": user_id, "name": name, "time": when})

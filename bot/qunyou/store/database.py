@@ -1,7 +1,6 @@
 """The database's threads: batched writes on one, reads on others."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.types import UserError
-from qunyou.store.sqlite import begin_writing
+from qunyou.store.sqlite import DAMAGE_SIGNS, begin_writing
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -24,13 +23,15 @@ FLUSH_SECONDS = 0.25
 MAX_WAITING = 200_000
 BACKLOG = 5000
 SLICE = 400
-"""The most rows of a batch in one commit, which is all that a send has to wait for."""
+"""The most rows of a batch in one commit."""
+PATIENCE_SECONDS = 0.05
+READING, WRITING = "数据库读不出来", "数据库写不进去"
 ALERT, OVERFLOW = "store", "store overflow"
-READ_ONLY = "文件或磁盘是只读的"
+READ_ONLY, DAMAGED = "文件或磁盘是只读的", "文件已损坏"
 
 
 class StoreError(UserError):
-    """The database cannot be written just now: it is locked, read-only, full or damaged."""
+    """The database cannot be used just now: it is locked, read-only, full or damaged."""
 
 
 class Batch(Generic[T]):
@@ -40,6 +41,7 @@ class Batch(Generic[T]):
         self.rows: list[T] = []
         self.saved = 0
         self.save = save
+        self.on_saved: Callable[[Sequence[T]], None] | None = None
         self._wake = wake
 
     def add(self, row: T) -> None:
@@ -48,12 +50,17 @@ class Batch(Generic[T]):
         self._wake()
 
     def strike(self, count: int) -> None:
+        if self.on_saved:
+            self.on_saved(self.rows[:count])
         del self.rows[:count]
         self.saved += count
 
 
 class Database:
-    def __init__(self, engine: Engine, alerts: Alerts) -> None:
+    """`on_damage` may `move_to` another file, and what met the damage is then done again there."""
+
+    def __init__(self, engine: Engine, alerts: Alerts, on_damage: Callable[[], None]) -> None:
+        self._on_damage = on_damage
         self._engine = engine
         self._alerts = alerts
         self._writer = ThreadPoolExecutor(1, "store-write")
@@ -62,9 +69,9 @@ class Database:
         self._peeking = engine.connect()
         self._timer: asyncio.TimerHandle | None = None
         self._commit: asyncio.Task[StoreError | None] | None = None
-        self._overdue = False
-        """Everything is wanted, so the next commit may not be of one batch alone."""
-        self._urgent: set[Batch[Any]] = set()
+        self.commits = 0
+        self._held = False
+        """The writer is waiting for another program's lock, or is busy with a `write`."""
         self._round: dict[Batch[Any], int] = {}
         """How far each batch is to be saved before newer rows have their turn."""
         self._deferred: Batch[Work[object]] = Batch(_run_all, self._wake)
@@ -82,7 +89,7 @@ class Database:
 
     def peek(self, work: Work[T]) -> T:
         """Read on this thread: only for a few rows through an index."""
-        return work(self._peeking)
+        return self._here(lambda: work(self._peeking), READING)
 
     async def read(self, work: Work[T]) -> T:
         """Read on another thread. It sees only what is committed."""
@@ -91,21 +98,27 @@ class Database:
             with self._engine.connect() as connection:
                 return work(connection)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+        return await self._on(self._readers, run, READING)
 
     async def read_fresh(self, work: Work[T]) -> T:
-        """Read after what is waiting has been written, unless that is a backlog or cannot be."""
-        if self._waiting <= BACKLOG:
-            with contextlib.suppress(StoreError):
-                await self.flush()
+        """Read after what is waiting has been written, unless that would be a long wait."""
+        await self.settle()
         return await self.read(work)
+
+    async def settle(self) -> None:
+        """Like `flush`, but it does not wait out a backlog, a lock or a long write, nor raise."""
+        goals = self._goals()
+        while self._waiting <= BACKLOG and _short_of(goals):
+            commit = self._start_commit()
+            await asyncio.wait([commit], timeout=PATIENCE_SECONDS)
+            if commit.result() if commit.done() else self._held:
+                return
 
     async def write(self, work: Work[T]) -> T:
         """Commit `work` as one transaction, after all that was waiting. Raises `StoreError`."""
         await self.flush()
-        loop = asyncio.get_running_loop()
         try:
-            return await loop.run_in_executor(self._writer, self._transact, work)
+            return await self._on(self._writer, partial(self._transact, work, long=True), WRITING)
         except StoreError as error:
             self._report(error)
             self.defer(lambda _: None)  # Its commit clears the alert.
@@ -113,19 +126,26 @@ class Database:
 
     def write_now(self, work: Work[T]) -> T:
         """Commit `work` and block until it is done: for start-up."""
-        return self._writer.submit(self._transact, work).result()
+        return self._here(lambda: self._writer.submit(self._transact, work).result(), WRITING)
 
-    async def flush(self, only: Batch[Any] | None = None) -> None:
-        """Commit all that is waiting, or one batch; simultaneous callers share a commit.
-
-        Raises `StoreError`.
-        """
-        goals = [
-            (batch, batch.saved + len(batch.rows)) for batch in ([only] if only else self._batches)
-        ]
-        while any(batch.saved < goal for batch, goal in goals):
-            if error := await asyncio.shield(self._start_commit(only)):
+    async def flush(self) -> None:
+        """Commit all that is waiting; simultaneous callers share a commit. Raises `StoreError`."""
+        goals = self._goals()
+        while _short_of(goals):
+            if error := await asyncio.shield(self._start_commit()):
                 raise error
+
+    def move_to(self, engine: Engine) -> None:
+        writing, peeking = engine.connect(), engine.connect()
+
+        def change(old: Engine, old_peeking: Connection) -> None:
+            old_writing, self._writing = self._writing, writing
+            old_writing.close()
+            old_peeking.close()
+            old.dispose()
+
+        self._writer.submit(change, self._engine, self._peeking)
+        self._engine, self._peeking = engine, peeking
 
     async def close(self) -> None:
         try:
@@ -144,9 +164,8 @@ class Database:
     def _waiting(self) -> int:
         return sum(len(batch.rows) for batch in self._batches)
 
-    @property
-    def _in_round(self) -> bool:
-        return any(batch.saved < goal for batch, goal in self._round.items())
+    def _goals(self) -> dict[Batch[Any], int]:
+        return {batch: batch.saved + len(batch.rows) for batch in self._batches}
 
     def _wake(self) -> None:
         if not self._timer:
@@ -155,32 +174,26 @@ class Database:
     def _on_timer(self) -> None:
         self._timer = None
         if self._waiting:
-            self._start_commit(None)
+            self._start_commit()
 
-    def _start_commit(self, only: Batch[Any] | None) -> asyncio.Task[StoreError | None]:
-        self._overdue |= not only
-        self._urgent |= {only} if only else set()
+    def _start_commit(self) -> asyncio.Task[StoreError | None]:
         self._commit = self._commit or asyncio.create_task(self._commit_waiting())
         return self._commit
 
     def _take(self) -> list[tuple[Batch[Any], list[Any]]]:
-        """The next part of the round, in the batches' order, and whatever is urgent."""
-        if self._overdue and not self._in_round:
-            self._round = {batch: batch.saved + len(batch.rows) for batch in self._batches}
-            self._overdue = False
+        """The next part of the round, in the batches' order."""
+        if not _short_of(self._round):
+            self._round = self._goals()
         taken = {}
         for batch, goal in self._round.items():
             left = max(goal - batch.saved, 0)
             taken[batch] = batch.rows[: min(left, SLICE)]
             if left > SLICE:
                 break
-        taken |= {batch: batch.rows[:] for batch in self._urgent}
-        self._urgent.clear()
         return [(batch, rows) for batch, rows in taken.items() if rows]
 
     async def _commit_waiting(self) -> StoreError | None:
-        everything, error = self._overdue or self._in_round, None
-        taken = self._take()
+        taken, error = self._take(), None
         steps = [partial(_save, batch, rows) for batch, rows in taken]
         try:
             fault = await self._attempt(partial(_each, steps))
@@ -193,13 +206,13 @@ class Database:
                 error = await self._save_singly(taken)
             if error:
                 self._report(error)
-            elif everything:
+            else:
                 self._alerts.clear(ALERT)
                 self._alerts.clear(OVERFLOW)
             return error
         finally:
             self._commit = None
-            if self._in_round and not error:
+            if _short_of(self._round) and not error:
                 self._commit = asyncio.create_task(self._commit_waiting())
             elif self._waiting:
                 self._wake()
@@ -219,7 +232,7 @@ class Database:
         return None
 
     async def _attempt(self, work: Work[object]) -> BaseException | None:
-        saving = asyncio.get_running_loop().run_in_executor(self._writer, self._transact, work)
+        saving = asyncio.create_task(self._on(self._writer, partial(self._transact, work), WRITING))
         await asyncio.wait([saving])
         return saving.exception()
 
@@ -229,17 +242,48 @@ class Database:
             text = f"{error}。内存里已经积压了 {MAX_WAITING} 条，再来的消息不会保存。"
             self._alerts.report(OVERFLOW, text)
 
-    def _transact(self, work: Work[T]) -> T:
+    def _here(self, job: Callable[[], T], failing: str) -> T:
+        while True:
+            engine = self._engine
+            try:
+                return job()
+            except DBAPIError as error:
+                self._raise_unless_moved(error, engine, failing)
+
+    async def _on(self, threads: ThreadPoolExecutor, job: Callable[[], T], failing: str) -> T:
+        while True:
+            engine = self._engine
+            try:
+                return await asyncio.get_running_loop().run_in_executor(threads, job)
+            except DBAPIError as error:
+                self._raise_unless_moved(error, engine, failing)
+
+    def _raise_unless_moved(self, error: DBAPIError, engine: Engine, failing: str) -> None:
+        if (cause := explain(error)) == DAMAGED:
+            self._on_damage()
+        if engine is self._engine:
+            if not cause:
+                raise error
+            raise StoreError(f"{failing}：{cause}") from error
+
+    def _transact(self, work: Work[T], *, long: bool = False) -> T:
+        self._held = True
         try:
             with self._writing.begin():
                 begin_writing(self._writing, patient=ALERT not in self._alerts.active)
+                self._held = long
                 return work(self._writing)
         except DBAPIError as error:
-            if not (cause := explain(error)):
-                raise
-            if cause == READ_ONLY:
+            if explain(error) == READ_ONLY:
                 self._writing.invalidate()  # A file opened read-only stays so until it is reopened.
-            raise StoreError(f"数据库写不进去：{cause}") from error
+            raise
+        finally:
+            self._held = False
+            self.commits += 1
+
+
+def _short_of(goals: dict[Batch[Any], int]) -> bool:
+    return any(batch.saved < goal for batch, goal in goals.items())
 
 
 def explain(error: DBAPIError) -> str:
@@ -250,8 +294,7 @@ def explain(error: DBAPIError) -> str:
         "readonly database": READ_ONLY,
         "I/O error": "磁盘读写出错，可能已满",
         "unable to open": "打不开文件，请检查权限和磁盘空间",
-        "not a database": "文件已损坏",
-        "image is malformed": "文件已损坏",
+        **dict.fromkeys(DAMAGE_SIGNS, DAMAGED),
     }
     return next((text for sign, text in causes.items() if sign in str(error.orig)), "")
 

@@ -53,6 +53,12 @@ class Lines:
         self.on_forget: list[Callable[[set[int]], None]] = []
         """Told on the event loop, as soon as lines are to be forgotten."""
 
+    def when_saved(self, listener: Callable[[set[int]], None]) -> None:
+        self._new.on_saved = lambda saved: listener({line.id for line in saved})
+
+    def unsaved(self, chat: Chat) -> list[Line]:
+        return [line for line in self._new.rows if line.chat == chat and line.id not in self.going]
+
     def last_position(self, chat: Chat) -> float:
         if chat not in self._last:
             ((last,),) = self._database.peek(lambda c: LAST.rows(c, chat=chat.key))
@@ -159,7 +165,7 @@ class Lines:
     def _find(self, query: Prepared, chat: Chat, **values: object) -> Iterable[Line]:
         rows = self._database.peek(lambda c: query.rows(c, chat=chat.key, **values))
         found = {line.id: line for line in as_lines(rows, chat)}
-        found.update((line.id, line) for line in self._new.rows if line.chat == chat)
+        found.update((line.id, line) for line in self.unsaved(chat))
         return [line for line in found.values() if line.id not in self.going]
 
 

@@ -2,19 +2,18 @@
 
 import itertools
 import sqlite3
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
 from qunyou.chat.types import UserError
 from qunyou.store.sqlite import copy_database
 
-PREFIX = "snapshot-"
+PREFIX, STAMP, DAILY = "snapshot-", "%Y%m%d-%H%M%S", "daily"
 
 
 def snapshot_path(backups: Path, label: str, suffix: str = "") -> Path:
     """An unused name for something that may one day be deleted to make room."""
-    stem = f"{PREFIX}{datetime.now():%Y%m%d-%H%M%S}-{label}"
+    stem = f"{PREFIX}{datetime.now():{STAMP}}-{label}"
     names = (f"{stem}{f'-{count}' if count else ''}{suffix}" for count in itertools.count())
     return next(backups / name for name in names if not (backups / name).exists())
 
@@ -29,9 +28,19 @@ def take_snapshot(database: Path, backups: Path, label: str) -> Path:
     return target
 
 
-def is_sound(database: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(database)) as connection:
-            return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
-    except sqlite3.Error:
-        return False
+def daily_backups(backups: Path) -> list[Path]:
+    """Newest first."""
+    return sorted(backups.glob(f"{PREFIX}[0-9]*-{DAILY}*.zip"), reverse=True)
+
+
+def with_journals(database: Path) -> list[Path]:
+    return [Path(f"{database}{ending}") for ending in ("", "-wal", "-shm", "-journal")]
+
+
+def set_aside(database: Path, backups: Path) -> Path:
+    """Move a database that nobody has open."""
+    folder = snapshot_path(backups, database.stem)
+    folder.mkdir(0o700, parents=True)
+    for file in filter(Path.exists, with_journals(database)):
+        file.rename(folder / file.name)
+    return folder

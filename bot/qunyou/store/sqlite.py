@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,13 @@ from sqlalchemy.exc import DBAPIError
 Rows = Sequence[Mapping[str, Any]]
 PRAGMAS = ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON")
 BUSY_SECONDS = 5
+SMALLEST_BYTES = 512
+DAMAGE_SIGNS = (
+    "not a database",
+    "image is malformed",
+    "malformed database",
+    "unsupported file format",
+)
 
 
 def open_engine(path: Path) -> Engine:
@@ -41,6 +48,13 @@ def open_engine(path: Path) -> Engine:
         for pragma in PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
+    def require_file(*_: object) -> None:
+        """A further connection would quietly make a new database of one that has been emptied."""
+        if not (path.exists() and path.stat().st_size):
+            raise sqlite3.DatabaseError("file is not a database")
+
+    if path.exists() and path.stat().st_size:
+        event.listen(engine, "do_connect", require_file)
     return engine
 
 
@@ -112,8 +126,55 @@ def _upserting(table: Table, names: tuple[str, ...], add: bool) -> Insert:
     return statement.on_conflict_do_update(table.primary_key.columns, set_=changes)
 
 
+def create_database(file: Path, *, wal: bool) -> None:
+    """Unless it is there. It appears with its header or not at all."""
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name(f".{file.name}.new")
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.execute("PRAGMA synchronous=OFF")
+            connection.execute("PRAGMA journal_mode=WAL" if wal else "VACUUM")
+        draft.replace(file)
+
+
+def connect_existing(file: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True)
+
+
 def copy_database(source: Path, target: Path) -> None:
     """A consistent copy, even while another process writes."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+    with closing(connect_existing(source)) as old, closing(sqlite3.connect(target)) as new:
         old.backup(new)
+
+
+class Check:
+    """Reading a database through, which another thread may stop."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._connection: sqlite3.Connection | None = None
+
+    def passes(self) -> bool:
+        """Raises `sqlite3.Error` when there is no verdict: it is locked, say, or was stopped."""
+        try:
+            with closing(connect_existing(self._file)) as self._connection:
+                return self._connection.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
+        except UnicodeDecodeError:  # SQLite's message quotes the garbage.
+            return False
+        except sqlite3.Error as error:
+            if any(sign in str(error) for sign in (*DAMAGE_SIGNS, "Could not decode")):
+                return False
+            raise
+
+    def stop(self) -> None:
+        with suppress(sqlite3.ProgrammingError):
+            if self._connection:
+                self._connection.interrupt()
+
+
+def is_sound(file: Path) -> bool:
+    try:
+        return file.stat().st_size >= SMALLEST_BYTES and Check(file).passes()
+    except (OSError, sqlite3.Error):
+        return False

@@ -59,6 +59,7 @@ bookmarks = Table(
     Column("time", Float, nullable=False),
 )
 
+# Only what format 1 left here is read. Sends under way are now kept in a file.
 sends = Table(
     "sends",
     metadata,

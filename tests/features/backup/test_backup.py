@@ -9,9 +9,10 @@ import pytest
 import yaml
 from pydantic import BaseModel
 
-from qunyou.app import settings_model
+from qunyou.app import open_runtime, settings_model
 from qunyou.chat.types import UserError
 from qunyou.cli.base import instance_lock
+from qunyou.config.moves import finish_moves
 from qunyou.config.paths import Paths
 from qunyou.features.backup.archive import write_backup
 from qunyou.features.backup.redaction import SECRET_NAME
@@ -25,9 +26,9 @@ PLUGIN, MCP = "plugins/agent/plugins/mine.py", "config/system/mcp.json"
 
 
 def contents(folder):
-    """All but the lock, and the files that SQLite keeps beside an open database."""
+    """All but the locks, the lists that no restore takes back, and SQLite's journals."""
     files = (file for file in folder.rglob("*") if file.is_file())
-    kept = (file for file in files if not file.name.endswith((".lock", "-wal", "-shm")))
+    kept = (file for file in files if not file.name.endswith((".lock", ".jsonl", "-wal", "-shm")))
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in kept}
 
 
@@ -116,7 +117,11 @@ b: {{url: "http://me:secret-password@relay.invalid/v1", api_key: 987654321987}}
     assert "下载之前说的" in stored_text(tmp_path / "new")
     restore_backup(paths, tmp_path / "web.zip")
     after = contents(bot.data)
-    for name in before.keys() - {"qunyou.db", "config/plugins/agent_config.json"}:
+    for name in before.keys() - {
+        "qunyou.db",
+        "safeguards.json",
+        "config/plugins/agent_config.json",
+    }:
         assert after[name] == before[name]
     settings = "config/plugins/agent_config.json"
     assert json.loads(after[settings]) == json.loads(before[settings])
@@ -266,3 +271,30 @@ def test_a_download_takes_only_the_secrets_out_of_an_address(query, data, tmp_pa
     assert yaml.safe_load(new.providers.read_text("utf-8")) == {"a": {"url": kept}}
     restore_backup(paths, tmp_path / "web.zip")
     assert saved_settings(data) == settings
+
+
+async def test_a_kill_before_any_rename_of_a_restore_is_finished_by_the_next_start(
+    paths, file, tmp_path, monkeypatch
+):
+    write(paths.agent / "skills/做菜.md", "后来改的")
+    write(paths.prompts / "later.md", "后来写的")
+    rename, killed = type(file).rename, []
+
+    def leave_what_a_kill_would(source, target):
+        killed.append(shutil.copytree(paths.data, tmp_path / f"killed-{len(killed)}"))
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(file), "rename", leave_what_a_kill_would)
+        restore_backup(paths, file)
+    assert len(killed) >= 8
+
+    status, _, said = await cli(killed[3], "backup", tmp_path / "again.zip")
+    assert (status, "已经做完" in said) == (0, True)
+    async with open_runtime(killed.pop(4)) as runtime:
+        assert runtime.models.has("think")
+        assert [line.text for line in runtime.store.lines.recent(group(1), 1)] == ["收到"]
+    for folder in killed:
+        finish_moves(Paths(folder))
+        shutil.rmtree(*folder.glob(".restore-*"))  # As the daily backup does.
+        assert contents(folder) == contents(paths.data)

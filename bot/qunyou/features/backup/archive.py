@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import tempfile
 import time
@@ -10,11 +11,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
+from threading import Event
 
 from qunyou.chat.types import UserError
-from qunyou.config.paths import Paths
+from qunyou.config.paths import Paths, command
 from qunyou.features.backup.redaction import redacted_files
-from qunyou.store.sqlite import copy_database
+from qunyou.store.safeguards import Safeguards
+from qunyou.store.sqlite import connect_existing, copy_database, is_sound
 
 MANIFEST = "qunyou-backup.json"
 FORMAT = 1
@@ -31,7 +34,21 @@ def code_paths(paths: Paths) -> tuple[Path, Path]:
     return paths.agent / "plugins", paths.servers
 
 
-def write_backup(paths: Paths, target: Path, *, secrets: bool) -> None:
+def databases_of(paths: Paths) -> set[Path]:
+    """The bot's own, which may be gone. The owner's files may hold others."""
+    return Safeguards(paths).files | ({paths.database} if paths.database.exists() else set())
+
+
+def remove(path: Path) -> bool:
+    found = path.exists()
+    if path.is_dir():
+        shutil.rmtree(path)
+    elif found:
+        path.unlink()
+    return found
+
+
+def write_backup(paths: Paths, target: Path, *, secrets: bool, stop: Event | None = None) -> None:
     """Blocks. Without `secrets`, code stays out too, since keys are often written into it."""
     if not paths.database.is_file() and not (paths.data / "config").is_dir():
         raise UserError(f"{paths.data} 里没有群友的数据，请用 --data 指明数据目录")
@@ -46,7 +63,7 @@ def write_backup(paths: Paths, target: Path, *, secrets: bool) -> None:
                 with zipfile.ZipFile(
                     file, "w", zipfile.ZIP_DEFLATED, compresslevel=3, strict_timestamps=False
                 ) as archive:
-                    _fill(archive, paths, Path(scratch), secrets)
+                    _fill(archive, paths, Path(scratch), secrets, stop or Event())
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
@@ -58,10 +75,28 @@ def write_backup(paths: Paths, target: Path, *, secrets: bool) -> None:
         raise UserError(f"备份没有完成：文件名 {error.object!r} 是乱码，请先改名") from error
 
 
-def _fill(archive: zipfile.ZipFile, paths: Paths, scratch: Path, secrets: bool) -> None:
+def _fill(
+    archive: zipfile.ZipFile, paths: Paths, scratch: Path, secrets: bool, stop: Event
+) -> None:
     def name(file: Path) -> str:
         return file.relative_to(paths.data).as_posix()
 
+    def add(source: Path, file: Path) -> None:
+        """A database is large enough to keep the bot from exiting."""
+        large = source.stat().st_size > zipfile.ZIP64_LIMIT // 2
+        with (
+            source.open("rb") as content,
+            archive.open(name(file), "w", force_zip64=large) as entry,
+        ):
+            while chunk := content.read(1 << 20):
+                if stop.is_set():
+                    raise UserError("备份没有完成：机器人正在退出")
+                entry.write(chunk)
+
+    own = databases_of(paths)
+    for file in own:
+        if not (file.exists() and file.stat().st_size and is_database(file)):
+            raise _damaged(file)
     manifest = {"format": FORMAT, "time": int(time.time()), "secrets": secrets}
     archive.writestr(MANIFEST, json.dumps(manifest))
     if secrets:
@@ -75,10 +110,18 @@ def _fill(archive: zipfile.ZipFile, paths: Paths, scratch: Path, secrets: bool) 
             continue
         if file == paths.database or is_database(file):
             copy_database(file, copy := scratch / "copy.db")
-            archive.write(copy, name(file))
+            if file in own and not is_sound(copy):
+                raise _damaged(file)
+            add(copy, file)
             copy.unlink()
         else:
             archive.write(file, name(file))
+
+
+def _damaged(file: Path) -> UserError:
+    return UserError(
+        f"数据库 {file.name} 已损坏或不见了，所以没有备份。运行 {command('doctor')} 看怎么恢复"
+    )
 
 
 def _material(paths: Paths, folder: Path) -> Iterator[Path]:
@@ -111,7 +154,7 @@ def is_database(file: Path) -> bool:
     if file.suffix.lower() != ".db":
         return False
     try:
-        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True)) as connection:
+        with closing(connect_existing(file)) as connection:
             connection.execute("PRAGMA schema_version")
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")

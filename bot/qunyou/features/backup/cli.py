@@ -1,4 +1,4 @@
-"""`qunyou backup` and `qunyou restore`."""
+"""`qunyou backup`, `restore` and `discard-damaged`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,13 +8,14 @@ import typer
 from qunyou.config.options import DATA, Data
 from qunyou.config.paths import Paths
 from qunyou.features.backup.archive import default_name, write_backup
-from qunyou.features.backup.restore import restore_backup
+from qunyou.features.backup.restore import discard_damaged, restore_backup
 
 
 def register(app: typer.Typer, _: object) -> None:
-    """Both work on the files, without opening the bot."""
+    """They work on the files, without opening the bot."""
     app.command()(backup)
     app.command()(restore)
+    app.command("discard-damaged")(discard)
 
 
 def backup(
@@ -30,12 +31,22 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="备份文件，或者 backups 里的 .db 快照")],
+    file: Annotated[Path, typer.Argument(help="备份文件，或者 backups 里的每日备份、.db 快照")],
     with_code: Annotated[
         bool, typer.Option("--with-code", help="连插件代码和 MCP 命令一起恢复；它们能运行任何程序")
+    ] = False,
+    only_damaged: Annotated[
+        bool, typer.Option("--only-damaged", help="只换掉损坏的数据库，设置和素材保持现在的样子")
     ] = False,
     data: Data = DATA,
 ) -> None:
     """从备份恢复；要先停止机器人。现有的数据会搬进 backups 文件夹。"""
-    notes = restore_backup(Paths(data.resolve()), file, with_code=with_code)
+    notes = restore_backup(
+        Paths(data.resolve()), file, with_code=with_code, only_damaged=only_damaged
+    )
     print(f"已恢复到 {data}。", *notes, sep="\n")
+
+
+def discard(data: Data = DATA) -> None:
+    """没有备份可用时，放弃损坏的数据库；要先停止机器人。坏文件会搬进 backups 文件夹。"""
+    print(*discard_damaged(Paths(data.resolve())), sep="\n")

@@ -1,4 +1,4 @@
-"""备份: a download without secrets, and the room that the data takes."""
+"""备份: a download without secrets, the daily backups, and the room that the data takes."""
 
 import asyncio
 import tempfile
@@ -10,24 +10,34 @@ from fastapi.responses import StreamingResponse
 
 from qunyou.chat.types import UserError
 from qunyou.features.backup.archive import default_name, write_backup
-from qunyou.store.database import Database
+from qunyou.features.backup.daily import Backups
+from qunyou.features.backup.snapshots import snapshots_in
 from qunyou_webui.disk import disk_use
 from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import MB, Nav, Page
 
 router = APIRouter(prefix="/backup")
 NAV = Nav("备份", "/webui/backup", "archive", 42)
-KEYS = ["backup_limit_mb"]
+KEYS = ["daily_backup", "daily_backups_kept", "backup_limit_mb"]
 
 
 @router.get("")
-async def show(page: Page[Database]) -> Response:
+async def show(page: Page[Backups]) -> Response:
     disk = await asyncio.to_thread(disk_use, page.config.paths)
-    return page.render("backup/backup.html", disk=disk, form=settings_form(page, KEYS))
+    snapshots = await asyncio.to_thread(snapshots_in, page.config.paths.backups)
+    health = page.service.store.health
+    return page.render(
+        "backup/backup.html",
+        disk=disk,
+        form=settings_form(page, KEYS),
+        snapshots=snapshots,
+        going=page.service.surplus(snapshots),
+        damage=[health.advice(file, cause) for file, cause in health.damaged.items()],
+    )
 
 
 @router.post("")
-async def save(page: Page[Database]) -> Response:
+async def save(page: Page[Backups]) -> Response:
     try:
         save_settings(page, settings_form(page, KEYS))
     except UserError as error:
@@ -36,9 +46,11 @@ async def save(page: Page[Database]) -> Response:
 
 
 @router.post("/download")
-async def download(page: Page[Database]) -> Response:
-    paths = page.config.paths
-    await page.service.flush()
+async def download(page: Page[Backups]) -> Response:
+    paths, store = page.config.paths, page.service.store
+    if store.health.damaged:
+        raise UserError("数据库已损坏，这时做出的备份不能用，请先恢复")
+    await store.database.settle()
     # Not in the system's temporary folder, which may be small. If the download is dropped,
     # this one goes when it is collected.
     scratch = tempfile.TemporaryDirectory(prefix=".download-", dir=paths.data)

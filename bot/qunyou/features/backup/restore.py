@@ -1,54 +1,127 @@
 """Putting a backup in place: checked first, and with what it replaces set aside."""
 
 import contextlib
+import os
 import shutil
+import sqlite3
 import tempfile
+import time
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock, Timeout
+from sqlalchemy import inspect, update
 
 from qunyou.chat.types import UserError
 from qunyou.config.files import decode, parse_json
-from qunyou.config.paths import Paths
-from qunyou.features.backup.archive import FOLDERS, FORMAT, MANIFEST, code_paths, is_database
+from qunyou.config.moves import finish_moves, is_moving, move_all
+from qunyou.config.paths import Paths, command
+from qunyou.features.backup.archive import (
+    FOLDERS,
+    FORMAT,
+    MANIFEST,
+    code_paths,
+    databases_of,
+    is_database,
+    remove,
+)
 from qunyou.features.backup.redaction import carry_keys
 from qunyou.store.migrate import read_format
-from qunyou.store.snapshots import is_sound, snapshot_path
-from qunyou.store.sqlite import open_engine
+from qunyou.store.snapshots import snapshot_path, with_journals
+from qunyou.store.sqlite import copy_database, create_database, is_sound, open_engine
+from qunyou.store.tables import bookmarks
 
 MAX_FILES = 200_000
 MAX_MANIFEST_BYTES = 10_000
 
 
-def restore_backup(paths: Paths, file: Path, *, with_code: bool = False) -> list[str]:
+def restore_backup(
+    paths: Paths, file: Path, *, with_code: bool = False, only_damaged: bool = False
+) -> list[str]:
     """Restore a backup or a bare database snapshot, and return what the owner should know."""
+    if not file.exists():
+        raise UserError(f"没有恢复：找不到文件 {file}")
+    with _staging(paths) as staged:
+        if bare := is_database(file):
+            _copy_snapshot(file, staged)
+        has_secrets = bare or _unpack(file, staged)
+        if only_damaged:
+            replaced = _damaged(paths)
+            for database in replaced:
+                if not _counterpart(paths, staged, database).exists():
+                    afresh = command("discard-damaged", paths)
+                    raise UserError(
+                        f"{file.name} 里没有 {database.name}。换一份，或者放弃它：{afresh}"
+                    )
+            notes = [f"只换了 {'、'.join(one.name for one in replaced)}，其余的保持不变。"]
+        elif bare:
+            replaced, notes = [paths.database], ["这是一份数据库快照，所以设置和素材保持不变。"]
+        else:
+            notes = _settle_code(paths, staged, with_code)
+            notes += [] if has_secrets else _keep_keys(paths, staged)
+            replaced = [paths.database, *(paths.data / folder for folder in FOLDERS)]
+        for database in {paths.database, *databases_of(paths)}:
+            theirs = _counterpart(paths, staged, database)
+            if theirs.exists() and any(map(database.is_relative_to, replaced)):
+                _check_database(theirs, file)
+        if paths.database in replaced:
+            _prepare_database(paths, staged)
+        return notes + _swap(paths, staged, replaced)
+
+
+def discard_damaged(paths: Paths) -> list[str]:
+    """Go on without the damaged databases. What was heard since the damage is kept."""
+    with _staging(paths) as staged:
+        replaced = _damaged(paths)
+        if is_sound(paths.interim):
+            _copy_snapshot(paths.interim, staged)
+        create_database(staged.database, wal=True)
+        names = "、".join(one.name for one in replaced)
+        return [f"已放弃 {names}，可以启动机器人了。", *_swap(paths, staged, replaced)]
+
+
+@contextlib.contextmanager
+def _staging(paths: Paths) -> Iterator[Paths]:
     try:
-        file.stat()
-        bare = is_database(file)
         paths.data.mkdir(parents=True, exist_ok=True)
-        with (
-            FileLock(paths.lock, timeout=0),
-            tempfile.TemporaryDirectory(prefix=".restore-", dir=paths.data) as scratch,
-        ):
-            staged = Paths(Path(scratch))
-            names = [paths.database.name + ending for ending in ("", "-wal", "-shm")]
-            if bare:
-                shutil.copyfile(file, staged.database)
-                notes = ["这是一份数据库快照，所以设置和素材保持不变。"]
-            else:
-                has_secrets = _unpack(file, staged)
-                notes = _settle_code(paths, staged, with_code)
-                notes += [] if has_secrets else _keep_keys(paths, staged)
-                names += FOLDERS
-            _check_database(staged.database, file)
-            return notes + _swap(paths, staged, names)
+        with FileLock(paths.lock, timeout=0):
+            finish_moves(paths)
+            scratch = Path(tempfile.mkdtemp(prefix=".restore-", dir=paths.data))
+            try:
+                yield Paths(scratch)
+            finally:
+                if not is_moving(paths):
+                    shutil.rmtree(scratch, ignore_errors=True)
     except Timeout:
         raise UserError("机器人正在使用这个数据目录，请先停止它再恢复") from None
     except OSError as error:
-        cause = "找不到文件" if isinstance(error, FileNotFoundError) else error.strerror or error
-        raise UserError(f"没有恢复：{error.filename or file}：{cause}") from error
+        cause = f"{error.filename or paths.data}：{error.strerror or error}"
+        state = "恢复只做了一半，下次启动时会接着做" if is_moving(paths) else "没有恢复"
+        raise UserError(f"{state}：{cause}") from error
+
+
+def _damaged(paths: Paths) -> list[Path]:
+    """Damage that only the running bot met has left an interim database."""
+    own = databases_of(paths)
+    damaged = {database for database in own if not is_sound(database)}
+    if paths.interim.exists() or (paths.logs.exists() and not paths.database.exists()):
+        damaged.add(paths.database)
+    if not damaged:
+        raise UserError("没有损坏的数据库，所以什么都没有改")
+    return sorted(damaged)
+
+
+def _counterpart(paths: Paths, other: Paths, file: Path) -> Path:
+    return other.data / file.relative_to(paths.data)
+
+
+def _copy_snapshot(file: Path, staged: Paths) -> None:
+    try:
+        copy_database(file, staged.database)
+    except sqlite3.Error as error:
+        raise UserError(f"{file.name} 里的数据库已损坏，或者读不出来（{error}）") from error
 
 
 def _unpack(file: Path, staged: Paths) -> bool:
@@ -78,16 +151,23 @@ def _unpack(file: Path, staged: Paths) -> bool:
 
 
 def _check_database(database: Path, file: Path) -> None:
-    if not database.exists():
-        return
     if not is_sound(database):
         raise UserError(f"{file.name} 里的数据库已损坏")
-    engine = open_engine(database)
+
+
+def _prepare_database(paths: Paths, staged: Paths) -> None:
+    """What was said since the backup is not to be fetched from QQ: the chat may have been off."""
+    create_database(staged.database, wal=True)
+    engine = open_engine(staged.database)
     try:
-        with engine.connect() as connection:
-            read_format(connection)
+        with engine.begin() as connection:
+            used = paths.database.exists() or paths.safeguards.exists()
+            if read_format(connection) and used and inspect(connection).has_table(bookmarks.name):
+                connection.execute(update(bookmarks).values(alias="", time=int(time.time())))
     finally:
         engine.dispose()
+    with staged.database.open("r+b") as written:
+        os.fsync(written.fileno())
 
 
 def _keep_keys(paths: Paths, staged: Paths) -> list[str]:
@@ -95,7 +175,7 @@ def _keep_keys(paths: Paths, staged: Paths) -> list[str]:
     with contextlib.suppress(UserError):  # Broken settings may be the very reason for restoring.
         carry_keys(paths, staged)
     if paths.providers.exists():
-        _remove(staged.providers)
+        remove(staged.providers)
     for folder, replaced in (("config", paths.settings), ("plugins", paths.agent)):
         for entry in sorted((paths.data / folder).rglob("*")):
             ours = entry.is_relative_to(replaced) or entry in code_paths(paths)
@@ -111,34 +191,28 @@ def _settle_code(paths: Paths, staged: Paths, with_code: bool) -> list[str]:
     skipped = False
     for ours, theirs in zip(code_paths(paths), code_paths(staged), strict=True):
         if not (with_code and theirs.exists()):
-            skipped |= _remove(theirs)
+            skipped |= remove(theirs)
             _copy(ours, theirs)
     note = "备份里的插件代码和 MCP 命令没有恢复；信得过它的话，加上 --with-code 再来一次。"
     return [note] if skipped else []
 
 
-def _swap(paths: Paths, staged: Paths, names: list[str]) -> list[str]:
-    aside = snapshot_path(paths.backups, "before-restore")
-    leaving = [(paths.data / name, aside / name) for name in names if (paths.data / name).exists()]
-    coming = [(staged.data / name, paths.data / name) for name in names]
+def _swap(paths: Paths, staged: Paths, replaced: list[Path]) -> list[str]:
+    aside = Paths(snapshot_path(paths.backups, "before-restore"))
+    files = [file for one in replaced for file in with_journals(one)]
+    outdated = [paths.safeguards, *with_journals(paths.interim)]
+    leaving = [
+        (f, _counterpart(paths, aside, f)) for f in (*files, *outdated) if os.path.lexists(f)
+    ]
+    coming = [(_counterpart(paths, staged, file), file) for file in files]
     if leaving:
-        aside.mkdir(0o700, parents=True)
-    with contextlib.ExitStack() as undo:
-        for source, target in leaving + coming:
-            if source.exists():
-                source.rename(target)
-                undo.callback(target.rename, source)
-        undo.pop_all()
-    return [f"被换下来的数据在 {aside}"] if leaving else []
-
-
-def _remove(path: Path) -> bool:
-    found = path.exists()
-    if path.is_dir():
-        shutil.rmtree(path)
-    elif found:
-        path.unlink()
-    return found
+        aside.data.mkdir(0o700, parents=True)
+    try:
+        move_all(paths, leaving + [move for move in coming if move[0].exists()])
+    finally:
+        with contextlib.suppress(OSError):
+            aside.data.rmdir()  # Only if all was undone.
+    return [f"被换下来的数据在 {aside.data}"] if leaving else []
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -87,7 +87,7 @@ async def _lines_between(database: Database, chat: Chat, start: float, end: floa
         .order_by(table.c.time.desc(), table.c.id.desc())
         .limit(MAX_LINES)
     )
-    await database.flush()
+    await database.settle()
     return await database.read(lambda c: as_lines(c.execute(query, {"chat": chat.key}), chat))
 
 

@@ -33,7 +33,7 @@ async def replies_before(database: Database, first: Line, since: float) -> list[
         .where(line.bot, line.run_id.is_not(None), line.hidden == "", line.verdict == "")
         .order_by(line.position.desc(), line.id.desc())
     )
-    await database.flush()
+    await database.settle()
     return await database.read(lambda c: as_lines(c.execute(query), first.chat))
 
 
