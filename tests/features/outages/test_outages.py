@@ -134,6 +134,7 @@ async def test_the_test_notice_goes_to_what_is_typed_and_saves_nothing(bot, hook
     await tab.get_by_role("button", name="发一条测试通知").click()
     await expect(tab.locator("#toasts")).to_contain_text("还没有保存")
     assert await hook.events(1) == ["test"] and saved_settings(bot.data)["webhook_url"] == old
+    await expect(tab.get_by_role("button", name="保存")).to_be_visible()
     await tab.get_by_label("掉线通知地址").press("Enter")
     await expect(tab.locator("#toasts")).to_contain_text("已保存")
     assert len(hook.bodies) == 1 and saved_settings(bot.data)["webhook_url"] == hook.url

@@ -109,8 +109,8 @@ class Approvals:
         await self._set_standing(chat, "served")
         if reason := self._bot.silence.unheard(chat):
             return f"已同意，但{_name(chat)} {reason}，打开之后才会回答。"
-        if chat.is_group and not (requests or self._chats.put(chat).account):
-            return f"已同意。机器人在{_name(chat)} 里的时候就会回答；已经拒绝的邀请要对方重发。"
+        if not (requests or self._chats.put(chat).account):
+            return f"已同意，收到{_name(chat)} 的消息就会回答。拒绝过的好友请求或邀请要对方重发。"
         return f"已同意，现在起为{_name(chat)} 服务。"
 
     async def refuse(self, chat: Chat) -> str:

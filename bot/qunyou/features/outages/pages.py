@@ -39,7 +39,10 @@ async def test_webhook(page: Page[Outages]) -> Response:
     for key in KEYS:
         if (text := page.text(key).strip()) or page.flag(f"_clear.{key}"):
             values[key] = text
-    typed = validate(OutageSettings, values, "设置")
+    try:
+        typed = validate(OutageSettings, values, "设置")
+    except UserError as error:
+        return await show(page.reject(error))
     await page.service.test(typed)
     if webhook_of(typed) == webhook_of(cast(OutageSettings, saved)):
         page.flash("已发出，看看手机收到没有")
