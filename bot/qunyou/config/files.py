@@ -1,19 +1,23 @@
 """Reading files as people really save them, and writing them so that a crash loses nothing."""
 
 import codecs
+import io
 import json
 import os
 import re
 import stat
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import yaml
 from charset_normalizer import CharsetMatch, from_bytes
 
 from qunyou.chat.types import UserError
 
+SAMPLE_BYTES, MAX_SAMPLE_BYTES = 1 << 16, 16 << 20
 FULL_WIDTH = "，：“”‘’｛｝［］【】；"
 FENCED = "请去掉开头和结尾的 ``` 两行"
 JSON_SIGNS = {
@@ -56,6 +60,23 @@ def encoding_of(data: bytes, name: str) -> str:
     if found is None or "\0" in str(found):
         raise UserError(f"{name} 不是文本文件，或者编码无法识别，请另存为 UTF-8")
     return found.encoding
+
+
+@contextmanager
+def streamed(file: IO[bytes], name: str) -> Iterator[IO[str]]:
+    """The text of a file that is too large for `decode`. It may begin with a BOM."""
+    # Plain ASCII is alike in UTF-8 and GBK, so the sample is the first lines that are not.
+    while sample := file.read(SAMPLE_BYTES):
+        # In UTF-16 the byte of a line end is only half a character.
+        sample += b"" if b"\0" in sample else file.readline(MAX_SAMPLE_BYTES)
+        if not sample.isascii() or b"\0" in sample:
+            break
+    file.seek(0)
+    try:
+        with io.TextIOWrapper(file, encoding_of(sample, name)) as text:
+            yield text
+    except UnicodeError:
+        raise UserError(f"{name} 里混有别的编码，或者被截断了，请另存为 UTF-8") from None
 
 
 def encode(text: str, errors: str = "strict") -> bytes:

@@ -65,7 +65,7 @@ async def test_a_file_is_never_held_in_memory(bot, monkeypatch):
 
 
 async def test_the_encoding_shows_only_late_in_a_file(bot, monkeypatch):
-    monkeypatch.setattr(rows, "SAMPLE_BYTES", 256)
+    monkeypatch.setattr("qunyou.config.files.SAMPLE_BYTES", 256)
     plain = many(20, "line {}").replace("阿青", "Qing")
     late = jsonl([ROW | {"id": "x", "text": "今天晚上大家一起去吃火锅吧"}])
     assert (await load(bot, (plain + late).encode("gbk"))).added == 21

@@ -10,6 +10,7 @@ from qunyou.features.memory.index import Entry
 from qunyou.features.memory.matching import Matcher, Within
 from qunyou.features.memory.query import Question
 from qunyou.text.tokens import fold, holds, identifiers, is_character, query_terms
+from qunyou.text.vectors import MEANING_SHARE
 
 POOL = 50
 SPREADING = 30
@@ -20,7 +21,6 @@ CONVERSATION_SECONDS = 600
 NAMED_PERSON, NAMED_TIME, NOTE, QUESTION, BOT = 2.0, 2.5, 1.3, 0.85, 0.7
 TOLD_WITHIN_SECONDS = 86400
 """What happened on one day is often told on the next."""
-MEANING_SHARE = 0.4
 FLOOR = 0.15
 
 Scores = dict[int, float]

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from qunyou.chat.types import Chat, Line, UserError
-from qunyou.config.files import encoding_of, json_fault, read_bytes
+from qunyou.config.files import json_fault, read_bytes, streamed
 from qunyou.features.memory.members import IMPORTED
 from qunyou.features.memory.query import Query, read_mode
 from qunyou.text.tokens import fold
 
 MAX_FILE_BYTES = 300 << 20
 MAX_ROW_CHARS, MAX_TEXT_CHARS, MAX_FIELD_CHARS = 500_000, 20_000, 200
-SAMPLE_BYTES = 1 << 16
 
 
 def open_rows(path: Path) -> IO[bytes]:
@@ -38,28 +37,14 @@ def rows_of(path: Path) -> Iterator[tuple[int, str]]:
 
 def rows_in(file: IO[bytes], name: str) -> Generator[tuple[int, str], None, None]:
     """The lines that are not blank, with their numbers. An overlong one is cut. Closes the file."""
-    with file, io.TextIOWrapper(file, encoding_of(_sample(file), name)) as text:
+    with file, streamed(file, name) as text:
         read = partial(text.readline, MAX_ROW_CHARS)
-        try:
-            for number, row in enumerate(iter(read, ""), 1):
-                rest = row
-                while len(rest) == MAX_ROW_CHARS and not rest.endswith("\n"):
-                    rest = read()
-                if row.lstrip("\ufeff").strip():
-                    yield number, row.removesuffix("\n").lstrip("\ufeff") if rest is row else row
-        except UnicodeError:
-            raise UserError(f"{name} 里混有别的编码，或者被截断了，请另存为 UTF-8") from None
-
-
-def _sample(file: IO[bytes]) -> bytes:
-    """The first whole lines that are not plain ASCII, which is alike in UTF-8 and GBK."""
-    while block := file.read(SAMPLE_BYTES):
-        # In UTF-16 the byte of a line end is only half a character.
-        block += b"" if b"\0" in block else file.readline(4 * MAX_ROW_CHARS)
-        if not block.isascii() or b"\0" in block:
-            break
-    file.seek(0)
-    return block
+        for number, row in enumerate(iter(read, ""), 1):
+            rest = row
+            while len(rest) == MAX_ROW_CHARS and not rest.endswith("\n"):
+                rest = read()
+            if row.lstrip("\ufeff").strip():
+                yield number, row.removesuffix("\n").lstrip("\ufeff") if rest is row else row
 
 
 def _fields(row: str) -> dict[str, Any]:

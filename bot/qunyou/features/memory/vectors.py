@@ -21,6 +21,7 @@ from qunyou.features.memory.tables import entries, partitions, vectors
 from qunyou.llm.types import ModelError
 from qunyou.store.database import StoreError
 from qunyou.store.sqlite import Prepared, listed, upsert
+from qunyou.text.vectors import closeness, cosines_to, pack
 
 BATCH = 32
 WAIT_SECONDS = 15
@@ -30,8 +31,6 @@ QUERY_SECONDS = 3
 MAX_CHARS = 400
 SCANNED, SCANNED_AT_ONCE = 20_000, 1000
 CANDIDATES = 60
-ALONE_SIMILARITY = 0.5
-"""From this cosine on, an entry is a hit even when no word matches anywhere."""
 
 MADE = select(vectors).where(vectors.c.id.between(bindparam("first"), bindparam("last")))
 LATEST = Prepared(MADE.order_by(vectors.c.id.desc()).limit(bindparam("limit")))
@@ -47,30 +46,15 @@ class Meaning:
 
     def similar(self, matcher: Matcher, within: Within, found: Collection[int]) -> dict[int, float]:
         """From 0 for an average entry to 1 for the closest, for the closest and those `found`."""
-        import numpy as np
-
-        query, cosines = np.array(self.vector, np.float32), dict[int, float]()
+        cosines: dict[int, float] = {}
         for partition in matcher.partitions.values():
             if (partition.embedder, partition.width) != (self.embedder, len(self.vector)):
                 continue
             for stored in filter(None, _load(matcher.connection, partition, found)):
-                packed = np.frombuffer(b"".join(stored.values()), np.int8)
-                matrix = packed.reshape(len(stored), -1).astype(np.float32)
-                lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-                values = np.einsum("ij,j->i", matrix, query) / (
-                    lengths * np.linalg.norm(query) + 1e-9
-                )
-                cosines.update(zip(stored, values.tolist(), strict=True))
+                cosines |= cosines_to(self.vector, stored)
         closest = sorted(cosines, key=cosines.__getitem__, reverse=True)
         admitted = filter(within.admits, matcher.load(closest[: CANDIDATES * 4]))
-        chosen = [entry.id for entry in admitted][:CANDIDATES]
-        if not found:
-            chosen = [id_ for id_ in chosen if cosines[id_] >= ALONE_SIMILARITY]
-        if not chosen:
-            return {}
-        usual = sum(cosines.values()) / len(cosines) if len(cosines) > 1 else 0
-        spread = max(cosines[chosen[0]] - usual, 1e-6)
-        return {i: max(cosines[i] - usual, 0) / spread for i in {*chosen, *found} if i in cosines}
+        return closeness(cosines, [entry.id for entry in admitted][:CANDIDATES], found)
 
 
 class Vectors:
@@ -149,7 +133,7 @@ class Vectors:
                 return {}
             return await self._embed(chat, batch[:half]) | await self._embed(chat, batch[half:])
         self._alerts.clear("vectors")
-        packed = await asyncio.to_thread(_pack, found)
+        packed = await asyncio.to_thread(pack, found)
         return {entry.id: vector for entry, vector in zip(batch, packed, strict=True)}
 
     def _notice(self, name: str, width: int) -> None:
@@ -166,15 +150,6 @@ class Vectors:
         self._alerts.report(
             "vectors", f"向量模型暂时不能用，记忆先只按字面查找：{error}", tell=False
         )
-
-
-def _pack(found: Sequence[Sequence[float]]) -> list[bytes]:
-    """A signed byte for each number: only the direction matters."""
-    import numpy as np
-
-    matrix = np.array(found, np.float64)
-    largest = np.abs(matrix).max(axis=1, keepdims=True, initial=1e-30)
-    return [row.tobytes() for row in np.rint(matrix * 127 / largest).astype(np.int8)]
 
 
 def _behind(connection: Connection, embedder: str) -> list[Partition]:
