@@ -8,8 +8,9 @@ from playwright.async_api import expect
 from qunyou.agent.importing import Upload
 from qunyou.chat.types import Chat
 from qunyou.testing import call
-from tests.harness import Held, group
+from tests.harness import Held, group, until
 from tests.pictures import picture
+from tests.trash import in_trash
 
 HERE, PAGE = Chat("group", "1", "sandbox"), "/webui/sandbox"
 
@@ -38,12 +39,16 @@ async def test_no_command_acts_on_qq_or_on_a_real_chat(bot, web):
     bot.set(new_chats="ask")
     await bot.ask("你好", group=654321)
     await bot.qq.request("friend", user_id=777777, flag="f", comment="加我")
+    await until(lambda: sum("/agent.approve" in sent.text for sent in bot.qq.sent) == 2)
     await bot.idle()
 
     def real():
-        chats = [known for known in bot.runtime.store.chats.all() if not known.chat.is_simulated]
+        known = bot.runtime.store.chats.all()
+        chats = {one.chat: one.standing for one in known if not one.chat.is_simulated}
+        acts = [action for action, _ in bot.qq.calls if not action.startswith("get_")]
+        pending = [entry.chat for entry in bot.runtime.hooks.approver.pending()]
         rules = bot.runtime.config.settings.of(group(123456)).model_dump(exclude={"chats"})
-        return [*bot.qq.calls], chats, bot.runtime.hooks.approver.pending(), rules
+        return acts, chats, pending, rules
 
     before = real()
     for name in bot.runtime.router.commands:
@@ -74,6 +79,7 @@ async def test_clearing_leaves_nothing_but_the_settings_and_the_bill(bot, model,
     memory, lore = bot.services.memory, bot.services.lore
     await memory.glossary.put(HERE, [("空军", "没钓到鱼")])
     await lore.values(HERE, "variables").update({"好感": 9})
+    await web.post("/webui/lore/table", chat=HERE.key, table="渔具", cells="名称\n鱼竿")
     for function, args in (
         ("remember", {"content": "小明怕猫"}),
         ("set_reminder", {"when": "明早八点", "text": "起床"}),
@@ -88,13 +94,14 @@ async def test_clearing_leaves_nothing_but_the_settings_and_the_bill(bot, model,
 
     await web.post(f"{PAGE}/wipe")
     await bot.idle()
-    unrevealing = {"chats", "spending", "activity", "memory_shelves"}
+    unrevealing = {"chats", "spending", "activity", "memory_shelves", "trash"}
     assert tables_that_hold(bot, HERE) <= unrevealing
     assert "说点什么吧" in (await web.get(PAGE)).text
     assert "收到" in await type_in(bot, web, "空军是什么，小明怕什么", 2, at="true")
     prompt = model.asked("think")[-1].text
     assert "只聊钓鱼" in prompt
-    assert not any(word in prompt for word in ("没钓到鱼", "怕猫", "帮个忙"))
+    assert not any(word in prompt for word in ("没钓到鱼", "怕猫", "帮个忙", "渔具"))
+    assert await in_trash(web) == ["渔具"]
     assert len(await bot.lines(group(1))) == 2
 
 

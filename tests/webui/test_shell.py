@@ -33,6 +33,25 @@ async def test_a_phone_s_menu_the_theme_dragging_and_an_ended_session(web, tab):
     await expect(tab.get_by_label("给机器人的叮嘱")).to_have_value("写了很久的话")
 
 
+async def test_the_current_tab_is_in_view_on_a_phone_even_after_a_save(tab):
+    await tab.set_viewport_size({"width": 320, "height": 480})
+    await tab.goto("/webui/lore/tuning?from=elsewhere")
+    current = tab.locator(".tabs [aria-current]")
+    await expect(current).to_be_in_viewport(ratio=1)
+    await tab.get_by_role("button", name="保存").first.click()
+    await expect(tab).to_have_url(re.compile("tuning$"))
+    await expect(current).to_be_in_viewport(ratio=1)
+    await tab.goto("/webui/settings")
+    await tab.get_by_role("button", name="菜单").click()
+    await expect(tab.locator("#nav [aria-current]")).to_be_in_viewport(ratio=0.9)
+
+
+async def test_the_limit_on_a_request_is_given_in_megabytes(web, monkeypatch):
+    monkeypatch.setattr("qunyou_webui.guard.MAX_BODY_BYTES", 1 << 20)
+    reply = await web.post("/webui/safety/words", blocked_words="x" * (1 << 20))
+    assert (reply.status, reply.text) == (413, "提交的内容太大，最多 1 MB")
+
+
 async def test_commands_on_pages_are_the_ones_that_this_owner_can_type(web, data, monkeypatch):
     monkeypatch.setattr("sys.prefix", str(data.parent))
     assert f'qunyou backup 备份.zip --data "{data}"' in (await web.get("/webui/backup")).text

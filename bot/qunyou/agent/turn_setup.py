@@ -43,6 +43,7 @@ def begin_turn(
         wishes.append(f"每次发言不超过 {settings.reply_length} 字。")
     scene.standing = [Block("主人的叮嘱", "system", wish, fixed=True) for wish in wishes if wish]
     scope = Scope(chat, transport.onebot, persona.narrowing)
+    scene.offered = core.tools.offer(scope).names
     trace.shows(history)
     turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, state.reset_at)
     turn.whole, turn.left_out = persona.roleplay, left_out

@@ -18,6 +18,7 @@ IN_HISTORY, ATTACHED = 1, 2
 NOTE_DEPTH = 4
 MAX_OWNERS_CHARS = 500_000
 ORIGINAL = re.compile(r"\{\{original\}\}", re.IGNORECASE)
+IF_OFFERED = re.compile(r"\{if ([\w-]+)\}((?:(?!\{if ).)*?)\{end\}", re.DOTALL)
 AGENT_SLOTS = (AGENT, RESULTS)
 
 
@@ -68,7 +69,7 @@ class _Assembly:
     def _opening(self) -> list[Block]:
         """What precedes the history. While nothing in it changes, it is made once."""
         scene, kept = self.scene, self.persona.openings
-        key = (scene.bot_name, scene.instructions.get(self.stage), scene.abilities)
+        key = (scene.bot_name, scene.instructions.get(self.stage), scene.abilities, scene.offered)
         bare = bool(scene.asker) and not (scene.lore or scene.results)
         made_for, blocks = kept.get((self.stage, scene.chat.is_group), (None, []))
         if bare and made_for == key:
@@ -145,8 +146,8 @@ class _Assembly:
                 yield from self._own(label, role, text)
 
     def _instructions(self, role: Role) -> Iterator[Block]:
-        default = self.scene.instructions.get(self.stage, "")
-        own = self.persona.profile.instructions.agent_system_prompt
+        default = self._as_offered(self.scene.instructions.get(self.stage, ""))
+        own = self._as_offered(self.persona.profile.instructions.agent_system_prompt)
         label = "Agent System Prompt" if self.stage == "planner" else "回复说明"
         if self.stage == "planner" and own.strip():
             macros = replace(self.macros, values={**self.macros.values, "original": default})
@@ -155,6 +156,10 @@ class _Assembly:
             yield Block(label, role, default, fixed=True)
         if self.stage == "planner" and self.scene.abilities:
             yield Block("技能与功能", role, self.scene.abilities, fixed=True)
+
+    def _as_offered(self, text: str) -> str:
+        """What stands in `{if query_memory}…{end}` is said only where that function is offered."""
+        return IF_OFFERED.sub(lambda part: part[2] * (part[1] in self.scene.offered), text)
 
     def _own(
         self, label: str, role: Role, source: str, macros: Macros | None = None

@@ -69,6 +69,8 @@ class Scene:
     """Fixed material for every stage, such as the owner's note on this chat."""
     abilities: str = ""
     """Fixed material for the planner alone: embedded skills and the rare functions."""
+    offered: frozenset[str] = frozenset()
+    """The names of the functions that the planner may call."""
     lore: list[Insertion] = field(default_factory=list)
     notes: list[Block] = field(default_factory=list)
     """Material of this turn alone, which ends the request."""

@@ -16,6 +16,7 @@ class Offer:
     tools: tuple[dict[str, Any], ...]
     text: str
     """The embedded skills, then the index of rare functions."""
+    names: frozenset[str]
 
 
 def render(functions: tuple[Function, ...], skills: tuple[Skill, ...]) -> Offer:
@@ -26,7 +27,7 @@ def render(functions: tuple[Function, ...], skills: tuple[Skill, ...]) -> Offer:
     if CALL in tools:
         reached = {f.name: [*f.signature.schema["properties"]] for f in functions if f.rare}
         tools[CALL] = Dispatcher(tools[CALL], reached)
-    return Offer(tuple(tools.values()), "\n\n".join(blocks))
+    return Offer(tuple(tools.values()), "\n\n".join(blocks), frozenset(f.name for f in functions))
 
 
 def tool(function: Function) -> dict[str, Any]:

@@ -49,7 +49,20 @@ function patch(old, fresh) {
   while (old.childNodes.length > children.length) old.lastChild.remove();
 }
 
+/** Scroll its own bar, and never the page. */
+function centre(link) {
+  if (!link) return;
+  const [inner, outer] = [link, link.parentElement].map((node) => node.getBoundingClientRect());
+  const apart = (start, size) => inner[start] - outer[start] + (inner[size] - outer[size]) / 2;
+  if (inner.left < outer.left || inner.right > outer.right) link.parentElement.scrollLeft += apart("left", "width");
+  if (inner.top < outer.top || inner.bottom > outer.bottom) link.parentElement.scrollTop += apart("top", "height");
+}
+
 function decorate() {
+  for (const link of all(":is(.tabs, #nav) [aria-current]")) {
+    if (link.centredAt !== link.href) centre(link);
+    link.centredAt = link.href;
+  }
   for (const table of all(".table table")) {
     const headings = all("th", table.tHead ?? table).map((heading) => heading.textContent);
     for (const cell of all("td", table)) cell.dataset.label = headings[cell.cellIndex] ?? "";
@@ -324,7 +337,7 @@ setInterval(() => {
   }
 }, 100);
 
-for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - 120;
+one("#sidebar")?.addEventListener("toggle", () => centre(one("#nav [aria-current]")));
 takeToasts(document);
 decorate();
 revealError();

@@ -24,6 +24,7 @@ def setup(bot: Host[LoreSettings]) -> Lore:
     bot.on_forget(lore.decisions.forgetting)
     bot.on_forget(lore.story.forgetting)
     bot.on_reset(partial(story_copies.reset, lore))
+    bot.on_wipe(partial(story_copies.wipe, lore))
     bot.on_reload(lore.reload)
     bot.on_close(lore.close)
     bot.every(RESUME_SECONDS, lore.skillifier.resume)

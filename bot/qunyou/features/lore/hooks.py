@@ -96,8 +96,10 @@ class Hooks:
         displayed = any("_variable::" in entry.body for entry in self.draft(turn).active)
         if (stats := scene.variables.get(STATS)) and not displayed:
             how = "用 set_variable 更新" if turn.persona.agent_mode else BY_BLOCK
+            able = "set_variable" in scene.offered or not turn.persona.agent_mode
+            head = f"当前变量（有变化时{how}）" if able else "当前变量"
             values = as_data(dumps(stats)[:MAX_NOTE_CHARS])
-            scene.notes.append(Block("变量", "user", f"当前变量（有变化时{how}）：{values}"))
+            scene.notes.append(Block("变量", "user", f"{head}：{values}"))
 
     async def added(self, turn: Turn) -> None:
         """What the asker has added may light more entries. Those already lit stay."""

@@ -61,6 +61,11 @@ async def reset(lore: Lore, chat: Chat) -> None:
         await lore.values(chat, space).update({}, replace=True)
 
 
+async def wipe(lore: Lore, chat: Chat) -> None:
+    for name in [*lore.tables.outlines.get(chat.key, ())]:
+        await put_table(lore, chat, name, None, "清空试聊")
+
+
 def _copy(
     kind: str,
     name: str,
