@@ -97,7 +97,7 @@ async def test_what_was_said_while_it_was_away_is_fetched_in_order(bot, qq, monk
     assert [line.text for line in await bot.lines(group(1))] == ["之前", *missed]
 
 
-@pytest.mark.parametrize("client", ["napcat", "llonebot"])
+@every_client
 async def test_a_request_that_qq_no_longer_has_is_not_called_approved(bot, qq):
     """Lagrange's `Request/SetFriendAddRequestOperation.cs` answers status `ok` with code 1."""
     request = {"post_type": "request", "request_type": "friend", "self_id": SELF, "flag": "old"}

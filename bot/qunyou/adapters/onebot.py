@@ -6,7 +6,7 @@ from typing import Any
 from nonebot.adapters.onebot.v11 import Adapter
 from nonebot.rule import TrieRule
 
-from qunyou.adapters.onebot_account import OneBotAccount
+from qunyou.adapters.onebot_account import OneBotAccount, with_true_status
 from qunyou.adapters.onebot_events import Events
 from qunyou.adapters.onebot_history import MALFORMED, CatchUp
 from qunyou.agent.runtime import Runtime
@@ -35,7 +35,7 @@ class OneBotIntake:
     def _receive(self, frame: Any) -> Any:
         if not isinstance(frame, dict) or "post_type" not in frame:
             try:
-                return self._parse(frame)
+                return self._parse(with_true_status(frame))
             except (ValueError, TypeError):
                 log.warning("跳过了一条看不懂的 OneBot 回应")
                 return None

@@ -1,6 +1,7 @@
 """World books: what the rest of the bot asks of them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from qunyou.agent.feature import Host
@@ -152,20 +153,26 @@ class Lore:
         """Tell the owner of each trouble once; withdraw it when the entry works or is edited."""
         alerts, outcome = self._alerts, selection.outcome
         for key, (where, entry) in list(self._troubled.items()):
-            book = self.files.books.get(entry.book)
-            edited = not book or book.by_uid.get(entry.uid) is not entry
             works = where == chat and entry in outcome.active and entry not in outcome.problems
-            if works or edited:
+            if works or not self._is_current(entry):
                 alerts.clear(key)
                 del self._troubled[key]
         for entry, problem in outcome.problems.items():
             self._troubled[key := f"lore:{entry.book}/{entry.uid}"] = chat, entry
-            alerts.report(key, f"世界书条目 {entry.label}：{problem}（在 {chat}）")
+            text = f"世界书条目 {entry.label}：{problem}（在 {chat}）"
+            alerts.report(key, text, lasts=partial(self._is_current, entry))
         if selection.ruling and selection.ruling.problem:
             text = f"世界书决策失败，暂时改用关键词：{selection.ruling.problem}"
-            alerts.report("lore:judge", text, tell=False)
+            settings = self.config.settings
+            alerts.report(
+                "lore:judge", text, tell=False, lasts=lambda: self.config.settings == settings
+            )
         elif selection.ruling:
             alerts.clear("lore:judge")
+
+    def _is_current(self, entry: Entry) -> bool:
+        book = self.files.books.get(entry.book)
+        return bool(book and book.by_uid.get(entry.uid) is entry)
 
     def _toggled(self, names: Sequence[str], name: str, on: bool) -> tuple[str, ...]:
         def plain(given: str) -> str:

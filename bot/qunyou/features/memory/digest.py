@@ -157,7 +157,12 @@ class Digester:
                         self._alerts.clear("digest")
         except (ModelError, StoreError) as error:
             self._resting[key] = time.time() + REST_SECONDS
-            self._alerts.report("digest", f"记忆整理暂停，稍后会再试：{error}", tell=False)
+            self._alerts.report(
+                "digest",
+                f"记忆整理暂停，稍后会再试：{error}",
+                tell=False,
+                lasts=lambda: self._models.has("memory") and self._indexer.digests(Chat.parse(key)),
+            )
         finally:
             self._busy.discard(key)
 
