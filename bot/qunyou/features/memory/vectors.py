@@ -147,8 +147,12 @@ class Vectors:
 
     def _rest(self, error: UserError) -> None:
         self._resting_until = time.monotonic() + REST_SECONDS
+        name = self._models.name("embedding")
         self._alerts.report(
-            "vectors", f"向量模型暂时不能用，记忆先只按字面查找：{error}", tell=False
+            "vectors",
+            f"向量模型暂时不能用，记忆先只按字面查找：{error}",
+            tell=False,
+            lasts=lambda: self._models.name("embedding") == name,
         )
 
 
