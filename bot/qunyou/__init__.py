@@ -1,5 +1,6 @@
-"""A QQ chat-bot agent. The two names here are all that a function plugin needs."""
+"""A QQ chat-bot agent. The names here are all that a plugin needs."""
 
-from qunyou.tools.plugin import Context, FunctionPlugin
+from qunyou.tools.context import At, Context, Image
+from qunyou.tools.plugin import FunctionPlugin
 
-__all__ = ["Context", "FunctionPlugin"]
+__all__ = ["At", "Context", "FunctionPlugin", "Image"]

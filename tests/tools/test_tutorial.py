@@ -32,4 +32,4 @@ async def test_the_rest_of_the_plugin_works_as_described(start_bot, data):
 
 
 def test_the_root_package_exports_the_plugin_api_alone():
-    assert qunyou.__all__ == ["Context", "FunctionPlugin"]
+    assert qunyou.__all__ == ["At", "Context", "FunctionPlugin", "Image"]

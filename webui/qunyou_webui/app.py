@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import pkgutil
+from functools import partial
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
@@ -60,8 +61,11 @@ def create_app(runtime: Runtime) -> FastAPI:
     modules += [
         (m.name, runtime) for m in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")
     ]
+    card_parts = templates.globals["plugin_card_parts"] = []
     for name, service in modules:
         module = importlib.import_module(name)
+        if part := getattr(module, "PLUGIN_CARD", None):
+            card_parts.append(partial(part, service))  # Given a name, it has a `template`.
         app.include_router(module.router)
         console.services |= {route.endpoint: service for route in module.router.routes}
         entries = [*getattr(module, "TABS", ()), *filter(None, [getattr(module, "NAV", None)])]

@@ -4,6 +4,7 @@ A form carries its page's address and what each field showed. Before a route see
 page is drawn again to learn what the fields hold now, and the form is brought up to date.
 """
 
+from typing import Any
 from urllib.parse import unquote
 
 from fastapi import Request, Response
@@ -11,9 +12,10 @@ from fastapi.responses import HTMLResponse
 from starlette.datastructures import FormData
 from starlette.types import Message
 
+from qunyou.chat.types import UserError
 from qunyou_webui import merging
 from qunyou_webui.drawing import WAS, Drawing, Shown, read, read_all
-from qunyou_webui.page import Page
+from qunyou_webui.page import Page, Visit
 
 CLASH = "还没有保存：打开这一页之后，这一项在别处也改过。你填的还在，再保存一次就以它为准。"
 CONNECTION = ("type", "asgi", "http_version", "scheme", "server", "client", "root_path")
@@ -61,6 +63,13 @@ async def bring_up_to_date(page: Page) -> None:
         raise ClashError(HTMLResponse(await _draw(page.request, both), 409))
     if newer:
         page.flash(f"别处刚改过{'、'.join(f'“{label}”' for label in newer)}，已保留", "info")
+
+
+async def draw_rejected(page: Visit[Any]) -> Response:
+    """After `page.reject`, for a form that stands on another module's page."""
+    if not page.drawing.address.startswith("/webui/"):
+        raise UserError("；".join(f"{name} {cause}".strip() for name, cause in page.errors.items()))
+    return HTMLResponse(await _draw(page.request, page.drawing), 422)
 
 
 def _unit(name: str) -> str:

@@ -167,7 +167,7 @@ class Events:
         elif event.get("sub_type") == "poke" and str(event.get("target_id")) == account:
             poker = _id(event.get("sender_id") or user_id)
             name = runtime.store.chats.name_of(chat, poker) or poker
-            poke = Incoming(chat, account, poker, name, "[戳了戳你]", "", to_me=True)
+            poke = Incoming(chat, account, poker, name, "[戳了戳你]", "", to_me=True, pokes=True)
             poke.time, poke.late = float(event.get("time") or 0), _is_stale(event)
             runtime.agent.hear(poke)
 

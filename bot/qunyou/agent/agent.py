@@ -158,14 +158,17 @@ class Agent:
             return None
         core.places.refresh(chat)
         calls = heard.address or heard.naming in ("call", "likely")
-        if not calls and any(test(chat, sender.id) for test in core.hooks.unrecorded):
+        plugins = core.hooks.plugins
+        unrecorded = any(test(chat, sender.id) for test in core.hooks.unrecorded)
+        if unrecorded and not calls and not (plugins and plugins.is_command(heard, sender)):
             return None
         state, settings = self._states.get(chat), core.config.settings.of(chat)
         if core.silence.mutes.holds(chat, "block", sender.id):
             line.hidden = "这个人被管理员拉黑了"
         elif blocked_word(settings, line.text):
             line.hidden = "含有屏蔽词"
-        verdict = Verdict("skip", line.hidden) if line.hidden else decide(heard, state, settings)
+        taken = line.hidden or (plugins and plugins.hear(heard, sender, line, not unrecorded))
+        verdict = Verdict("skip", taken) if taken else decide(heard, state, settings)
         line.verdict = verdict.reason
         core.store.lines.add(line)
         if line.hidden:

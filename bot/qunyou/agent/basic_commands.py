@@ -3,12 +3,15 @@
 import time
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate
 
 from qunyou.agent.bubbles import pages
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.outgoing import Forward, SendFailedError, Text
 from qunyou.chat.types import Access, UserError
+
+HELP_CHARS = 1300
 
 
 async def show_help(runtime: Runtime, order: Order) -> str:
@@ -21,7 +24,13 @@ async def show_help(runtime: Runtime, order: Order) -> str:
 
     commands = sorted(runtime.router.commands.values(), key=lambda command: command.access)
     usable = [describe(c) for c in commands if c.allows(order.chat, order.sender)]
-    return "\n".join(["@我或叫我的名字就能聊天。你能用的命令：", *usable])
+    if runtime.hooks.plugins:
+        usable += runtime.hooks.plugins.usages(order.chat, order.sender)
+    found = [line for line in usable if order.argument.strip().lower() in line.lower()] or usable
+    shown = found[: sum(size <= HELP_CHARS for size in accumulate(len(x) + 1 for x in found))]
+    if left := len(found) - len(shown):
+        shown.append(f"……还有 {left} 条，发 /agent.help 关键词 来查")
+    return "\n".join(["@我或叫我的名字就能聊天。你能用的命令：", *shown])
 
 
 async def show_status(runtime: Runtime, order: Order) -> str:

@@ -1,9 +1,18 @@
-"""What a chat command is, and what it is given."""
+"""What a chat command is and what it is given, and the way to the commands of plugins."""
 
-from collections.abc import Awaitable, Callable
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
 from qunyou.chat.types import Access, Chat, Line, Sender
+
+if TYPE_CHECKING:
+    from qunyou.agent.gate import Heard
+    from qunyou.chat.outgoing import Part
+    from qunyou.llm.types import Answer
+    from qunyou.tools.plugin import Function
 
 
 @dataclass(frozen=True)
@@ -34,3 +43,28 @@ class Command:
 
     def allows(self, chat: Chat, sender: Sender) -> bool:
         return sender.access >= self.access or (self.own_chat and not chat.is_group)
+
+
+class Plugins(Protocol):
+    """Whatever runs plugins' commands and events. Without it, they only offer functions."""
+
+    def is_command(self, heard: Heard, sender: Sender) -> bool: ...
+
+    def hear(self, heard: Heard, sender: Sender, line: Line, recorded: bool) -> str:
+        """A visible line is about to be stored. If it is a command, return its verdict.
+
+        It is not `recorded` if its author wants only their calls to the bot to be kept.
+        """
+
+    def usages(self, chat: Chat, sender: Sender) -> list[str]:
+        """A line of help for each command that the sender can use there."""
+
+    def settings_of(self, plugin: str) -> Any: ...
+
+    def compose(self, chat: Chat, sender: Sender, given: Sequence[object]) -> list[Part]:
+        """The message for what was passed to `ctx.send`."""
+
+    async def ask(self, plugin: str, chat: Chat, payer: Sender | None, prompt: str) -> Answer: ...
+
+    def failed(self, function: Function, chat: Chat, error: BaseException) -> None:
+        """A call of the model's raised this."""

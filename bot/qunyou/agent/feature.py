@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, MetaData
 
     from qunyou.agent.accounts import Link
-    from qunyou.agent.commands import Command
+    from qunyou.agent.commands import Command, Plugins
     from qunyou.agent.runtime import Runtime
     from qunyou.agent.trash import Trash
     from qunyou.agent.turn import Turn
@@ -59,6 +59,7 @@ class Host(Generic[S]):
         self.silence, self.personas, self.tools = runtime.silence, runtime.personas, runtime.tools
         self.interrupt, self.preview = runtime.agent.interrupt, runtime.agent.preview
         self.open_another, self.one_off = runtime.open_another, runtime.one_off
+        self.router, self.quotas = runtime.router, runtime.agent.quotas
         self.trash = runtime.hooks.trash
 
     def service(self, feature: Feature[T]) -> T:
@@ -172,6 +173,9 @@ class Host(Generic[S]):
     def keep_copies_with(self, trash: Trash) -> None:
         """The features after this one get it as `trash`."""
         self._hooks.trash = trash
+
+    def run_plugins_with(self, plugins: Plugins) -> None:
+        self._hooks.plugins = plugins
 
     def approve_with(self, approver: Approver) -> None:
         self._hooks.approver = approver

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from qunyou.agent.commands import Plugins
 from qunyou.agent.importing import Importer
 from qunyou.agent.trash import Trash
 from qunyou.agent.turn import Turn
@@ -83,6 +84,7 @@ class Hooks:
     importers: list[Importer] = field(default_factory=list)
     choices: dict[str, Callable[[Chat], dict[str, str]]] = field(default_factory=dict)
     approver: Approver | None = None
+    plugins: Plugins | None = None
 
 
 async def side_by_side(hooks: Sequence[TurnHook], turn: Turn) -> None:

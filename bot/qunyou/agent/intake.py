@@ -49,6 +49,8 @@ class Incoming:
     """It is nothing but a mention of the bot."""
     invites: bool = False
     """It is a card that invites the bot to a group."""
+    pokes: bool = False
+    """It is no message, but a poke of the bot."""
     foreign: bool = False
     """It is a command of another plugin in this process."""
 

@@ -64,7 +64,7 @@ class Outbox:
         self._account_free: dict[str, float] = {}
         self._silence = silence
         self.on_said: list[Callable[[Line], None]] = []
-        """Told of each line of the bot's that enters a chat's history."""
+        """Told of each line of the bot's that opens a chat's conversation."""
         self.withheld: deque[tuple[float, Chat | None, str]] = deque(maxlen=50)
         """(time, chat, blocked word) of the latest messages that were held back."""
 
@@ -91,10 +91,12 @@ class Outbox:
         run_id: int | None = None,
         *,
         notice: bool = False,
+        opens: bool = True,
         sent: list[str] | None = None,
     ) -> Line:
         """Raises `SendError`. A `notice` stays out of prompts, and ignores the minute's limit.
 
+        Unless it `opens` the conversation, the lines after it are not taken for replies to it.
         The text is in `sent` from the moment at which cancelling no longer stops it.
         """
         text, sent = as_text(parts), [] if sent is None else sent
@@ -112,7 +114,7 @@ class Outbox:
                 line = Line(self._store.new_id(), chat, time.time(), transport.account, name, text)
                 line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
                 line.position = self._store.lines.next_position(chat)
-                delivery = self._jobs.start(self._deliver(transport, line, parts))
+                delivery = self._jobs.start(self._deliver(transport, line, parts, opens))
                 sent.append(text)
                 if isinstance(error := await asyncio.shield(delivery), SendFailedError):
                     sent.remove(text)
@@ -172,7 +174,7 @@ class Outbox:
             await asyncio.sleep(slot - now)
 
     async def _deliver(
-        self, transport: Transport, line: Line, parts: Sequence[Part]
+        self, transport: Transport, line: Line, parts: Sequence[Part], opens: bool
     ) -> SendError | None:
         """A store that refuses writes does not stop the send: the line waits in memory."""
         sends, notice = self._store.sends, line.hidden == NOTICE
@@ -186,7 +188,7 @@ class Outbox:
             return error
         finally:
             sends.end(line)
-            for listener in () if line.hidden else self.on_said:
+            for listener in self.on_said if opens and not line.hidden else ():
                 listener(line)
             # An owner who is not the bot's friend must not pause it with the alerts meant for them.
             if not (line.verdict and notice and not line.chat.is_group):

@@ -43,10 +43,13 @@ class Quotas:
         self._store = store
         self._uses: dict[Chat, Use] = {}
 
-    def spend(self, chat: Chat, sender: Sender, *, daily: bool = True) -> Exceeded | None:
+    def spend(
+        self, chat: Chat, sender: Sender, *, daily: bool = True, minute: bool = True
+    ) -> Exceeded | None:
         """Count one answer for the sender, or say why there may be none."""
         limits = self._config.settings.limits
-        per_minute, per_day = limits.user_replies_per_minute, limits.user_replies_per_day * daily
+        per_minute = limits.user_replies_per_minute * minute
+        per_day = limits.user_replies_per_day * daily
         if not (per_minute or per_day) or not (person := self._person(chat, sender)):
             return None
         use, now = self._use(person), time.monotonic()
@@ -60,14 +63,17 @@ class Quotas:
             if not (told := now - use.told_at < TELL_AGAIN_SECONDS):
                 use.told_at = now
             return Exceeded("一分钟内问得太多", "" if told else "说得太快啦，歇一分钟再找我")
-        self.charge(chat, sender, daily=daily)
+        self.charge(chat, sender, daily=daily, minute=minute)
         return None
 
-    def charge(self, chat: Chat, sender: Sender, *, daily: bool = True) -> None:
+    def charge(
+        self, chat: Chat, sender: Sender, *, daily: bool = True, minute: bool = True
+    ) -> None:
         """Count one, even past the limits."""
         if person := self._person(chat, sender):
             use = self._use(person)
-            use.recent.append(time.monotonic())
+            if minute:
+                use.recent.append(time.monotonic())
             if daily:
                 use.today += 1
                 self._save(person, use)

@@ -30,14 +30,21 @@ class Router:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._running: dict[asyncio.Task[None], Chat] = {}
+        self._plugins_running: dict[asyncio.Task[None], Chat] = {}
         self.commands = {command.name: command for command in commands(runtime)}
 
     @property
     def busy(self) -> bool:
-        return bool(self._running)
+        return bool(self._running or self._plugins_running)
 
     def running(self, chat: Chat) -> list[asyncio.Task[None]]:
-        return [task for task, where in self._running.items() if where == chat]
+        tasks = self._running | self._plugins_running
+        return [task for task, where in tasks.items() if where == chat]
+
+    def track(self, chat: Chat, task: asyncio.Task[None]) -> None:
+        """A plugin's work. It has bounds of its own, so it never crowds out our commands."""
+        self._plugins_running[task] = chat
+        task.add_done_callback(self._plugins_running.pop)
 
     def take(self, heard: Heard, sender: Sender) -> bool:
         """Start the command that the message is, if it is one of ours."""
@@ -85,18 +92,24 @@ class Router:
         quiet = not settings.enabled or (mutes.holds(chat, "mute") and not own)
         if (quiet or mutes.holds(chat, "block", sender.id)) and not (command and command.always):
             return False
-        if self._is_crowded(chat):
+        return not self.over_limit(chat, sender, quiet=quiet)
+
+    def over_limit(self, chat: Chat, sender: Sender, *, quiet: bool = False) -> str:
+        """Count one command of the sender's, or say why there may be none; they are told once."""
+        runtime = self._runtime
+        if sender.access != Access.OWNER and self._is_crowded(chat):
             if not quiet and runtime.agent.state(chat).may_tell("full", TELL_AGAIN_SECONDS):
                 runtime.jobs.start(runtime.outbox.notify(chat, Text(CROWDED)))
-            return False
+            return "这个会话一分钟内的发送次数用完了"
         exceeded = runtime.agent.quotas.spend(chat, sender, daily=False)
         if exceeded and exceeded.notice and not quiet:
             runtime.jobs.start(runtime.outbox.notify(chat, Text(exceeded.notice)))
-        return not exceeded
+        return exceeded.reason if exceeded else ""
 
     def _is_crowded(self, chat: Chat) -> bool:
         """Answers are notices, which the outbox does not hold to the minute's limit."""
-        return self._runtime.outbox.is_full(chat) or len(self.running(chat)) >= MAX_RUNNING
+        running = sum(where == chat for where in self._running.values())
+        return self._runtime.outbox.is_full(chat) or running >= MAX_RUNNING
 
     async def _obey(self, order: Order, command: Command | None) -> None:
         runtime = self._runtime

@@ -14,7 +14,6 @@ from qunyou.prompt.transcript import as_data
 from qunyou.tools.invocation import Invocation, Result
 
 MAX_CALLS = 8
-BLOCKING_SECONDS = 0.25
 
 
 class Step:
@@ -70,7 +69,7 @@ class Step:
                     return "和这一步里前面的调用相同，没有再发"
                 self._spoken.append((name, arguments))
             result = await self._run(invocation, context)
-            self._report_blocking(invocation)
+            self._report(invocation, result)
             if invocation.effect != "speak":
                 turn.results.append(f"{name}：{as_data(result.text)}")
         given = json.dumps(arguments, ensure_ascii=False)
@@ -95,17 +94,13 @@ class Step:
             turn.deeds.written.pop()
         return result
 
-    def _report_blocking(self, invocation: Invocation) -> None:
-        key, seconds = f"blocking:{invocation.name}", invocation.timed.longest
-        scope = self._turn.scope
-        if seconds <= BLOCKING_SECONDS:
-            return self._core.alerts.clear(key)
-        return self._core.alerts.report(
-            key,
-            f"插件 {invocation.plugin} 的功能 {invocation.name} 让所有会话卡了 {seconds:.1f} 秒："
-            "它在 async def 里做了阻塞的事。请作者改用普通的 def，或者先关掉它",
-            lasts=lambda: self._core.tools.availability(scope).plugin_on_here(invocation.plugin),
+    def _report(self, invocation: Invocation, result: Result) -> None:
+        core, scope = self._core, self._turn.scope
+        invocation.report_blocking(
+            core.alerts, lambda: core.tools.availability(scope).plugin_on_here(invocation.plugin)
         )
+        if result.error and core.hooks.plugins:
+            core.hooks.plugins.failed(invocation.function, scope.chat, result.error)
 
     def _resolve(self, call: Call) -> Invocation:
         if call.problem:

@@ -1,10 +1,16 @@
-"""Secrets that this install made for itself: the OneBot token, the password's hash."""
+"""Secrets outside the settings: the OneBot token, the password's hash, plugins' keys."""
 
+import re
 import secrets
 from pathlib import Path
 
 from qunyou.chat.types import UserError
 from qunyou.config.files import parse_json, read_text, write_json
+
+# By name, so that it covers the keys of other programs, which our files may also hold.
+SECRET_NAME = re.compile(
+    r"(^|[^a-z]|api|access)(keys?|token|secret|password|authorization|cookie|webhook_url)$"
+)
 
 
 class Secrets:

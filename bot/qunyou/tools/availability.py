@@ -9,7 +9,7 @@ from qunyou.chat.types import Access, Chat
 from qunyou.config.current import Config
 from qunyou.config.settings import Settings
 from qunyou.tools.catalog import Catalog
-from qunyou.tools.plugin import Function, Reason, Skill
+from qunyou.tools.plugin import Function, Handler, Reason, Skill
 
 log = logging.getLogger(__name__)
 CALL = "call"
@@ -75,6 +75,14 @@ class Availability:
         if not (off := self.settings.function_calling_disable) or function.name in CORE_FUNCTIONS:
             return True
         return not any(listed(name, off) for name in self.spellings(function.name))
+
+    def command_on(self, command: Handler) -> bool:
+        return not listed(f"/{command.names[0]}", self.settings.function_calling_disable)
+
+    def runs(self, handler: Handler) -> bool:
+        """A Profile limits the model, so it has no say in what commands and events do."""
+        switched_on = handler.trigger != "command" or self.command_on(handler)
+        return switched_on and self.plugin_on_here(handler.function.plugin)
 
     def spellings(self, name: str) -> list[str]:
         """A function's name, and its former ones unless a plugin now uses them."""

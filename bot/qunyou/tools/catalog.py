@@ -40,6 +40,8 @@ class Entry:
 class Catalog:
     def __init__(self) -> None:
         self.entries: dict[Source, Entry] = {}
+        self.plugins: dict[str, Bundle] = {}
+        """A new object after each change."""
         self.functions: dict[str, Function] = {}
         self.skills: dict[str, Skill] = {}
         self.overridden: list[Skill] = []
@@ -70,6 +72,7 @@ class Catalog:
 
     def _index(self) -> None:
         bundles = [bundle for entry in self.entries.values() for bundle in entry.bundles]
+        self.plugins = {bundle.name: bundle for bundle in bundles if bundle.name}
         functions = sorted((f for bundle in bundles for f in bundle.functions), key=_place)
         self.functions = {function.name: function for function in functions}
         declared = [skill for bundle in bundles for skill in bundle.skills]
@@ -86,6 +89,9 @@ def _names(bundles: Iterable[Bundle]) -> Iterable[tuple[str, str]]:
             yield "插件", bundle.name
         yield from (("功能", function.name) for function in bundle.functions)
         yield from (("技能", skill.name) for skill in bundle.skills)
+        # A built-in command gives way to a plugin's of the same name.
+        others = (handler for handler in bundle.handlers if not handler.function.built_in)
+        yield from (("命令", name) for handler in others for name in handler.names)
 
 
 def _place(function: Function) -> tuple[int, str, str]:

@@ -14,17 +14,20 @@ from types import ModuleType
 from qunyou.chat.types import UserError
 from qunyou.config.files import read_text
 from qunyou.tools.catalog import Catalog, Source
-from qunyou.tools.plugin import Bundle, FunctionPlugin
+from qunyou.tools.plugin import Bundle, Function, FunctionPlugin
 from qunyou.tools.plugin_loop import PluginLoop
 from qunyou.tools.threads import in_thread
 
 log = logging.getLogger(__name__)
 LOAD_SECONDS = 5.0
 Load = Callable[[], object]
+Check = Callable[[Bundle], None]
+"""Runs where the plugin loads, and fails the load with a `UserError`."""
 
 
 class Loader:
-    def __init__(self, folder: Path, catalog: Catalog) -> None:
+    def __init__(self, folder: Path, catalog: Catalog, checks: list[Check]) -> None:
+        self._checks = checks
         self._folder = folder
         self._catalog = catalog
         self._known: set[Source] = set()
@@ -38,7 +41,7 @@ class Loader:
             self._catalog.drop(source)
             told.append(f"移除插件：{source.name}")
         self._known = set(loads)
-        outcomes = await asyncio.gather(*(_load(*item) for item in loads.items()))
+        outcomes = await asyncio.gather(*(_load(*item, self._checks) for item in loads.items()))
         before = {source: entry.bundles for source, entry in self._catalog.entries.items()}
         # A name that moved from a later file to an earlier one is free only on the second pass.
         for _ in range(2):
@@ -76,12 +79,7 @@ class Loader:
         exec(compile(text, str(file), "exec"), vars(module))
         # NoneBot's objects, and those of its other plugins, work only on the bot's own loop.
         if not (hosted or "nonebot" in text):
-            loop = PluginLoop()
-            for plugin in _declared_in(module):
-                plugin._functions[:] = [
-                    replace(one, loop=loop) if one.handler.__module__ == module.__name__ else one
-                    for one in plugin._functions
-                ]
+            _give_own_loop(module)
         self._files[file] = text, module
         return module
 
@@ -98,12 +96,23 @@ class Loader:
             self._catalog.fail(source, str(error))
 
 
-async def _load(source: Source, load: Load) -> list[Bundle] | str:
+def _give_own_loop(module: ModuleType) -> None:
+    loop = PluginLoop()
+
+    def moved(one: Function) -> Function:
+        return replace(one, loop=loop) if one.handler.__module__ == module.__name__ else one
+
+    for plugin in _declared_in(module):
+        plugin._functions[:] = map(moved, plugin._functions)
+        plugin._handlers[:] = [replace(h, function=moved(h.function)) for h in plugin._handlers]
+
+
+async def _load(source: Source, load: Load, checks: list[Check]) -> list[Bundle] | str:
     """The bundles, or why there are none."""
     limit = asyncio.timeout(LOAD_SECONDS)
     try:
         async with limit:
-            return await in_thread(lambda: _bundles(load()), LOAD_SECONDS)
+            return await in_thread(lambda: _bundles(load(), checks), LOAD_SECONDS)
     except UserError as error:
         return str(error)
     except Exception as error:
@@ -118,14 +127,17 @@ async def _load(source: Source, load: Load) -> list[Bundle] | str:
         return f"{where}{type(error).__name__}: {str(error)[:300]}"
 
 
-def _bundles(loaded: object) -> list[Bundle]:
+def _bundles(loaded: object, checks: list[Check]) -> list[Bundle]:
     found = _declared_in(loaded) if isinstance(loaded, ModuleType) else loaded
     plugins = found if isinstance(found, list) else [found]
     bundles = [Bundle.of(plugin) for plugin in plugins if isinstance(plugin, FunctionPlugin)]
     if not bundles:
         raise UserError("里面没有 FunctionPlugin，至少要有一行 plugin = FunctionPlugin(…)")
-    for function in (function for bundle in bundles for function in bundle.functions):
-        _ = function.signature.schema  # A bad annotation must fail here, not in someone's run.
+    for bundle in bundles:
+        for function in (*bundle.functions, *(handler.function for handler in bundle.handlers)):
+            _ = function.signature.schema  # A bad annotation must fail here, not in someone's run.
+        for check in checks:
+            check(bundle)
     return bundles
 
 

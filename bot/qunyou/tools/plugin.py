@@ -1,17 +1,20 @@
-"""Declaring functions and skills. `FunctionPlugin` and `Context` are public API."""
+"""Declaring functions, skills, commands, events and schedules. `FunctionPlugin` is public."""
 
 from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, get_args
 
-from qunyou.chat.types import Access, Chat, Sender
+from qunyou.chat.types import Access, Chat
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from qunyou.config.settings import Settings
     from qunyou.tools.plugin_loop import PluginLoop
     from qunyou.tools.signature import Signature
@@ -19,41 +22,15 @@ if TYPE_CHECKING:
 Kind = Literal["内置", "用户", "内置（已修改）", "插件提供"]
 Level = Literal["member", "admin", "owner"]
 Effect = Literal["read", "write", "speak"]
+Event = Literal["message", "member_joined", "member_left", "poke"]
+Spelling = Callable[[Chat, str], str | None]
 Reason = Callable[["Settings"], str | None]
 F = TypeVar("F", bound=Callable[..., Any])
+M = TypeVar("M", bound="type[BaseModel]")
 
 FUNCTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 """What every provider accepts."""
-
-
-class Storage(Protocol):
-    """JSON values that belong to one plugin in one chat, and survive restarts."""
-
-    async def get(self, key: str, default: Any = None) -> Any: ...
-
-    async def set(self, key: str, value: Any) -> None: ...
-
-    async def delete(self, key: str) -> None: ...
-
-    async def items(self) -> dict[str, Any]: ...
-
-
-class Context(Protocol):
-    """What a plugin's function is given."""
-
-    @property
-    def chat(self) -> Chat:
-        """The chat in which the function was called."""
-
-    @property
-    def sender(self) -> Sender:
-        """The person for whom it was called."""
-
-    @property
-    def storage(self) -> Storage: ...
-
-    async def send(self, text: str) -> None:
-        """Say `text` in the chat, exactly and as plain text."""
+COMMAND_NAME = re.compile(r"(?!agent(?:$|[.。]))\S{1,32}")
 
 
 @dataclass(frozen=True)
@@ -114,14 +91,34 @@ class Function:
     """Where its coroutine runs, if not on the bot's event loop."""
 
 
+@dataclass(frozen=True, eq=False)
+class Handler:
+    """A function that a command, an event or the clock calls, and never the model."""
+
+    trigger: Literal["command", "schedule"] | Event
+    function: Function
+    names: tuple[str, ...] = ()
+    """A command's name and then its aliases, as `command_word` gives them."""
+    bare: bool = False
+    spelling: Spelling | None = None
+    when: str = ""
+    """A schedule's phrase."""
+
+
+def command_word(typed: str) -> str:
+    return unicodedata.normalize("NFKC", typed).lower()
+
+
 class FunctionPlugin:
-    """Functions and skills that the owner turns on and off with one switch."""
+    """What the owner turns on and off with one switch."""
 
     def __init__(self, name: str, description: str = "") -> None:
         self.name = name.strip()
         self.description = description
         self._functions: list[Function] = []
         self._skills: list[Skill] = []
+        self._handlers: list[Handler] = []
+        self._settings: type[BaseModel] | None = None
         if not self.name and not isinstance(self, Builtins):
             raise ValueError("插件的名字不能为空")
 
@@ -141,28 +138,73 @@ class FunctionPlugin:
         body = inspect.cleandoc(body)
         self._skills.append(Skill(name, body, description or first_line(body), plugin=self.name))
 
-    def _declare(self, access: Level, effect: Effect, **options: Any) -> Callable[[F], F]:
-        # Importing the root package must stay light: worker processes do it too.
-        from qunyou.tools.signature import PythonSignature
+    def command(
+        self,
+        name: str,
+        *,
+        aliases: Iterable[str] = (),
+        access: Level = "member",
+        bare: bool = False,
+    ) -> Callable[[F], F]:
+        """Run the decorated function for `/name`, or with `bare` for `name` too.
 
-        for option, value, kind in (("access", access, Level), ("effect", effect, Effect)):
-            if value not in get_args(kind):
-                raise ValueError(f"{option} 只能是 {'、'.join(get_args(kind))}，不能是 {value!r}")
+        Its signature gives the arguments, and what it returns is said.
+        """
+        return self._handle("command", access, names=_command_names(name, aliases), bare=bare)
+
+    def on(self, event: Event) -> Callable[[F], F]:
+        """Run the decorated function whenever `event` happens in a chat."""
+        _check("事件", event, Event)
+        return self._handle(event)
+
+    def schedule(self, when: str) -> Callable[[F], F]:
+        """Run the decorated function at recurring times, such as 每天8点, where the owner says."""
+        if not isinstance(when, str):
+            raise ValueError('定时任务要写明时间，如 @plugin.schedule("每天8点")')
+        return self._handle("schedule", when=when)
+
+    def settings(self, model: M) -> M:
+        """Give the owner a form for this pydantic model, and the code `ctx.settings`."""
+        from pydantic import BaseModel
+
+        if not (isinstance(model, type) and issubclass(model, BaseModel)) or self._settings:
+            raise ValueError("plugin.settings 只能调用一次，参数是一个 pydantic BaseModel 的子类")
+        self._settings = model
+        return model
+
+    def _declare(self, access: Level, effect: Effect, **options: Any) -> Callable[[F], F]:
+        _check("access", access, Level)
+        _check("effect", effect, Effect)
 
         def register(handler: F) -> F:
-            name = handler.__name__
-            if not FUNCTION_NAME.fullmatch(name):
+            if not FUNCTION_NAME.fullmatch(name := handler.__name__):
                 raise ValueError(f"功能名 {name} 要以英文字母开头，只含字母、数字和 _，最长 64 个")
-            level = Access[access.upper()]
-            signature = PythonSignature(handler)
-            self._functions.append(
-                Function(
-                    name, handler, signature, self.name, access=level, effect=effect, **options
-                )
-            )
+            self._functions.append(self._function(handler, access, effect=effect, **options))
             return handler
 
         return register
+
+    def _handle(
+        self,
+        trigger: Literal["command", "schedule"] | Event,
+        access: Level = "member",
+        **options: Any,
+    ) -> Callable[[F], F]:
+        _check("access", access, Level)
+
+        def register(handler: F) -> F:
+            function = self._function(handler, access, built_in=isinstance(self, Builtins))
+            self._handlers.append(Handler(trigger, function, **options))
+            return handler
+
+        return register
+
+    def _function(self, handler: Callable[..., Any], access: Level, **options: Any) -> Function:
+        # Importing the root package must stay light: worker processes do it too.
+        from qunyou.tools.signature import PythonSignature
+
+        signature, level = PythonSignature(handler), Access[access.upper()]
+        return Function(handler.__name__, handler, signature, self.name, access=level, **options)
 
 
 class Builtins(FunctionPlugin):
@@ -201,6 +243,35 @@ class Builtins(FunctionPlugin):
             deadline=deadline,
         )
 
+    def command(
+        self,
+        name: str,
+        *,
+        aliases: Iterable[str] = (),
+        access: Level = "member",
+        bare: bool = False,
+        spelling: Spelling | None = None,
+    ) -> Callable[[F], F]:
+        """`spelling` knows other ways to type it: given a message, it returns the arguments."""
+        names = _command_names(name, aliases)
+        return self._handle("command", access, names=names, bare=bare, spelling=spelling)
+
+
+def _check(option: str, value: object, kind: Any) -> None:
+    if value not in get_args(kind):
+        raise ValueError(f"{option} 只能是 {'、'.join(get_args(kind))}，不能是 {value!r}")
+
+
+def _command_names(name: str, aliases: Iterable[str]) -> tuple[str, ...]:
+    given = [name, *([aliases] if isinstance(aliases, str) else aliases)]
+    if not all(isinstance(one, str) for one in given):
+        raise ValueError('命令的名字要是文字，如 @plugin.command("报名")')
+    names = tuple(dict.fromkeys(command_word(one).strip().removeprefix("/") for one in given))
+    for one in names:
+        if not COMMAND_NAME.fullmatch(one):
+            raise ValueError(f"命令名“{one}”要有 1 到 32 个字，不含空格，也不能占用 /agent")
+    return names
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -212,7 +283,11 @@ class Bundle:
     skills: tuple[Skill, ...] = ()
     problem: str = ""
     """Why none of it is available just now."""
+    handlers: tuple[Handler, ...] = ()
+    settings: type[BaseModel] | None = None
 
     @classmethod
     def of(cls, plugin: FunctionPlugin) -> Bundle:
-        return cls(plugin.name, plugin.description, tuple(plugin._functions), tuple(plugin._skills))
+        members = tuple(plugin._functions), tuple(plugin._skills)
+        handlers, settings = tuple(plugin._handlers), plugin._settings
+        return cls(plugin.name, plugin.description, *members, handlers=handlers, settings=settings)

@@ -12,7 +12,7 @@ from qunyou.config.files import parse_json
 from qunyou.tools.availability import CALL, CORE_FUNCTIONS, Availability, Scope, listed
 from qunyou.tools.catalog import STANDING, Catalog, Source
 from qunyou.tools.invocation import Invocation
-from qunyou.tools.loader import Loader
+from qunyou.tools.loader import Check, Loader
 from qunyou.tools.offer import Offer, render
 from qunyou.tools.plugin import Bundle, Function, FunctionPlugin
 from qunyou.tools.signature import Schema, explain
@@ -27,7 +27,8 @@ class Tools:
         self.catalog = Catalog()
         self.modules: Callable[[], Iterable[ModuleType]] = tuple
         """The loaded NoneBot plugins, which may declare function plugins too."""
-        self._loader = Loader(config.paths.agent / "plugins", self.catalog)
+        self.checks: list[Check] = []
+        self._loader = Loader(config.paths.agent / "plugins", self.catalog, self.checks)
         self._render = lru_cache(maxsize=32)(render)
         self._rule = lru_cache(maxsize=64)(partial(Availability, config, self.catalog))
         self._ruled = config.settings, self.catalog.functions

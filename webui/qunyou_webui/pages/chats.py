@@ -45,11 +45,8 @@ def choices_for(runtime: Runtime, chat: Chat) -> dict[str, dict[str, str]]:
         **{key: {name: name for name in folder.names()} for key, folder in folders.items()},
         **{key: options(chat) for key, options in runtime.hooks.choices.items()},
         "chat_functions_disable": {
-            function.plugin or function.name: f"插件 {function.plugin}"
-            if function.plugin
-            else function.name
-            for function in functions
-            if function.name not in CORE_FUNCTIONS
+            **{f.name: f.name for f in functions if not f.plugin and f.name not in CORE_FUNCTIONS},
+            **{name: f"插件 {name}" for name in runtime.tools.catalog.plugins},
         },
     }
 

@@ -10,11 +10,8 @@ import yaml
 
 from qunyou.config.files import parse_json, parse_yaml, read_text, write_json
 from qunyou.config.paths import Paths
+from qunyou.config.secrets import SECRET_NAME
 
-# By name, so that it covers the keys of other programs, which the files may also hold.
-SECRET_NAME = re.compile(
-    r"(^|[^a-z]|api|access)(keys?|token|secret|password|authorization|cookie|webhook_url)$"
-)
 SECRET_PARAMETER = re.compile(
     r"key(?!word)|token|secret|pass|pwd|auth(?!or$)|credential|session|cookie|ticket|jwt"
     r"|(^|[^a-z])([as]?k|pw|sig|sign|signature|code|appid)$"
