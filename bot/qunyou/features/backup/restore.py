@@ -30,7 +30,13 @@ from qunyou.features.backup.archive import (
 from qunyou.features.backup.redaction import carry_keys
 from qunyou.store.migrate import read_format
 from qunyou.store.snapshots import snapshot_path, with_journals
-from qunyou.store.sqlite import copy_database, create_database, is_sound, open_engine
+from qunyou.store.sqlite import (
+    connect_existing,
+    copy_database,
+    create_database,
+    is_sound,
+    open_engine,
+)
 from qunyou.store.tables import bookmarks
 
 MAX_FILES = 200_000
@@ -166,8 +172,22 @@ def _prepare_database(paths: Paths, staged: Paths) -> None:
                 connection.execute(update(bookmarks).values(alias="", time=int(time.time())))
     finally:
         engine.dispose()
+    if not paths.safeguards.exists():
+        _carry_opt_outs(paths, staged)
     with staged.database.open("r+b") as written:
         os.fsync(written.fileno())
+
+
+def _carry_opt_outs(paths: Paths, staged: Paths) -> None:
+    """From a folder that only format 1 has used, and that so has no forgotten.jsonl yet."""
+    with (
+        contextlib.suppress(sqlite3.Error),
+        contextlib.closing(connect_existing(paths.database)) as old,
+        contextlib.closing(connect_existing(staged.database)) as new,
+        new,
+    ):
+        members = old.execute("SELECT chat, user_id FROM opt_outs")
+        new.executemany("INSERT OR IGNORE INTO opt_outs VALUES (?, ?)", members)
 
 
 def _keep_keys(paths: Paths, staged: Paths) -> list[str]:

@@ -1,18 +1,22 @@
 """Forgetting a member or a chat on request, and old lines when their time is up."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat
 from qunyou.features.memory import index, members, notes, rulings
+from qunyou.features.memory.erasures import Erasures
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.indexer import Indexer, drop_notes
 from qunyou.features.memory.query import ALWAYS
 from qunyou.features.memory.settings import MemorySettings
+from qunyou.store.database import StoreError
 from qunyou.store.lines import CHUNK, Reason
 
 OPTED_OUT_SECONDS = 3600
@@ -26,10 +30,22 @@ class Forgetter:
         self._bot, self._config, self._store = bot, bot.config, bot.store
         self._database, self._indexer = bot.store.database, indexer
         self._tidied = self._swept = 0.0
+        self._erasures = Erasures(bot.config.paths.data / "forgotten.jsonl", self._database)
+        self._started = False
+        bot.on_forget(self._erasures.forgetting)
+        bot.on_reload(self._start)
 
     async def member(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
-        """Erase a member's lines, names and facts in a chat; with None, everyone's."""
+        """Erase a member's lines, names and facts in a chat; with None, everyone's.
 
+        A restore can undo this only where it was the owner's doing.
+        """
+        if user_id is None or reason == "owner":
+            return await self._erase(chat, user_id, reason)
+        async with self._erasures.meeting("forget", chat, user_id):
+            return await self._erase(chat, user_id, reason)
+
+    async def _erase(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
         def erase(connection: Connection) -> None:
             members.drop_names(connection, chat.key, user_id)
             rulings.erase(connection, chat.key, user_id)
@@ -61,12 +77,42 @@ class Forgetter:
                 await self.opt_out(chat, user_id, False)
 
     async def opt_out(self, chat: Chat, user_id: str, value: bool) -> None:
-        await self._database.write(lambda c: members.set_opted_out(c, chat.key, user_id, value))
-        if value:
-            self._indexer.opted_out.add((chat.key, user_id))
-            await self.member(chat, user_id, "opt-out")
-        else:
-            self._indexer.opted_out.discard((chat.key, user_id))
+        async with self._erasures.meeting("opt-out" if value else "opt-in", chat, user_id):
+            await self._set_opted_out(chat.key, user_id, value)
+            if value:
+                await self._erase(chat, user_id, "opt-out")
+
+    async def _set_opted_out(self, key: str, user_id: str, value: bool) -> None:
+        await self._database.write(lambda c: members.set_opted_out(c, key, user_id, value))
+        (self._indexer.opted_out.add if value else self._indexer.opted_out.discard)((key, user_id))
+
+    async def _start(self) -> list[str]:
+        if not self._started:
+            self._started = True
+            with contextlib.suppress(StoreError):  # The owner is told, and the next start goes on.
+                await self._catch_up()
+        return []
+
+    async def _catch_up(self) -> None:
+        """Meet the requests that were made after this database was backed up."""
+        erasures, stored = self._erasures, set(self._indexer.opted_out)
+        listed = erasures.listed()
+        wishes = {(e.chat, e.user_id): e.kind for e in listed if e.kind in ("opt-out", "opt-in")}
+        listed += [erasures.add("opt-out", *member) for member in stored - wishes.keys()]
+        self._indexer.opted_out |= {member for member in wishes if wishes[member] == "opt-out"}
+        for member, wish in wishes.items():
+            if (wish == "opt-out") != (member in stored):
+                await self._set_opted_out(*member, wish == "opt-out")
+        unmet = erasures.unmet(listed)
+        recalled = {(one.line, one.time) for one in unmet if one.kind == "recall"}
+        for part in (islice(recalled, at, at + CHUNK) for at in range(0, len(recalled), CHUNK)):
+            found = self._store.lines.get(line for line, _ in part).values()
+            await self._forget([x.id for x in found if (x.id, x.time) in recalled], "recall")
+        for one in unmet:
+            if one.kind in ("forget", "opt-out"):
+                reason: Reason = "opt-out" if one.kind == "opt-out" else "recall"
+                await self._erase(Chat.parse(one.chat), one.user_id, reason)
+        erasures.caught_up(unmet)
 
     async def tick(self) -> None:
         now, settings = time.time(), self._config.settings

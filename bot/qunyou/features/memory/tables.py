@@ -141,3 +141,6 @@ opt_outs = Table(
     Column("chat", Text, primary_key=True),
     Column("user_id", Text, primary_key=True),
 )
+
+# The last of the requests in forgotten.jsonl that this database has met.
+last_erasure = Table("memory_last_erasure", metadata, Column("id", Text, nullable=False))
