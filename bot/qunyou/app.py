@@ -22,7 +22,7 @@ from qunyou.chat.jobs import Jobs
 from qunyou.config.current import Config
 from qunyou.config.environment import Environment, read_variables
 from qunyou.config.moves import finish_moves
-from qunyou.config.paths import Paths
+from qunyou.config.paths import Paths, made
 from qunyou.config.settings import Settings, joined
 from qunyou.features import (
     approvals,
@@ -119,6 +119,8 @@ def _wire(
     store = Store(config.paths, alerts, [f.tables for f in features if f.tables], one_off=one_off)
     stack.push_async_callback(store.close)
     stack.push_async_callback(http.close)
+    made(config.paths.prompts)
+    made(config.paths.agent / "plugins")
     models, accounts = Models(config, store, alerts, http), Accounts(store.chats)
     silence = Silence(config, store, accounts, models)
     runtime = Runtime(

@@ -5,14 +5,13 @@ import hmac
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import PureWindowsPath
 from typing import Annotated, Any, Generic, Self
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Path, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import FormData
 from typing_extensions import TypeVar
 
 from qunyou.agent.runtime import Runtime
@@ -121,16 +120,6 @@ class Visit(Generic[T]):
         """The chats that can be picked, real ones first."""
         chats = (known.chat for known in self.console.chats.all() if known.standing == "served")
         return sorted(chats, key=lambda chat: chat.is_simulated)
-
-    async def files(self, name: str = "file", limit: int = 20 * MB) -> list[tuple[str, bytes]]:
-        """Each upload's bare name and content."""
-        uploads = [f for f in self.form.getlist(name) if isinstance(f, UploadFile) and f.filename]
-        if not uploads:
-            raise UserError("请先选择文件")
-        for upload in uploads:
-            if (upload.size or 0) > limit:
-                raise UserError(f"{upload.filename} 太大，最多 {limit / MB:g} MB")
-        return [(PureWindowsPath(f.filename or "").name, await f.read()) for f in uploads]
 
     def reject(self, error: UserError | str, name: str = "") -> Self:
         """The next `render` shows the cause beside field `name`, and keeps what was typed."""

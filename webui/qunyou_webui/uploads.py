@@ -8,18 +8,19 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from starlette.datastructures import UploadFile
 
-from qunyou.agent.importing import Report, Upload
+from qunyou.agent.importing import Change, Report, Upload
 from qunyou.chat.types import UserError
 
 if TYPE_CHECKING:
     from qunyou_webui.page import Visit
 
-HOLD_SECONDS, MAX_HELD_BYTES, MAX_HELD = 3600, 256 << 20, 200
+HOLD_SECONDS, MAX_HELD_BYTES, MAX_HELD = 3600, 256 << 20, 1000
 MAX_SHOWN_CHARS = 1000
 Load = Callable[[Upload], Awaitable[Report]]
 Place = tuple[str, str]
@@ -81,9 +82,21 @@ class Uploads:
         return self._outcomes.pop((href, chat), [])
 
     @staticmethod
-    def shown(value: object) -> str:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return text[:MAX_SHOWN_CHARS] + "…" * (len(text) > MAX_SHOWN_CHARS) or "（空）"
+    def sides(change: Change) -> list[str]:
+        """Its two values as text. Long ones are shown from just before they part."""
+        texts = [
+            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for value in (change.old, change.new)
+        ]
+        alike = sum(takewhile(bool, map(str.__eq__, *texts)))
+        start = alike - 100 if alike > MAX_SHOWN_CHARS // 2 else 0
+        end = start + MAX_SHOWN_CHARS
+        return [
+            "（没有）"
+            if value is None
+            else "…" * bool(start) + text[start:end] + "…" * (len(text) > end) or "（空）"
+            for value, text in zip((change.old, change.new), texts, strict=True)
+        ]
 
     async def _answer(self, place: Place, load: Load, key: str, way: str) -> list[Outcome]:
         if key not in self.waiting(*place):

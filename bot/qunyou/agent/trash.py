@@ -37,6 +37,8 @@ class Restorer(NamedTuple):
     """Says what happened. It keeps a copy of what it replaces; on `UserError` this one stays."""
     without: Callable[[Any, set[int]], Any] | None = None
     """`data` without what came from forgotten lines. With no such function the whole copy goes."""
+    pictured: bool = False
+    """The page shows the file "picture", whose media type is the "mime" of `data`."""
 
 
 class Trash:

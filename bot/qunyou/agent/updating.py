@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from qunyou.agent.importing import Change, Report, Upload
 from qunyou.agent.trash import KEPT
@@ -18,6 +18,8 @@ ADDED, REMOVED, CHANGED = "新增", "删除", "修改"
 YOURS, CLASH = "保留你的修改", "两边都改了，保留你的"
 COPY_MARK = re.compile(r"(?<=.)(\s*[(（]\d{1,3}[)）])+$")
 LIST_KEYS = ("identifier", "character_id", "id", "scriptName")
+State = Literal["imported", "unknown", "shipped"]
+"""Of what is here already. If its original is unknown, so are the owner's edits."""
 NO_ORIGINAL = "没有它上次导入时的原稿，分不出哪些是你改的：不同的地方都会换成文件里的。"
 
 
@@ -78,7 +80,7 @@ def merge(original: Any, ours: Any, new: Any, changes: list[Change], *path: str)
 
 
 def settle(
-    upload: Upload, what: str, changes: Sequence[Change], spare: str, *, merging: bool = True
+    upload: Upload, what: str, changes: Sequence[Change], spare: str, state: State
 ) -> Report | None:
     """The report that ends this import with nothing changed, or None if it should go ahead.
 
@@ -99,10 +101,16 @@ def settle(
     summary = "；".join(f"{verdict}：{number} 处" for verdict, number in counts.items())
     report = Report([f"{what}：已经有了，和这个文件不同", summary], changes=[*changes])
     report.changes.sort(key=lambda change: change.verdict != CLASH)
-    report.ways = {"update": "更新", "both": f"两个都留（新的叫 {spare}）"}
+    report.ways = {"update": "更新", "both": "两个都留"}
     if counts.keys() & {YOURS, CLASH}:
         report.ways["replace"] = "整个换掉，不留我的修改"
-    report.lines += [*[NO_ORIGINAL] * (not merging), f"被换下的那份，{KEPT}。"]
+    report.lines += [NO_ORIGINAL] * (state == "unknown")
+    undo = (
+        "它是内置的，换下之后随时可以“恢复内置”。"
+        if state == "shipped"
+        else f"被换下的那份，{KEPT}。"
+    )
+    report.lines += [f"两个都留的话，新的叫 {spare}。", undo]
     return report
 
 

@@ -1,6 +1,7 @@
 """Where things are kept."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,6 +82,13 @@ class Paths:
         """Older installs keep both configuration files directly in `config/`."""
         usual, older = self.data / "config" / folder / name, self.data / "config" / name
         return older if not usual.exists() and older.exists() else usual
+
+
+def made(folder: Path) -> Path:
+    """A folder that the owner is told to put files in, so it must be there to be found."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def command(words: str, paths: Paths | None = None) -> str:

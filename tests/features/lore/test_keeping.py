@@ -77,6 +77,12 @@ async def test_keeping_both_and_a_preview_that_went_stale(bot, web, edited):
     assert "内容相同" in (await upload(web, BOOKS, "书.json", exported)).text
 
 
+async def test_the_preview_shows_where_two_long_texts_part(web):
+    for ending in ("旧的结尾", "新的结尾"):
+        page = await upload(web, BOOKS, "书.json", {"entries": [entry("甲", "长" * 5000 + ending)]})
+    assert "旧的结尾" in page.text and "新的结尾" in page.text
+
+
 async def test_a_blank_that_only_a_cards_dialect_keeps_is_no_difference(web):
     inside = {"entries": [{"keys": ["甲"], "content": "文", "extensions": {"automation_id": ""}}]}
     await upload(web, BOOKS, "书.json", inside)

@@ -62,3 +62,8 @@ async def test_the_editor_meets_a_file_that_was_edited_meanwhile(bot, web, data)
     await web.submit(form, description="规矩")
     skill = bot.services.skills.get("群规")
     assert (skill.description, skill.body) == ("规矩", "手改的")
+
+
+async def test_the_folders_that_the_owner_is_sent_to_exist(bot, data):
+    named = [f"plugins/agent/{name}" for name in ("plugins", "skills", "files", "fonts")]
+    assert all((data / folder).is_dir() for folder in (*named, "prompts"))

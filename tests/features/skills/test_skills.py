@@ -116,7 +116,7 @@ async def test_a_plugins_skill_can_only_be_switched(bot, files, folder):
             change(name)
     with pytest.raises(UserError, match="只能开关"):
         switches.set_embedded(files.tools, name, True)
-    assert not list(folder.glob("*"))
+    assert not list(folder.iterdir())
 
     bot.set(skills_embed=[name])
     assert f"{name}: [插件提供]" in await result(bot, call("list_skills"))

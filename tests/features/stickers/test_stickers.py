@@ -145,5 +145,7 @@ async def test_a_removed_sticker_comes_back_unless_its_line_was_recalled(bot, qq
     assert (await send_face(bot, "开心"))[0][0].images == [BLUE]
     assert (rows.get(theirs).state, await rows.data(theirs)) == ("pending", RED)
     await web.post(f"/webui/stickers/{theirs}/remove")
+    (shown,) = (await web.get("/webui/trash")).find(tag="img", width="48")
+    assert (await web.get(shown["src"])).body == RED
     await bot.runtime.store.lines.forget([(await bot.lines(group(1)))[0].id], "recall")
     assert await in_trash(web) == []

@@ -57,6 +57,8 @@ async def test_files_uploaded_together_are_offered_as_one_set(web):
     (form,) = [part for part in page.html.split("<form") if "整套启用" in part]
     assert 'name="card" value="卡"' in form
     assert 'name="preset" value="式"' in form
+    page = await web.post(f"{HOME}/import", file=[*files, ("另一张.json", as_bytes(card()))])
+    assert "整套启用" not in page.text
 
 
 async def test_a_plain_persona_is_written_edited_and_chosen_for_one_chat(bot, web):

@@ -60,8 +60,11 @@ async def test_a_change_that_fails_leaves_no_copy(bot, web, back):
 
 
 async def test_files_reach_neither_the_page_nor_a_backup(bot, web, back):
-    await keep(bot, "甲", files={"provider.yml": b"sk-old-key"})
-    assert "sk-old-key" not in (await web.get("/webui/trash")).html
+    await keep(bot, "甲", files={"picture": b"sk-old-key"})
+    page = await web.get("/webui/trash")
+    assert "sk-old-key" not in page.html
+    key = page.find(name="id")[0]["value"]
+    assert (await web.get("/webui/trash/picture", id=key)).status == 400
     with zipfile.ZipFile(io.BytesIO((await web.post("/webui/backup/download")).body)) as backup:
         assert not [name for name in backup.namelist() if "trash" in name]
         assert not any(b"sk-old-key" in backup.read(name) for name in backup.namelist())

@@ -2,6 +2,7 @@
 
 from qunyou import FunctionPlugin
 from qunyou.agent.feature import Feature, Host
+from qunyou.config.paths import made
 from qunyou.features.files.folder import ReadableFolder
 from qunyou.tools.paging import page
 
@@ -19,6 +20,7 @@ GUIDE = """
 def setup(bot: Host) -> None:
     plugin = FunctionPlugin("file_ops", "读主人放在 data/plugins/agent/files/ 里的资料")
     plugin.skill("查资料文件", GUIDE, description="怎么查主人放好的群规、攻略等资料文件")
+    made(bot.config.paths.agent / "files")
     folder = ReadableFolder(bot.config.paths)
 
     @plugin.function(rare=True, effect="read")

@@ -6,7 +6,7 @@ from typing import Any
 
 from qunyou.agent.importing import Report, Upload
 from qunyou.agent.trash import KEPT
-from qunyou.agent.updating import earlier_download, free_name, settle
+from qunyou.agent.updating import State, earlier_download, free_name, settle
 from qunyou.config.files import decode, parse_json
 from qunyou.features.lore.book_files import book_name
 from qunyou.features.lore.copies import book_copy
@@ -31,8 +31,9 @@ async def import_book(lore: Lore, upload: Upload, data: Any) -> Report:
     report, copy = None, None
     if known:
         name, spare = known, free_name(name, files.stored)
-        changes, merging = await files.compare(name, data)
-        report = settle(upload, f"世界书 {name}", changes, spare, merging=merging)
+        changes, known_original = await files.compare(name, data)
+        state: State = "imported" if known_original else "unknown"
+        report = settle(upload, f"世界书 {name}", changes, spare, state)
         if not report and upload.way == "both":
             name = spare
         elif not report:
@@ -41,13 +42,17 @@ async def import_book(lore: Lore, upload: Upload, data: Any) -> Report:
         async with lore.trash.keeping(copy):
             report = Report(await lore.add_book(name, data, merging=upload.way == "update"))
         if copy:
-            done = "已更新" if upload.way == "update" else "已替换同名的"
-            report.lines.append(f"{done}；原来的连同你的修改，{KEPT}")
+            done = "已更新" if upload.way == "update" else "已整本换成文件里的"
+            report.lines.append(f"{done}；原来的那份，{KEPT}")
         elif twin and not known:
             report.lines.append(f"它成了另一本书。如果是 {twin} 的新版，请改成同样的文件名再导入")
     book = files.find(name)
     if report.ways:
         report.users = users(lore, book) if book else []
+        for card in lore.personas.cards.names():
+            if f"角色卡 {card}" in report.users:
+                playing = lore.personas.users("card", card)
+                report.users += [who for who in playing if who not in report.users]
     elif upload.use:
         lore.bind(name)
     elif book and not users(lore, book):

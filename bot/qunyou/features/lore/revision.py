@@ -21,6 +21,13 @@ LABELS = {
     "position": "位置",
     "depth": "深度",
     "probability": "概率",
+    "scanDepth": "扫描深度",
+    "selective": "检查次要关键词",
+    "group": "分组",
+    "role": "身份",
+    "sticky": "黏性",
+    "cooldown": "冷却",
+    "delay": "延迟",
 }
 
 

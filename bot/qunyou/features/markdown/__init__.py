@@ -9,6 +9,7 @@ from qunyou.agent.feature import Feature, Host
 from qunyou.agent.plain import pieces
 from qunyou.chat.outgoing import Forward, Image, Part, SendFailedError, Text
 from qunyou.chat.types import UserError
+from qunyou.config.paths import made
 from qunyou.features.markdown.typesetter import MAX_CHARS, Typesetter
 from qunyou.tools.plugin import Builtins
 
@@ -18,7 +19,7 @@ ALERT = "markdown"
 
 def setup(bot: Host) -> None:
     builtins = Builtins()
-    typesetter = Typesetter(bot.config.paths.agent / "fonts")
+    typesetter = Typesetter(made(bot.config.paths.agent / "fonts"))
 
     def trouble(_: object) -> str | None:
         alert = bot.alerts.active.get(ALERT)

@@ -7,7 +7,7 @@ from typing import Any
 
 from qunyou.agent.importing import Change, Report, Upload
 from qunyou.agent.trash import KEPT
-from qunyou.agent.updating import earlier_download, free_name, merge, settle
+from qunyou.agent.updating import State, earlier_download, free_name, merge, settle
 from qunyou.chat.types import UserError
 from qunyou.config.names import MAX_NAME, check_name
 from qunyou.features.skills.copies import skill_copy
@@ -47,7 +47,8 @@ async def import_skill(files: SkillFiles, upload: Upload) -> Report:
         ours, changes = await asyncio.to_thread(essence, present), list[Change]()
         merged = merge(original or ours, ours, new, changes)
         shown = [_labelled(change) for change in changes]
-        if report := settle(upload, f"技能 {name}", shown, spare, merging=bool(original)):
+        state: State = "shipped" if old.kind == "内置" else "imported" if original else "unknown"
+        if report := settle(upload, f"技能 {name}", shown, spare, state):
             return report
         if not upload.way and old.kind != "内置":
             raise DiffersError(

@@ -15,7 +15,7 @@ from qunyou.chat.types import UserError
 from qunyou.config.current import Config
 from qunyou.config.files import read_bytes, write_file
 from qunyou.config.names import check_name
-from qunyou.config.paths import resource
+from qunyou.config.paths import made, resource
 from qunyou.config.section import Words
 from qunyou.config.settings import Settings, on_tabs
 from qunyou.features.skills.package import ARCHIVES, MAIN, Package, open_package
@@ -39,7 +39,7 @@ class SkillFiles:
         self.config, self.tools, self.trash = config, tools, trash
         self.originals = Originals(config.paths, "skills")
         self._skills: dict[str, Skill] | None = None
-        self.folder = config.paths.agent / "skills"
+        self.folder = made(config.paths.agent / "skills")
         self.problems: list[str] = []
         """About the files that could not be read last time."""
 

@@ -58,7 +58,7 @@ def setup(bot: Host[StickerSettings]) -> Stickers:
     bot.on_prompt(stickers.offer)
     bot.every(COLLECT_SECONDS, stickers.collect)
     bot.functions(builtins)
-    bot.trash.kinds["sticker"] = Restorer("表情包", stickers.bring_back)
+    bot.trash.kinds["sticker"] = Restorer("表情包", stickers.bring_back, pictured=True)
     return stickers
 
 

@@ -53,7 +53,8 @@ def download(page: Visit[Tavern], name: str, data: dict[str, Any]) -> Response:
 async def show(page: Page[Tavern]) -> Response:
     chat = page.chat()
     outcomes = page.console.uploads.outcomes(IMPORT, chat.key if chat else "")
-    together = {kind: name for report, _ in outcomes for kind, name in report.choices.items()}
+    offered = {pair for report, _ in outcomes for pair in report.choices.items()}
+    together = dict(sorted(offered)) if len(dict(offered)) == len(offered) else {}
     values: dict[str, Any] = {"form": choices(page), "chat": chat, "limit": MAX_FILE_BYTES}
     return page.render("tavern/list.html", outcomes=outcomes, together=together, **values)
 

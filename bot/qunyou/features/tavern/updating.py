@@ -13,6 +13,7 @@ from qunyou.agent.updating import (
     CLASH,
     REMOVED,
     YOURS,
+    State,
     earlier_download,
     free_name,
     merge,
@@ -51,8 +52,7 @@ UNSAID = ("data", "extensions", "order", "100001", "instructions")
 class Comparison:
     merged: Document
     changes: list[Change] = field(default_factory=list)
-    merging: bool = True
-    """The owner's edits can be told from the author's."""
+    state: State = "imported"
     stranger: str = ""
     """Whom the stored card is of, if that is someone else."""
 
@@ -78,7 +78,8 @@ async def store(
     if known or (isinstance(new, Card) and new.book and taken(name)):
         found, spare = await _compare(tavern, kind, name, new, picture), free_name(given, taken)
         what = f"{folder.title} {name}"
-        if known and (report := settle(upload, what, found.changes, spare, merging=found.merging)):
+        state: State = "shipped" if known and not folder.is_owned(name) else found.state
+        if known and (report := settle(upload, what, found.changes, spare, state)):
             return _concluded(tavern, report, kind, name, found), False
         if not known and (report := _about_book(upload, name, found, spare)):
             return report, False
@@ -100,7 +101,7 @@ async def store(
     done = "已导入" if not known else "已更新" if way == "update" else "已替换同名的"
     report = Report([f"{folder.title} {name}：{done}"], {kind: name})
     if copy:
-        report.lines.append(f"原来的连同你的修改，{KEPT}")
+        report.lines.append(f"原来的那份，{KEPT}")
         report.users = tavern.personas.users(kind, name)
     if isinstance(kept, Card) and (book := kept.book):
         report.lines += await tavern.lore.add_book(card_book(name), book, merging=way == "update")
@@ -114,7 +115,7 @@ def _concluded(tavern: Tavern, report: Report, kind: str, name: str, found: Comp
     report.users = tavern.personas.users(kind, name)
     if found.stranger and "both" in report.ways:
         report.lines[0] = f"角色卡 {name}：文件名相同，但现在的这张是另一个角色（{found.stranger}）"
-        report.lines[1:-1] = ["换掉它，用它的会话就都换了角色。"]
+        report.lines[1:-2] = ["换掉它，用它的会话就都换了角色。"]
         report.ways = {"both": report.ways["both"], "replace": f"换掉 {found.stranger}"}
     return report
 
@@ -124,7 +125,7 @@ def _about_book(upload: Upload, name: str, found: Comparison, spare: str) -> Rep
     if upload.way != "ask" or not _disputed(found):
         return None
     what = f"角色卡 {name} 的世界书"
-    return settle(upload, what, found.changes, spare, merging=found.merging)
+    return settle(upload, what, found.changes, spare, found.state)
 
 
 def _disputed(found: Comparison) -> bool:
@@ -151,7 +152,7 @@ async def _compare(
         names = ours.name.strip(), _original(tavern, name).name.strip() or ours.name.strip()
         if new.name.strip() not in names:
             found.stranger, original = ours.name or "没有名字", None
-    found.merging = original is not None or ours is new
+    found.state = "imported" if original is not None or ours is new else "unknown"
     sides = [
         original if original and ours is not new else ours.export(),
         ours.export(),

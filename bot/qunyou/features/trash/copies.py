@@ -135,19 +135,27 @@ class Copies(Trash):
             await self.destroy(key)
             return said
 
+    async def picture(self, key: str) -> tuple[bytes, str]:
+        """The bytes and the media type, for a kind that is shown as a picture."""
+        query = select(copies.c.kind, copies.c.data).where(copies.c.id == key, _current())
+        row = await self._database.read(lambda c: c.execute(query).first())
+        if not (row and row.kind in self.kinds and self.kinds[row.kind].pictured):
+            raise UserError(GONE)
+        return (await asyncio.to_thread(self._unzip, key))["picture"], json.loads(row.data)["mime"]
+
     async def destroy(self, key: str) -> bool:
         """Say whether it was still there."""
         return await self._database.write(lambda c: self._drop(c, copies.c.id == key))
 
     async def sweep(self) -> None:
-        """Drop what has expired, and the files of rows that went with a replaced database."""
+        """Drop what has expired, also the files of rows that went with a replaced database."""
 
         def work(connection: Connection) -> None:
             self._prune(connection, ())
             known = {*connection.scalars(select(copies.c.id))}
             for file in self._folder.glob("*.zip"):
                 with contextlib.suppress(OSError):
-                    if file.stem not in known and file.stat().st_mtime < time.time() - 3600:
+                    if file.stem not in known and file.stat().st_mtime < time.time() - KEEP_SECONDS:
                         file.unlink()
 
         await self._database.write(work)

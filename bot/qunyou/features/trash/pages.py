@@ -27,6 +27,12 @@ async def show(page: Page[Copies], p: int = 1) -> Response:
     )
 
 
+@router.get("/picture")
+async def picture(page: Page[Copies]) -> Response:
+    data, mime = await page.service.picture(page.text("id"))
+    return Response(data, media_type=mime)
+
+
 @router.post("/restore")
 async def restore(page: Page[Copies]) -> Response:
     return page.back(await page.service.restore(page.text("id")), "info")
