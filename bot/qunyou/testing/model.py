@@ -1,82 +1,22 @@
-"""An OpenAI-compatible server on loopback that answers what a test tells it to."""
+"""A model provider on loopback that answers what a test tells it to."""
 
 import asyncio
 import inspect
-import json
-import os
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 from aiohttp import web
 
-Json = dict[str, Any]
-EVENTS = "text/event-stream"
+from qunyou.testing._script import Asked, Fault, Json, Said, call, dump, fail, say
+from qunyou.testing._vendors import VENDORS
+from qunyou.testing._vendors.chat import Lenient, RefusedError
+
+__all__ = ["Asked", "Fault", "Said", "ScriptedModel", "call", "fail", "say"]
+
 SPEAKING = ("think", "chat", "")
-
-
-@dataclass(frozen=True)
-class Asked:
-    """One chat request. `role` is think, chat, judge, memory, lore, skillify or image."""
-
-    body: Json
-    role: str
-    key: str
-
-    @property
-    def messages(self) -> list[Json]:
-        return list(self.body["messages"])
-
-    @property
-    def tools(self) -> list[str]:
-        return [tool["function"]["name"] for tool in self.body.get("tools", ())]
-
-    @property
-    def results(self) -> list[str]:
-        return [message["content"] for message in self.messages if message["role"] == "tool"]
-
-    @property
-    def text(self) -> str:
-        """The content of all its messages."""
-        contents = (message.get("content") or "" for message in self.messages)
-        return "\n".join(item if isinstance(item, str) else _dump(item) for item in contents)
-
-
-@dataclass(frozen=True)
-class Said:
-    """An answer. Add answers to make one: `say("查一下") + call("search", query="…")`."""
-
-    text: str | None = None
-    calls: tuple[tuple[str, Json], ...] = ()
-    fields: Json = field(default_factory=dict)
-
-    def __add__(self, other: "Said") -> "Said":
-        return Said(self.text or other.text, self.calls + other.calls, self.fields | other.fields)
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A response as it is, whatever its faults. With `drip`, blank lines follow for ever."""
-
-    body: Any = ""
-    status: int = 200
-    headers: Mapping[str, str] = field(default_factory=dict)
-    drip: bool = False
-
-
-def say(text: str | None, **fields: Any) -> Said:
-    """`fields` join the message, such as `reasoning_content`; `finish_reason` joins the choice."""
-    return Said(text, fields=fields)
-
-
-def call(function: str, /, **arguments: Any) -> Said:
-    return Said(calls=((function, arguments),))
-
-
-def fail(status: int = 500, message: str = "scripted failure") -> Fault:
-    return Fault({"error": {"message": message}}, status)
 
 
 @dataclass
@@ -92,7 +32,7 @@ class _Rule:
 
 
 class ScriptedModel:
-    """Use it with `async with`. One character counts as one token.
+    """Use it with `async with`. With a `vendor`, it refuses what that vendor refuses.
 
     An answer is `say(…)`, `call(…)`, `fail(…)`, a `Fault`, a string, a dict (said as JSON), or a
     function of the request, plain or async, that returns one of these, or None for the default.
@@ -100,23 +40,34 @@ class ScriptedModel:
 
     url: str
 
-    def __init__(self) -> None:
+    def __init__(self, vendor: str = "") -> None:
+        if vendor and vendor not in VENDORS:
+            raise ValueError(f"no vendor {vendor!r}; there are {', '.join(VENDORS)}")
+        self._vendor = VENDORS.get(vendor, Lenient)()
         self.requests: list[Asked] = []
+        self.refused: list[str] = []
+        """What the vendor said to each request that broke its rules. Those take no answer."""
         self.embedded: list[list[str]] = []
         self.embed: Callable[[str], list[float] | Fault] = hashed
         self.usage: Counter[str] = Counter()
         """Totals of `input`, `cached` and `output` tokens."""
-        self.names = ["scripted", "scripted-embedding"]
+        self.names = [self._vendor.model, "scripted-embedding"]
         self._queued: list[_Rule] = []
         self._standing: list[_Rule] = []
-        self._prompts: dict[str, str] = {}
         self._arrived = asyncio.Event()
 
     @property
     def environment(self) -> dict[str, str]:
         """The variables that point a bot at this server."""
-        key = "sk-scripted-0123456789"
-        return {"QUNYOU_BASE_URL": self.url, "QUNYOU_API_KEY": key, "QUNYOU_MODEL": self.names[0]}
+        key, path = "sk-scripted-0123456789", self._vendor.path
+        url = self.url if path == Lenient.path else self.url + path
+        return {"QUNYOU_BASE_URL": url, "QUNYOU_API_KEY": key, "QUNYOU_MODEL": self.names[0]}
+
+    @property
+    def failures(self) -> dict[str, Fault]:
+        """The vendor's own answers for auth, balance, limit, refused, overflow and outage."""
+        vendor = self._vendor
+        return {kind: vendor.error(*parts) for kind, parts in vendor.failures.items()}
 
     def queue(
         self, *answers: Any, role: str | None = None, when: str | Callable[[Asked], object] = ""
@@ -146,13 +97,15 @@ class ScriptedModel:
 
     def reset(self) -> None:
         """Forget requests and answers, so that several tests can share one server."""
-        for held in (self.requests, self.embedded, self.usage, self._queued, self._standing):
+        for held in (self.requests, self.refused, self.embedded, self._queued, self._standing):
             held.clear()
+        self.usage.clear()
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=64 << 20)
-        app.router.add_post("/v1/chat/completions", self._chat)
-        app.router.add_post("/v1/embeddings", self._embeddings)
+        app.router.add_post(f"/v1{self._vendor.path}", self._chat)
+        for path in self._vendor.embedding_paths:
+            app.router.add_post(f"/v1{path}", self._embeddings)
         app.router.add_get("/v1/models", self._models)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
@@ -177,12 +130,17 @@ class ScriptedModel:
             answer = _default(asked)
         if isinstance(answer, Said | Fault):
             return answer
-        return say(answer if isinstance(answer, str) else _dump(answer))
+        return say(answer if isinstance(answer, str) else dump(answer))
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
+        vendor, body = self._vendor, await request.json()
+        try:
+            key = vendor.key(request.headers)
+            vendor.check(body)
+        except RefusedError as refusal:
+            return await self._refuse(request, refusal)
         role = request.headers.get("User-Agent", "").partition("qunyou (")[2].rstrip(")")
-        key = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        asked = Asked(await request.json(), role, key)
+        asked = Asked(body, role, key, vendor.as_chat(body))
         self.requests.append(asked)
         number = len(self.requests)
         self._arrived.set()
@@ -191,41 +149,44 @@ class ScriptedModel:
             return await _misbehave(request, answer)
         message: Json = {"role": "assistant", "content": answer.text}
         for place, (name, arguments) in enumerate(answer.calls):
-            function = {"name": name, "arguments": _dump(arguments)}
+            function = {"name": name, "arguments": dump(arguments)}
             made = {"id": f"call-{number}-{place}", "type": "function", "function": function}
             message.setdefault("tool_calls", []).append(made)
         message |= answer.fields
         finish = message.pop("finish_reason", "tool_calls" if answer.calls else "stop")
-        usage = self._bill(asked, message)
-        if asked.body.get("stream"):
-            return web.Response(text=_events(message, finish, usage), content_type=EVENTS)
-        choice = {"index": 0, "message": message, "finish_reason": finish}
-        return web.json_response({"choices": [choice], "usage": usage})
-
-    def _bill(self, asked: Asked, message: Json) -> Json:
-        prompt = _dump(asked.body.get("tools", [])) + asked.text
-        cached = len(os.path.commonprefix([prompt, self._prompts.get(asked.role, "")]))  # noqa: RUF071
-        self._prompts[asked.role] = prompt
-        output = len(_dump(message))
-        self.usage.update(input=len(prompt), cached=cached, output=output)
-        return {
-            "prompt_tokens": len(prompt),
-            "completion_tokens": output,
-            "prompt_tokens_details": {"cached_tokens": cached},
-        }
+        whole, tokens = vendor.answer(asked, message, finish)
+        self.usage.update(tokens)
+        if body.get("stream"):
+            return web.Response(text=vendor.stream(whole), content_type="text/event-stream")
+        return web.json_response(whole)
 
     async def _embeddings(self, request: web.Request) -> web.StreamResponse:
-        texts = (await request.json())["input"]
+        try:
+            texts = self._vendor.texts(request.path, await request.json())
+        except RefusedError as refusal:
+            return await self._refuse(request, refusal)
         self.embedded.append(texts)
-        vectors = [self.embed(text) for text in texts]
-        if fault := next((item for item in vectors if isinstance(item, Fault)), None):
-            return await _misbehave(request, fault)
+        vectors = []
+        for text in texts:
+            if isinstance(vector := self.embed(text), Fault):
+                return await _misbehave(request, vector)
+            vectors.append(vector)
         self.usage.update(input=(tokens := sum(map(len, texts))))
-        data = [{"index": place, "embedding": vector} for place, vector in enumerate(vectors)]
-        return web.json_response({"data": data, "usage": {"prompt_tokens": tokens}})
+        data = self._vendor.vectors(request.path, vectors)
+        usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+        return web.json_response({"object": "list", "model": "", "data": data, "usage": usage})
 
-    async def _models(self, _: web.Request) -> web.Response:
-        return web.json_response({"data": [{"id": name} for name in self.names]})
+    async def _models(self, request: web.Request) -> web.StreamResponse:
+        try:
+            self._vendor.key(request.headers)
+        except RefusedError as refusal:
+            return await self._refuse(request, refusal)
+        return web.json_response(self._vendor.listing(self.names, request.query))
+
+    async def _refuse(self, request: web.Request, refusal: RefusedError) -> web.StreamResponse:
+        self.refused.append(refusal.message)
+        fault = self._vendor.error(refusal.status, refusal.code, refusal.message)
+        return await _misbehave(request, fault)
 
 
 def hashed(text: str, width: int = 64) -> list[float]:
@@ -242,23 +203,8 @@ def _default(asked: Asked) -> Said:
     return say("收到" if asked.role in SPEAKING else usual.get(asked.role, "{}"))
 
 
-def _events(message: Json, finish: str, usage: Json) -> str:
-    """The message in small pieces, as providers stream it."""
-    text, calls = message.get("content") or "", message.get("tool_calls", ())
-    deltas = [message | {"content": "", "tool_calls": None}]
-    deltas += [{"content": text[at : at + 3]} for at in range(0, len(text), 3)]
-    for index, made in enumerate(calls):
-        arguments = made["function"]["arguments"]
-        first = made | {"index": index, "function": made["function"] | {"arguments": arguments[:5]}}
-        rest = {"index": index, "function": {"arguments": arguments[5:]}}
-        deltas += [{"tool_calls": [first]}, {"tool_calls": [rest]}]
-    chunks: list[Json] = [{"choices": [{"delta": delta}]} for delta in deltas]
-    chunks += [{"choices": [{"delta": {}, "finish_reason": finish}]}, {"usage": usage}]
-    return "".join(f"data: {data}\n\n" for data in [*map(_dump, chunks), "[DONE]"])
-
-
 async def _misbehave(request: web.Request, fault: Fault) -> web.StreamResponse:
-    body = fault.body if isinstance(fault.body, str | bytes) else _dump(fault.body)
+    body = fault.body if isinstance(fault.body, str | bytes) else dump(fault.body)
     response = web.StreamResponse(status=fault.status, headers=fault.headers)
     await response.prepare(request)
     await response.write(body.encode() if isinstance(body, str) else body)
@@ -266,7 +212,3 @@ async def _misbehave(request: web.Request, fault: Fault) -> web.StreamResponse:
         await asyncio.sleep(0.05)
         await response.write(b"\n")
     return response
-
-
-def _dump(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
