@@ -49,8 +49,13 @@ class Desk:
 
 
 @pytest.fixture
-async def server():
-    async with ScriptedModel() as server:
+def vendor():
+    return ""
+
+
+@pytest.fixture
+async def server(vendor):
+    async with ScriptedModel(vendor) as server:
         yield server
 
 

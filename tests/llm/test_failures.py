@@ -43,6 +43,7 @@ async def test_errors_are_classified_by_their_text_and_not_retried(desk, server)
         ("overflow", say("", finish_reason="model_context_window_exceeded")),
         ("auth", Fault([{"error": {"code": 400, "message": "API key not valid"}}], 400)),
         ("auth", Fault("Unauthorized", 401)),
+        ("unavailable", Fault({"error": {"code": "unsupported_country_region_territory"}}, 403)),
         ("unavailable", fail(404, "no such route")),
         ("unavailable", Fault("", 307, {"Location": f"{server.url}/chat/completions"})),
     ]

@@ -10,6 +10,7 @@ from qunyou.llm.answers import read_answer, read_usage
 from qunyou.llm.decoding import decode, words
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.parsing import json_object
+from qunyou.llm.protocols import translator
 from qunyou.llm.schemas import Schemas
 from qunyou.llm.types import Request
 from qunyou.llm.wire import read_response
@@ -84,9 +85,30 @@ def test_any_json_is_an_answer_or_a_named_failure(message, usage):
     assert failure(400, message).explain(())
     for text in (stream, json.dumps({"choices": [{"message": message}], "usage": usage})):
         with contextlib.suppress(TryError):
-            body = read_response(200, text.encode(), "")
+            body = read_response(200, text.encode(), "", translator("openai").joined)
             answer = read_answer(body, request, model, read_usage(body, {}, model))
             assert (answer.message is None) == (not answer.text and not answer.calls)
+
+
+@seeded
+@given(values, values, st.sampled_from(["text", "tool_use", "message", "function_call"]))
+def test_any_json_in_another_protocol_is_an_answer_or_a_named_failure(one, other, kind):
+    model = Model("m", "p", "", (), frozenset(), ModelEntry(model="m"))
+    request = Request("think", "", (), tools=[{"function": {"name": "f"}}])
+    part = {"type": kind, "name": "f", "id": one, "text": one, "input": other, "content": other}
+    whole = {"content": [part, one], "output": [part, one], "usage": other, "stop_reason": one}
+    events = [
+        {"type": "content_block_start", "content_block": part, "index": one, "message": other},
+        {"delta": part | {"stop_reason": "max_tokens", "partial_json": one}, "usage": other},
+        {"type": "response.completed", "response": one},
+    ]
+    for protocol in ("anthropic", "openai_responses"):
+        dialect = translator(protocol)(model, str)
+        for response in (whole, dialect.joined(events)):
+            with contextlib.suppress(TryError):
+                body = dialect.completion(response)
+                answer = read_answer(body, request, model, read_usage(body, {}, model))
+                assert (answer.message is None) == (not answer.text and not answer.calls)
 
 
 @seeded

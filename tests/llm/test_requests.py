@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 
-from qunyou.llm.dialect import Dialect
+from qunyou.llm.protocols.chat_completions import Translator
 from qunyou.llm.types import ModelError, Request
 from qunyou.testing import Fault, call, fail, say
 
@@ -64,11 +65,15 @@ async def test_each_vendors_thinking_switch(desk):
         "https://api.deepseek.com/v1": {"thinking": {"type": "disabled"}},
         "https://open.bigmodel.cn/api/paas/v4": {"thinking": {"type": "disabled"}},
         "https://dashscope.aliyuncs.com/compatible-mode/v1": {"enable_thinking": False},
+        # langgenius/dify-official-plugins#3789: a workspace has a host of its own.
+        "https://w1.cn-beijing.maas.aliyuncs.com/compatible-mode/v1": {"enable_thinking": False},
+        # ai.google.dev/gemini-api/docs/openai: only 2.5 Flash can stop thinking.
+        "https://generativelanguage.googleapis.com/v1beta/openai": {"reasoning_effort": "low"},
         "https://openrouter.ai/api/v1": {"reasoning": {"enabled": False}},
         "http://127.0.0.1:11434/v1": {"reasoning_effort": "none"},
         "https://relay.example/v1": {},
     }.items():
-        body = Dialect(replace(model, url=url)).body(request, False, str)
+        body, _ = await Translator(replace(model, url=url), str).send(request, False, AsyncMock())
         assert body == {"model": "main", "messages": HELLO, "max_tokens": 1024, **switch}
 
 
@@ -95,6 +100,9 @@ async def test_missing_reasoning_is_filled_in(desk, server, name, filler):
         ("'max_tokens' is not supported. Use 'max_completion_tokens'", '"max_tokens"'),
         ("maximum context length is 8192; you asked for 9000 in the completion", "max_tokens"),
         ("invalid temperature: only 1 is allowed", '"temperature"'),
+        ("temperature参数非法：限制数值范围[0,1]", '"temperature"'),
+        ("API 调用参数有误，请检查文档。", '"temperature"'),
+        ("Request contains an invalid argument.", '"thinking"'),
         ("该模型始终思考，不支持关闭", '"thinking"'),
         (
             "The reasoning_content is an intermediate result and is not accepted",
@@ -114,6 +122,37 @@ async def test_a_refused_parameter_is_left_out_from_then_on(desk, server, compla
     for _ in range(2):
         assert (await desk.ask(*later, sampling={"max_tokens": 99, "temperature": 0.5})).text
     assert len(server.requests) == 3
+
+
+async def test_a_refused_value_costs_other_values_nothing(desk, server):
+    hot = fail(400, "temperature参数非法：限制数值范围[0,1]")
+    server.always(hot, when=lambda asked: asked.body.get("temperature", 0) > 1)
+    for temperature in (1.2, 0.7, 1.2):
+        await desk.ask(sampling={"temperature": temperature})
+    assert [asked.body.get("temperature") for asked in server.requests] == [1.2, None, 0.7, None]
+
+
+async def test_fields_left_out_on_a_guess_return_until_only_the_refused_one_is_missing(
+    desk, server, monkeypatch
+):
+    monkeypatch.setattr("qunyou.llm.dialect.RETEST_SECONDS", 0)
+    refusal = fail(400, "Penalty is not enabled for this model")
+    server.always(refusal, when=lambda asked: "presence_penalty" in asked.body)
+    for _ in range(5):
+        await desk.ask(sampling={"temperature": 0.7, "presence_penalty": 0.5, "top_p": 0.9})
+    assert server.requests[1].body.keys() == {"model", "messages", "tools"}
+    assert desk.sent.keys() == {"model", "messages", "tools", "temperature", "top_p", "max_tokens"}
+    assert len(server.requests) == 5 + 2
+
+
+async def test_a_guess_is_made_once_and_forgotten_if_it_did_not_help(desk, server):
+    await desk.offer({"model": "main", "temperature": 0.7, "data": {"top_p": 0.5}})
+    server.queue(fail(400), fail(400))
+    with pytest.raises(ModelError):
+        await desk.ask()
+    await desk.ask()
+    sent = [(asked.body.get("temperature"), asked.body["top_p"]) for asked in server.requests]
+    assert sent == [(0.7, 0.5), (None, 0.5), (0.7, 0.5)]
 
 
 async def test_demands_for_streaming_and_for_reasoning_are_met(desk, server):

@@ -125,3 +125,21 @@ OUTCOMES = {
     "overflow": is_shortened,
     "refused": hides_the_line,
 }
+
+
+@pytest.mark.parametrize("vendor", ["anthropic"])
+async def test_fifty_turns_are_mostly_read_from_anthropics_cache(bot, model):
+    """The cache's rules: anthropics/skills, skills/claude-api/shared/prompt-caching.md."""
+    for turn in range(50):
+        for line in range(25 if turn % 10 == 5 else 2):  # More than a mark looks back.
+            await bot.qq.group(
+                1, 20002 + line % 3, f"周末去哪里玩，第 {turn}-{line} 个主意", bot.qq.at(20009)
+            )
+        if turn % 5 == 0:
+            model.queue(call("query_memory", query="周末"))
+        model.queue(call("send_message", content=f"第 {turn} 个问题我觉得可以"))
+        assert await bot.ask(f"第 {turn} 个问题，你怎么看") == [f"第 {turn} 个问题我觉得可以"]
+    spent = bot.runtime.models.ledger.today()
+    assert (spent.input, spent.cached) == (model.usage["input"], model.usage["cached"])
+    print(f"read from the cache: {spent.cached / spent.input:.1%} of {dict(model.usage)}")
+    assert spent.cached >= 0.8 * spent.input

@@ -237,3 +237,43 @@ async def test_a_stale_page_changes_only_its_own_role_and_price(bot, web, file):
     settings = bot.runtime.config.settings
     assert (settings.model_judge, settings.model_chat) == ("chat", "chat")
     assert settings.model_thinking == ("think", "judge")
+
+
+@pytest.mark.parametrize(
+    ("vendor", "form", "ending"),
+    [
+        ("anthropic", {"vendor": "anthropic"}, ""),
+        ("anthropic", {"vendor": "other"}, "/v1/messages"),
+        ("openai_responses", {"vendor": "other", "protocol": "openai_responses"}, "/v1"),
+        ("ark", {"vendor": "other"}, "/v1"),
+    ],
+)
+async def test_the_guide_lists_tests_and_uses_each_protocol(bot, web, vendor, form, ending):
+    """NousResearch/hermes-agent#68551: Ark lists models whose status is Shutdown."""
+    async with ScriptedModel(vendor) as other:
+        other.names += [f"model-{number}" for number in range(30)]
+        url, name = other.url.removesuffix("/v1") + ending, other.names[0]
+        reply = await web.post("/webui/setup/provider", form | {"url": url, "key": NEW_KEY})
+        assert "一共有 32 个" in reply.text
+        other.always(call("report", number=7), when="report")
+        reply = await web.post("/webui/setup/model", provider="127.0.0.1", listed=name)
+        assert "工具调用正常" in reply.text
+        bot.set(new_chats="serve")
+        assert await bot.ask("在吗") == ["收到"] and "在吗" in other.requests[-1].text
+
+
+async def test_the_test_advises_responses_and_the_page_changes_to_it(web, file):
+    async with ScriptedModel("openai") as chat, ScriptedModel("openai_responses") as responses:
+        write(file, {"gpt": {"url": chat.url, "api_key": KEY, "models": ["old"]}})
+        await web.post("/webui/models/edit", provider="gpt", model="gpt-6-astra", type="chat")
+        for server in (chat, responses):
+            server.always(call("report", number=7), when="report")
+        assert (
+            "改成 OpenAI Responses"
+            in (await web.post("/webui/models/try", name="gpt-6-astra")).text
+        )
+        change = {"provider": "gpt", "url": responses.url, "key": KEY}
+        await web.post("/webui/models/providers/change", change, protocol="openai_responses")
+        await web.post("/webui/models/providers/change", change, name="改个名字")
+        assert saved(file)["gpt"]["provider_type"] == "openai_responses"
+        assert "工具调用正常" in (await web.post("/webui/models/try", name="gpt-6-astra")).text

@@ -11,6 +11,8 @@ from qunyou.chat.alerts import Alerts
 from qunyou.chat.types import UserError
 from qunyou.config.providers import Model, is_local
 from qunyou.llm.failures import TryError
+from qunyou.llm.parsing import mappings
+from qunyou.llm.protocols import translator
 from qunyou.llm.types import Request
 from qunyou.llm.wire import exchange
 from qunyou_webui.provider_editing import wrong
@@ -18,6 +20,8 @@ from qunyou_webui.provider_editing import wrong
 LIST_SECONDS = 10
 ANSWER_SECONDS = 60
 MAX_LISTED = 2000
+GONE = ("Shutdown", "retired")
+"""Ark and Anthropic go on listing models that no longer answer."""
 NOT_CHAT = re.compile("embed|bge-|rerank|tts|asr|whisper|voice|image", re.IGNORECASE)
 TOOL = {
     "type": "function",
@@ -36,13 +40,15 @@ class ModelCheck(NamedTuple):
     flawless: bool = True
 
 
-async def list_models(core: Core, url: str, keys: list[str]) -> list[str]:
+async def list_models(core: Core, url: str, keys: list[str], protocol: str) -> list[str]:
     """The ids on offer; empty if the provider keeps no list. The error names the field to blame."""
     if not keys and url.startswith("https:") and not is_local(url):
         raise wrong("key", "请粘贴服务商给你的 API 密钥")
+    dialect = translator(protocol)
+    headers = dialect.headers(url, keys[0] if keys else "")
     try:
         async with asyncio.timeout(LIST_SECONDS):
-            body = await exchange(core.http, f"{url}/models", keys[0] if keys else "", None)
+            body = await exchange(core.http, url + dialect.models_path, headers=headers)
     except TimeoutError:
         raise wrong("url", f"{url} 过了 {LIST_SECONDS} 秒还没有回应，请检查网络和代理") from None
     except TryError as error:
@@ -51,8 +57,8 @@ async def list_models(core: Core, url: str, keys: list[str]) -> list[str]:
         if error.detail and error.status >= 400:
             return []
         raise wrong("url", f"{url}：{error.explain(keys)}") from None
-    listed = body["data"] if isinstance(body.get("data"), list) else []
-    ids = {str(item["id"]) for item in listed if isinstance(item, dict) and item.get("id")}
+    listed = [item for item in mappings(body.get("data")) if item.get("id")]
+    ids = {str(m["id"]) for m in listed if (m.get("status") or m.get("lifecycle")) not in GONE}
     names = {name.removeprefix("models/") for name in ids}
     return sorted(names, key=lambda name: (bool(NOT_CHAT.search(name)), name.lower()))[:MAX_LISTED]
 
@@ -75,15 +81,15 @@ async def _try(core: Core, model: Model, alerts: Alerts) -> ModelCheck:
         hello = Request("chat", "测试", [{"role": "user", "content": "请只回答两个字：你好"}])
         answer = await client.ask(hello, ANSWER_SECONDS, retry=False)
     except TryError as error:
-        endpoint = "embeddings" if "embedding" in model.types else "chat/completions"
+        endpoint = f"{model.url}/embeddings" if "embedding" in model.types else model.endpoint
         cause = core.models.scrub(error.explain(model.keys))
-        raise UserError(f"{cause}\n请求的是 {model.url}/{endpoint}") from None
+        raise UserError(f"{cause}\n请求的是 {endpoint}") from None
     if not answer.text:
         raise UserError("连上了，但模型什么也没说。它可能不是对话模型，请换一个")
     chats = f"对话正常（{time.monotonic() - started:.1f} 秒）"
     if not model.chats:
         return ModelCheck(chats)
-    if tools := await _tool_style(core, model):
+    if tools := await _tool_style(core, model, alerts):
         how = "正常" if tools == "auto" else "可以用文字协议"
         return ModelCheck(f"{chats}，工具调用{how}", tools)
     return ModelCheck(
@@ -91,7 +97,7 @@ async def _try(core: Core, model: Model, alerts: Alerts) -> ModelCheck:
     )
 
 
-async def _tool_style(core: Core, model: Model) -> str:
+async def _tool_style(core: Core, model: Model, alerts: Alerts) -> str:
     asking = [{"role": "user", "content": "请调用 report 函数，number 填 7。"}]
     request = Request("think", "测试", asking, tools=[TOOL])
     for style in dict.fromkeys((model.entry.tool_calls, "text")):
@@ -105,5 +111,10 @@ async def _tool_style(core: Core, model: Model) -> str:
                 raise UserError(f"对话正常，但测试工具调用时出错了：{cause}") from None
             continue
         if any(call.name == "report" and not call.problem for call in answer.calls):
+            if advice := client.dialect.advice(
+                thinking="think" in core.config.settings.model_thinking
+            ):
+                alerts.report("protocol", f"它{advice}")
+                return "auto"  # The cure is another protocol, where text would be a loss.
             return "text" if "text_tools" in client.dialect.adjustments else "auto"
     return ""

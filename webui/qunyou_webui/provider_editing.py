@@ -21,6 +21,7 @@ from qunyou.config.providers import (
     base_url,
     clean_key,
     is_local,
+    protocol_of,
     read_providers,
 )
 from qunyou.config.section import InvalidSettingsError, validate
@@ -36,6 +37,7 @@ COPIED = "provider.yml"
 class Vendor(NamedTuple):
     name: str
     url: str
+    protocol: str = "openai"
 
 
 VENDORS = {
@@ -46,6 +48,8 @@ VENDORS = {
     "zhipu": Vendor("智谱", "https://open.bigmodel.cn/api/paas/v4"),
     "doubao": Vendor("豆包", "https://ark.cn-beijing.volces.com/api/v3"),
     "gemini": Vendor("Gemini", USUAL_URLS["gemini"]),
+    "anthropic": Vendor("Claude", USUAL_URLS["anthropic"], "anthropic"),
+    "openai": Vendor("OpenAI", USUAL_URLS["openai_responses"], "openai_responses"),
     "openrouter": Vendor("OpenRouter", "https://openrouter.ai/api/v1"),
     "ollama": Vendor("本机的 Ollama", "http://127.0.0.1:11434/v1"),
 }
@@ -62,17 +66,17 @@ def wrong(field: str, cause: object) -> InvalidSettingsError:
     return InvalidSettingsError("模型", {field: str(cause)})
 
 
-def read_access(url: str, typed_keys: str) -> tuple[str, list[str]]:
-    """The base address and the keys, from what was typed."""
+def read_access(url: str, typed_keys: str, chosen: str) -> tuple[str, list[str], str]:
+    """The base address, the keys and the protocol, from what was typed and chosen."""
     try:
-        url = base_url(url)
+        url = base_url(url, protocol := protocol_of(url, chosen))
     except UserError as error:
         raise wrong("url", error) from None
     try:
         keys = [key for typed in re.split(r"[,，;；\n]", typed_keys) if (key := clean_key(typed))]
     except UserError as error:
         raise wrong("key", error) from None
-    return url, keys
+    return url, keys, protocol
 
 
 class Providers:
@@ -97,14 +101,14 @@ class Providers:
             raise UserError(f"没有服务商 {label}，它可能刚被删掉或改坏了")
         return entry
 
-    async def add(self, name: str, url: str, keys: list[str]) -> str:
+    async def add(self, name: str, url: str, keys: list[str], protocol: str) -> str:
         """Return its label. No other is touched, and the same address and keys add nothing."""
         for label, known in self.all().items():
-            if (known.base, known.secrets) == (url, keys):
+            if (known.base, known.secrets, known.protocol) == (url, keys, protocol):
                 return label
         async with self._editing() as raw:
             label = _free(raw, name)
-            new = {"provider_name": label, "provider_type": "openai", "url": url}
+            new = {"provider_name": label, "provider_type": protocol, "url": url}
             raw[label] = new | {"api_key": _written(keys), "models": []}
         return label
 
@@ -117,13 +121,16 @@ class Providers:
             raise wrong("key", "换了地址就要重新填密钥，原来的密钥不会发给新地址")
         return keys
 
-    async def change(self, label: str, name: str, url: str, keys: list[str], more: bool) -> bool:
+    async def change(
+        self, label: str, name: str, url: str, keys: list[str], protocol: str, more: bool
+    ) -> bool:
         """New keys replace the old, or with `more` follow them. Say whether a copy was kept."""
         old, name = self.get(label), name.strip() or label
         held = [key.model_dump() for key in old.api_key if key.key]
         rekeyed = self.keys_for(label, url, keys, more) != old.secrets
         renamed = name != (old.provider_name or label)
-        if not (renamed or rekeyed or url != old.base):
+        readdressed = (url, protocol) != (old.base, old.protocol)
+        if not (renamed or rekeyed or readdressed):
             return False
         replaced = url != old.base or (rekeyed and bool(held) and not more)
         copy = self._copy_of(label, "access", "换了地址或密钥") if replaced else None
@@ -131,10 +138,11 @@ class Providers:
             provider = _provider(raw, label)
             if renamed:
                 provider["provider_name"] = name
-            if url != old.base:
+            if readdressed:
                 provider["url"] = url
-            if _moved(old, url) and old.provider_type == "gemini":
-                provider["provider_type"] = "openai"
+            left_gemini = _moved(old, url) and old.provider_type == "gemini"
+            if left_gemini or protocol != protocol_of(url, old.provider_type):
+                provider["provider_type"] = protocol
             if more and rekeyed:
                 added = [{"name": f"key{len(held) + n}", "key": k} for n, k in enumerate(keys, 1)]
                 provider["api_key"] = [*held, *added]

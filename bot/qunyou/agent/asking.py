@@ -11,6 +11,7 @@ from qunyou.agent.turn_setup import find_quoted
 from qunyou.chat.types import Access
 from qunyou.llm.types import Answer, ModelError, Request
 from qunyou.prompt.assemble import assemble
+from qunyou.prompt.layout import stable_chars
 from qunyou.prompt.scene import Block, Prompt, Stage
 
 SHRINKS = 4
@@ -69,12 +70,17 @@ async def build(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Prompt
 
 async def _ask(core: Core, turn: Turn, stage: Stage, brief: str) -> Answer:
     prompt = await build(core, turn, stage, brief)
+    stable = stable_chars(prompt.blocks)
     if stage == "planner":
         messages = [*prompt.messages, *(message for step in turn.steps for message in step)]
         tools = core.tools.offer(turn.scope).tools
-        request = Request("think", "思考", messages, turn.chat, tools, prompt.sampling)
+        request = Request(
+            "think", "思考", messages, turn.chat, tools, prompt.sampling, stable=stable
+        )
     else:
-        request = Request("chat", "回复", prompt.messages, turn.chat, sampling=prompt.sampling)
+        request = Request(
+            "chat", "回复", prompt.messages, turn.chat, (), prompt.sampling, stable=stable
+        )
     earlier = f"（另附前 {len(turn.steps)} 步）" if stage == "planner" and turn.steps else ""
     turn.trace.request(request.purpose + earlier, prompt.blocks)
     if turn.chat.is_simulated and not core.models.has(request.role):

@@ -23,7 +23,15 @@ ENVIRONMENT = "环境变量"
 USUAL_URLS = {
     "deepseek": "https://api.deepseek.com/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "anthropic": "https://api.anthropic.com/v1",
+    "openai_responses": "https://api.openai.com/v1",
 }
+ENDPOINTS = {
+    "openai": "/chat/completions",
+    "anthropic": "/messages",
+    "openai_responses": "/responses",
+}
+"""By protocol. Any other `provider_type` speaks the first."""
 FOREIGN_PROVIDERS = ("tts", "sys1")
 CHAT_TYPES = {"chat", "general", "tool", "work", "think", "judge", "memory", "summary"}
 USEFUL_TYPES = {*CHAT_TYPES, "image", "embedding"}
@@ -35,6 +43,7 @@ class Pricing(Section):
     input: float = Field(0, ge=0)
     output: float = Field(0, ge=0)
     cache_hit: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
 
 class ModelEntry(Section):
@@ -95,7 +104,12 @@ class ProviderEntry(Section):
         """Raises `UserError` if the address is bad."""
         vendor = self.provider_type
         ignored = vendor == "gemini" and "/openai" not in self.url
-        return base_url(USUAL_URLS.get(vendor, "") if ignored or not self.url else self.url)
+        typed = USUAL_URLS.get(vendor, "") if ignored or not self.url else self.url
+        return base_url(typed, self.protocol)
+
+    @property
+    def protocol(self) -> str:
+        return protocol_of(self.url, self.provider_type)
 
     @property
     def secrets(self) -> list[str]:
@@ -135,6 +149,11 @@ class Model:
     types: frozenset[str]
     entry: ModelEntry
     vendor: str = "openai"
+    protocol: str = "openai"
+
+    @property
+    def endpoint(self) -> str:
+        return self.url + ENDPOINTS[self.protocol]
 
     @property
     def chats(self) -> bool:
@@ -170,7 +189,8 @@ class Catalog:
             elif not keys and url.startswith("https:") and not is_local(url):
                 self.notes.append(f"{provider} 还没有填密钥，{name} 没有启用")
             else:
-                models.append(Model(name, provider, url, keys, frozenset(types), item, vendor))
+                kinds = frozenset(types)
+                models.append(Model(name, provider, url, keys, kinds, item, vendor, entry.protocol))
         for model in models:
             if self.models.setdefault(model.name, model) is model:
                 self.labels[model.name] = label
@@ -198,7 +218,15 @@ def clean_key(typed: str) -> str:
     return key
 
 
-def base_url(typed: str) -> str:
+def protocol_of(url: str, provider_type: str = "") -> str:
+    """The type's own protocol if it has one, else that of the endpoint which was typed."""
+    if provider_type != "openai" and provider_type in ENDPOINTS:
+        return provider_type
+    typed = url.strip().rstrip("/").lower()
+    return next((name for name, path in ENDPOINTS.items() if typed.endswith(path)), "openai")
+
+
+def base_url(typed: str, protocol: str = "openai") -> str:
     """The base, from a bare host, a base, or a full endpoint."""
     text = unicodedata.normalize("NFKC", typed).replace("。", ".").strip().strip("\"'“”")
     if not text:
@@ -212,7 +240,10 @@ def base_url(typed: str) -> str:
         good = False
     if not good or re.search(r"[\s@?#]", text):
         raise UserError("接口地址应该像 https://api.example.com/v1，不带空格、账号和 ? 参数")
-    path = re.sub(r"(?i)/(chat/completions|embeddings)$", "", parts.path.rstrip("/"))
+    endings = "|".join([*ENDPOINTS.values(), "/embeddings"])
+    path = re.sub(f"(?i)({endings})$", "", parts.path.rstrip("/"))
+    if protocol == "anthropic":  # Its clients add /v1, so that vendors give addresses without.
+        path = f"{path.removesuffix('/v1')}/v1"
     return urlunsplit((parts.scheme, parts.netloc.lower(), path or "/v1", "", ""))
 
 
@@ -291,8 +322,9 @@ def _add_environment(catalog: Catalog, env: Environment) -> None:
     for variable, value in (("QUNYOU_BASE_URL", env.base_url), ("QUNYOU_MODEL", env.model)):
         if not value:
             raise UserError(f"缺少 {variable}")
-    url, keys = base_url(env.base_url), tuple(filter(None, [clean_key(env.api_key)]))
+    protocol = protocol_of(env.base_url)
+    url, keys = base_url(env.base_url, protocol), tuple(filter(None, [clean_key(env.api_key)]))
     entry = ModelEntry.model_validate({"model": env.model})
-    model = Model(env.model, ENVIRONMENT, url, keys, frozenset({"chat"}), entry)
+    model = Model(env.model, ENVIRONMENT, url, keys, frozenset({"chat"}), entry, protocol=protocol)
     catalog.keys.update(keys)
     catalog.models.setdefault(model.name, model)

@@ -5,16 +5,16 @@ import math
 import re
 import secrets
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from qunyou.config.providers import Model
 from qunyou.llm.decoding import MAX_CALLS, calls_of, decode, functions_of, said_by, text_of, words
-from qunyou.llm.dialect import AUTHOR
 from qunyou.llm.failures import TryError, failure, scrub
 from qunyou.llm.ledger import estimate_tokens
+from qunyou.llm.messages import AUTHOR
 from qunyou.llm.meter import estimate, priced
-from qunyou.llm.parsing import dumps, json_object, loads
+from qunyou.llm.parsing import count, dumps, json_object, loads, mapping
 from qunyou.llm.schemas import wire_name
 from qunyou.llm.types import Answer, Call, Request, Usage
 from qunyou.llm.wire import Json, first_choice
@@ -118,38 +118,30 @@ def _arguments(given: Any, keys: Iterable[str], cut: bool) -> Json | None:
 
 def read_usage(body: Json, sent: Json, model: Model) -> Usage:
     """The provider's counts; where it gives none, an estimate, so that caps still hold."""
-    usage = _mapping(body.get("usage"))
-    taken = _count(usage.get("prompt_tokens")) or estimate(sent)[0].input
-    hits = _mapping(usage.get("prompt_tokens_details")).get("cached_tokens")
-    cached = _count(hits or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens"))
+    usage = mapping(body.get("usage"))
+    taken = count(usage.get("prompt_tokens")) or estimate(sent)[0].input
+    details = mapping(usage.get("prompt_tokens_details"))
+    hits = details.get("cached_tokens")
+    cached = count(hits or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens"))
     cached = min(cached, taken)
-    output = _count(usage.get("completion_tokens"))
+    output = count(usage.get("completion_tokens"))
     if usage.get("prompt_tokens"):
-        output = max(output, _count(usage.get("total_tokens")) - taken)
+        output = max(output, count(usage.get("total_tokens")) - taken)
     if not output and (message := first_choice(body).get("message")):
         output = estimate_tokens(dumps(message))
-    return priced(model, taken, cached, output)
+    written = min(count(details.get("cache_write_tokens")), taken - cached)
+    return priced(model, taken, cached, output, written)
 
 
-def _mapping(value: Any) -> Mapping[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _count(value: Any) -> int:
-    if not value or type(value) is int:
-        return value if value and 0 < value < 10**8 else 0
-    found = re.fullmatch(r"([0-9]{1,8})(?:\.0)?", str(value))
-    return int(found[1]) if found else 0
-
-
-def read_vectors(data: Any, count: int) -> list[list[float]]:
+def read_vectors(data: Any, expected: int) -> list[list[float]]:
     """Embeddings as hosts return them: lists or base64, in any order."""
+    data = [data] if isinstance(data, dict) else data
     try:
         ordered = sorted(data, key=lambda item: item.get("index") or 0)
         vectors = [_vector(item["embedding"]) for item in ordered]
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
         raise TryError("返回的不是向量，请确认这是一个向量模型") from None
-    if len(vectors) != count or not all(v and math.isfinite(sum(v)) for v in vectors):
+    if len(vectors) != expected or not all(v and math.isfinite(sum(v)) for v in vectors):
         raise TryError("返回的向量缺了几条，或者含有无效的数")
     return vectors
 

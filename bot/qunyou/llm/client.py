@@ -4,7 +4,6 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -17,8 +16,10 @@ from qunyou.llm.dialect import CAP_TOKENS, CAPS, LONG_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
 from qunyou.llm.meter import Meter
+from qunyou.llm.parsing import count
+from qunyou.llm.protocols import translator
 from qunyou.llm.types import Answer, ModelError, Request, Usage
-from qunyou.llm.wire import Json, exchange, first_choice
+from qunyou.llm.wire import Json, bearer, exchange, first_choice
 
 T = TypeVar("T")
 BACKOFF_SECONDS = (0.2, 0.4, 0.8, 1.6)
@@ -30,7 +31,6 @@ PATIENCE_SECONDS = 30
 On the owner's own machine it is not given up at all: silence there means slowness.
 """
 KEY_REST_SECONDS = 600
-MAX_LESSONS = 8
 LESSON_SECONDS = 3600
 """What errors taught is forgotten after this long: a relay may have changed its upstream."""
 BATCH = 8
@@ -41,13 +41,13 @@ class Client:
         self, model: Model, config: Config, http: Http, meter: Meter, alerts: Alerts
     ) -> None:
         self.model = model
-        self.dialect = Dialect(model)
         self.failed = float("-inf")
         """When it last failed for good, on the monotonic clock."""
         self._config, self._http, self._meter, self._alerts = config, http, meter, alerts
+        self.dialect = self._new_dialect()
         self._resting: dict[str, float] = {}
         self._relearn = time.monotonic() + LESSON_SECONDS
-        self._batch = BATCH
+        self._batch, self._multimodal = BATCH, False
         self._local = is_local(model.url)
 
     async def ask(self, request: Request, seconds: float, retry: bool = True) -> Answer:
@@ -67,18 +67,33 @@ class Client:
     async def embed(self, request: Request, texts: list[str], seconds: float) -> list[list[float]]:
         """Raises `TryError`. Each batch has `seconds`; the batch is halved if a host refuses it."""
         vectors: list[list[float]] = []
-        while batch := texts[len(vectors) : len(vectors) + self._batch]:
-            attempt = partial(self._embed, request, batch)
+        while batch := texts[len(vectors) :][: 1 if self._multimodal else self._batch]:
+            multimodal = self._multimodal
+            attempt = partial(self._embed, request, batch, multimodal)
             try:
                 vectors += await self._persist(attempt, request, seconds, seconds, retry=True)
             except TryError as error:
+                if not multimodal and self._is_multimodal(error):
+                    self._multimodal = True
+                    continue
                 if len(batch) == 1 or error.status not in (400, 413, 422):
-                    self._batch = BATCH
+                    self._batch, self._multimodal = BATCH, False
                     raise
                 self._batch = len(batch) // 2
         if len(set(map(len, vectors))) > 1:
             raise TryError("返回的向量长短不一")
         return vectors
+
+    def _is_multimodal(self, error: TryError) -> bool:
+        """Ark has another endpoint for such models; its relays and coding plan do not."""
+        said = f"{error.detail} {self.model.entry.model}"
+        named = "does not support this api" in said or "embedding-vision" in said
+        return named and error.status in (400, 404)
+
+    def _new_dialect(self) -> Dialect:
+        return translator(self.model.protocol)(
+            self.model, lambda tools: self._config.prompt("tool_protocol", tools=tools)
+        )
 
     async def _persist(
         self,
@@ -146,8 +161,8 @@ class Client:
     ) -> Answer:
         """`cut` receives an answer that will do if no whole one comes."""
         if time.monotonic() > self._relearn:
-            self.dialect, self._relearn = Dialect(self.model), time.monotonic() + LESSON_SECONDS
-        answer, capped = await self._answer(self.dialect, request, thinking, key)
+            self.dialect, self._relearn = self._new_dialect(), time.monotonic() + LESSON_SECONDS
+        answer, capped = await self._answer(request, thinking, key)
         if not (answer.truncated and capped):
             return answer
         if answer.message:  # Otherwise its thinking used up the room, whoever set the cap.
@@ -158,56 +173,58 @@ class Client:
                 if request.tools:
                     return answer  # An analysis this long would not end in a call.
                 cut.append(answer)
-        # A provider that refuses the higher cap must not cost other requests the usual one.
-        dialect = copy(self.dialect)
-        dialect.adjustments = set(dialect.adjustments)
         sampling = {name: value for name, value in request.sampling.items() if name not in CAPS}
         roomy = replace(request, sampling=sampling | {"max_tokens": LONG_TOKENS})
-        longer, _ = await self._answer(dialect, roomy, thinking, key)
+        longer, _ = await self._answer(roomy, thinking, key)
         endless = longer.truncated and longer.usage.output >= LONG_TOKENS * 0.9
         return answer if endless else longer
 
-    async def _answer(
-        self, dialect: Dialect, request: Request, thinking: bool, key: str
-    ) -> tuple[Answer, bool]:
+    async def _answer(self, request: Request, thinking: bool, key: str) -> tuple[Answer, bool]:
         """The answer, and whether it had a cap that is ours to raise."""
-        sent, body, usage = await self._send(dialect, request, thinking, key)
-        capped = bool(CAPS & sent.keys() - self.model.entry.data.keys())
-        return read_answer(body, request, self.model, usage), capped
+        model, dialect = self.model, self.dialect
 
-    async def _send(
-        self, dialect: Dialect, request: Request, thinking: bool, key: str
-    ) -> tuple[Json, Json, Usage]:
-        """What was sent and what came back. A provider's objections teach the dialect."""
-        url = f"{self.model.url}/chat/completions"
-        for _ in range(MAX_LESSONS):
-            known, sent = set(dialect.adjustments), dialect.body(request, thinking, self._protocol)
-            try:
-                return sent, *await self._exchange(request, url, key, sent)
-            except TryError as error:
-                if not (lesson := dialect.lesson(error, sent) - known):
-                    raise
-                dialect.adjustments |= lesson
-        raise TryError("服务商一再拒绝请求里的参数", status=400)
+        async def post(sent: Json) -> Json:
+            headers = dialect.headers(model.url, key) | _agent(request)
+            response = await exchange(self._http, model.endpoint, sent, headers, dialect.joined)
+            return dialect.completion(response)
 
-    async def _exchange(
-        self, request: Request, url: str, key: str, sent: Json
+        sent, (body, usage) = await dialect.send(
+            request, thinking, partial(self._pay, request, post)
+        )
+        if request.tools:
+            if advice := dialect.advice(thinking):
+                self._alerts.report(
+                    f"protocol {model.name}", f"模型 {model.name} {advice}", tell=False
+                )
+            else:
+                self._alerts.clear(f"protocol {model.name}")
+        ours = CAPS & sent.keys() - model.entry.data.keys()
+        capped = any(count(sent[name]) < LONG_TOKENS for name in ours)
+        return read_answer(body, request, model, usage), capped
+
+    async def _pay(
+        self, request: Request, post: Callable[[Json], Awaitable[Json]], sent: Json
     ) -> tuple[Json, Usage]:
         def usage_of(body: Json) -> Usage | None:
             served = body.get("usage") or body.get("data") or first_choice(body).get("message")
             return read_usage(body, sent, self.model) if served else None
 
-        post = partial(exchange, self._http, url, key, sent, request.role)
-        body, usage = await self._meter.spend(request, sent, post, usage_of)
+        body, usage = await self._meter.spend(request, sent, partial(post, sent), usage_of)
         return body, usage or Usage()
 
-    def _protocol(self, tools: str) -> str:
-        return self._config.prompt("tool_protocol", tools=tools)
-
-    async def _embed(self, request: Request, texts: list[str], key: str) -> list[list[float]]:
-        model = self.model
-        sent: Json = {"model": model.entry.model.strip(), "input": texts, **model.entry.data}
-        body, _ = await self._exchange(request, f"{model.url}/embeddings", key, sent)
+    async def _embed(
+        self, request: Request, texts: list[str], multimodal: bool, key: str
+    ) -> list[list[float]]:
+        model, url = self.model, f"{self.model.url}/embeddings"
+        sent: Json = {"model": model.entry.model.strip(), "input": texts}
+        if multimodal:  # All of its inputs would make one vector.
+            url, sent["input"] = f"{url}/multimodal", [{"type": "text", "text": texts[0]}]
+        post = partial(exchange, self._http, url, headers=bearer(key) | _agent(request))
+        body, _ = await self._pay(request, post, sent | model.entry.data)
         if not body.get("data"):
             raise failure(200, body)
         return read_vectors(body["data"], len(texts))
+
+
+def _agent(request: Request) -> dict[str, str]:
+    return {"User-Agent": f"qunyou ({request.role})"}

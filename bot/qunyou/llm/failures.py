@@ -6,25 +6,30 @@ from typing import Any
 
 from qunyou.llm.types import Failure
 
+REGION = r"unsupported_country|location is not supported|^request not allowed"
 SIGNS: dict[Failure, str] = {
+    # Worded like an empty balance, or under the status of a bad key, but neither.
+    "unavailable": rf"#token-limit|{REGION}",
     "balance": r"insufficient[ _](?:\w+[ _])?(?:balance|quota|credits)|balance is insufficient"
+    r"|credit balance is too low|setlimitexceeded|api usage limits|billing_error"
     r"|arrearage|overdue|余额不足|额度不足|额度已用尽|欠费|\[(?:1113|30001|30011)\]",
     "refused": r"content exists risk|data_?inspection_?failed|riskdetection|sensitive(?:content|\])"
     r"|content[ _](?:filter|policy|management)|high risk|flagged|moderation|prohibited_content"
-    r"|敏感|\[1301\]",
-    "overflow": r"context[ _](?:length|size|window)|range of input length|model token limit"
+    r"|sensitive[ _]words|敏感|\[1301\]",
+    "overflow": r"context[ _](?:length|size|window|limit)|range of input length|model token limit"
     r"|(?:prompt|input) is too long|exceeds the maximum number of tokens|max_seq_len|\[1261\]",
     "auth": r"(?:invalid|incorrect)[ _](?:api[ _-]?key|token\b)|api[ _]key (?:not valid|is invalid)"
     r"|valid api key|authentication|无效的令牌",
 }
 STATUSES: dict[int, Failure] = {401: "auth", 402: "balance", 403: "auth", 413: "overflow"}
 CAUSES: dict[Failure, str] = {
-    "balance": "余额不足，请到服务商那里充值",
+    "balance": "余额不足或到了消费上限，请到服务商那里充值或调高上限",
     "refused": "内容被服务商的审核拦下了",
     "overflow": "内容超过了模型的上下文长度",
     "auth": "密钥不对、已失效，或者无权使用这个模型",
 }
 HINTS = {
+    REGION: "服务商不接受来自这个地区的请求，请检查代理，或者改用中转站",
     r"not a vlm|(?:not support|unsupported).{0,30}(?:image|vision)|image_url": "这个模型不能看图",
     r"model.{0,80}(?:not exist|not found)|model_not_found|模型不存在|无可用渠道": "没有这个模型",
 }

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ssl
+import sys
+from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -11,12 +14,26 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
 
 
+def system_trust() -> ssl.SSLContext:
+    """The system's certificates: python.org's build for macOS has none of its own."""
+    if sys.platform.startswith("linux"):  # truststore would read the same file for each connection.
+        return ssl.create_default_context()
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
 class Http:
     """The session has no time limit and no connection limit: each caller sets a deadline."""
 
     def __init__(self) -> None:
         self._session: ClientSession | None = None
-        self._proxies: dict[str, str | None] = {}
+        self._proxies: dict[str, str] = {}
+        self._bypassed: dict[str, bool] = {}
+
+    @cached_property
+    def tls(self) -> ssl.SSLContext:
+        return system_trust()
 
     @property
     def session(self) -> ClientSession:
@@ -24,7 +41,9 @@ class Http:
             import aiohttp
 
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, ttl_dns_cache=60),
+                connector=aiohttp.TCPConnector(
+                    limit=0, keepalive_timeout=60, ttl_dns_cache=60, ssl=self.tls
+                ),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "qunyou", "Accept-Encoding": "gzip"},
@@ -32,14 +51,19 @@ class Http:
         return self._session
 
     def proxy(self, url: str) -> str | None:
-        """The system's proxy for an address that the owner set; aiohttp would ask each time."""
-        if url not in self._proxies:
-            from urllib.request import getproxies, proxy_bypass
+        """The system's proxy as it is now, for an address that the owner set."""
+        if is_local(url):
+            return None
+        from urllib.request import getproxies, proxy_bypass
 
-            parts = urlsplit(url)
-            proxy = None if is_local(url) else getproxies().get(parts.scheme)
-            self._proxies[url] = proxy if proxy and not proxy_bypass(parts.hostname or "") else None
-        return self._proxies[url]
+        if (proxies := getproxies()) != self._proxies:
+            self._proxies, self._bypassed = proxies, {}
+        parts = urlsplit(url)
+        if not (proxy := proxies.get(parts.scheme)):
+            return None
+        if (host := parts.hostname or "") not in self._bypassed:  # It may look the name up.
+            self._bypassed[host] = bool(proxy_bypass(host))
+        return None if self._bypassed[host] else proxy
 
     async def close(self) -> None:
         session, self._session = self._session, None

@@ -15,6 +15,9 @@ Json = dict[str, Any]
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 USUAL_OUTPUT, LONGEST_OUTPUT = 1024, 16_384
 """What a request with no cap is taken to write: as a rule, and at worst."""
+IMAGE = rb'data:image/[^"]+|"media_type":"image/\w+","data":"[^"]+'
+WRITE_FACTOR = 1.25
+"""What a token written to a cache costs, in input tokens, unless the owner gave its price."""
 USUAL_IMAGE, LARGEST_IMAGE = 1000, 4000
 
 
@@ -43,7 +46,9 @@ class Meter:
         """The response to `sent`, and its usage. If nobody waits for it, it costs its estimate."""
         await self.wait(request)
         likely, most = estimate(sent, request.role == "embedding")
-        held = priced(self._model, most.input + self._surplus, 0, most.output)
+        taken = most.input + self._surplus
+        written = 0 if self._model.protocol == "openai" else taken
+        held = priced(self._model, taken, 0, most.output, written)
         with self._ledger.reserved(request, held):
             try:
                 body = await exchange()
@@ -64,7 +69,7 @@ class Meter:
 
 def estimate(sent: Json, embedding: bool = False) -> tuple[Usage, Usage]:
     """The tokens that a request is likely to take, and the most: a token is at least a byte."""
-    text, images = re.subn(rb'data:image/[^"]+', b"", encoded(sent))
+    text, images = re.subn(IMAGE, b"", encoded(sent))
     cap = next((sent[name] for name in OUTPUT_CAPS if type(sent.get(name)) is int), 0)
     usual, longest = (cap, cap) if cap > 0 else (USUAL_OUTPUT, LONGEST_OUTPUT)
     if embedding:
@@ -75,9 +80,10 @@ def estimate(sent: Json, embedding: bool = False) -> tuple[Usage, Usage]:
     )
 
 
-def priced(model: Model, taken: int, cached: int, output: int) -> Usage:
+def priced(model: Model, taken: int, cached: int, output: int, written: int = 0) -> Usage:
     if not (price := model.entry.pricing):
         return Usage(taken, cached, output)
     hit = price.input if price.cache_hit is None else price.cache_hit
-    yuan = ((taken - cached) * price.input + cached * hit + output * price.output) / 1e6
-    return Usage(taken, cached, output, yuan)
+    write = price.input * WRITE_FACTOR if price.cache_write is None else price.cache_write
+    yuan = (taken - cached - written) * price.input + cached * hit + written * write
+    return Usage(taken, cached, output, (yuan + output * price.output) / 1e6)

@@ -166,6 +166,7 @@ class Models:
         """Forget a model's troubles, now that it has changed or passed a test."""
         if client := self._clients.pop(name, None):
             self._alerts.clear(f"model {name}")
+            self._alerts.clear(f"protocol {name}")
             for place in range(len(client.model.keys) or 1):
                 self._alerts.clear(f"key {client.model.provider} {place}")
         if model := self.catalog.models.get(name):

@@ -57,6 +57,21 @@ def _repaired(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) and value else None
 
 
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def count(value: Any) -> int:
+    if not value or type(value) is int:
+        return value if value and 0 < value < 10**8 else 0
+    found = re.fullmatch(r"([0-9]{1,8})(?:\.0)?", str(value))
+    return int(found[1]) if found else 0
+
+
 def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 

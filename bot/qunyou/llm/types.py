@@ -26,6 +26,8 @@ class Request:
     """Background work may take 30% of a cap, and stops first."""
     deadline: float | None = None
     """Seconds for all tries together, in place of the setting."""
+    stable: int | None = None
+    """How many characters of the messages the next request will begin with too, if one follows."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One HTTP exchange with a provider, streamed or not."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from qunyou.llm.failures import TryError, failure
@@ -9,24 +10,32 @@ from qunyou.llm.parsing import encoded, loads
 Json = dict[str, Any]
 MAX_RESPONSE_BYTES = 16 << 20
 STREAM_STARTS = (b"data:", b":", b"event:", b"id:", b"retry:")
-WHOLE = ("role", "id", "type", "name", "format")
-"""Fields that streams repeat instead of continuing."""
+DONE = {"type": "done"}
+"""The event that stands for `[DONE]`."""
+Joining = Callable[[list[Json]], Json | None]
 
 
-async def exchange(http: Http, url: str, key: str, body: Json | None, role: str = "") -> Json:
+def bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+async def exchange(
+    http: Http,
+    url: str,
+    body: Json | None = None,
+    headers: Mapping[str, str] | None = None,
+    join: Joining | None = None,
+) -> Json:
     """POST the body, or GET without one. Raises `TryError`; the caller sets the deadline."""
     import aiohttp
 
-    headers = {"Content-Type": "application/json", "User-Agent": f"qunyou ({role})"}
-    if key:
-        headers["Authorization"] = f"Bearer {key}"
     data = bytearray()
     try:
         async with http.session.request(
             "POST" if body else "GET",
             url,
             data=encoded(body) if body else None,
-            headers=headers,
+            headers={"Content-Type": "application/json", **(headers or {})},
             allow_redirects=False,
             proxy=http.proxy(url),
         ) as response:
@@ -38,21 +47,26 @@ async def exchange(http: Http, url: str, key: str, body: Json | None, role: str 
                     break
     except aiohttp.ClientSSLError as error:
         raise TryError("HTTPS 握手失败，请检查地址、系统时间和代理", str(error)) from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise TryError(
+            "连不上系统设置的代理，请打开代理软件，或者关掉系统代理", str(error)
+        ) from None
     except (aiohttp.ClientConnectorError, aiohttp.ServerTimeoutError) as error:
         raise TryError("连不上服务商，请检查地址、网络和代理", str(error)) from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise TryError("连接中途断开了", type(error).__name__) from None
-    return read_response(response.status, bytes(data), response.headers.get("Retry-After", ""))
+    retry_after = response.headers.get("Retry-After", "")
+    return read_response(response.status, bytes(data), retry_after, join)
 
 
-def read_response(status: int, data: bytes, retry_after: str) -> Json:
+def read_response(status: int, data: bytes, retry_after: str, join: Joining | None) -> Json:
     data = data.removeprefix(b"\xef\xbb\xbf").strip()
     text = data.decode(errors="replace")
     body = loads(text)
-    if body is None and data.startswith(STREAM_STARTS):
-        body = _joined(data)
+    if body is None and join and data.startswith(STREAM_STARTS):
+        body = _joined(data, join)
     if isinstance(body, dict) and isinstance(body.get("data"), dict) and "choices" not in body:
-        body = body["data"]
+        body |= body["data"]
     if status < 300 and isinstance(body, dict) and not body.get("error"):
         return body
     if status < 300 and not text:
@@ -67,64 +81,18 @@ def _inner_status(status: int, body: Any) -> int:
     return code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
 
 
-def _joined(data: bytes) -> Json:
-    """The completion that a stream's events add up to."""
-    message: Json = {}
-    calls: list[Json] = []
-    finish, usage, done = None, None, False
+def _joined(data: bytes, join: Joining) -> Json:
+    events = []
     for line in data.splitlines():
-        if line.startswith(b":"):
-            continue
-        event = line.removeprefix(b"data:").strip()
-        done |= event == b"[DONE]"
-        if not isinstance(chunk := loads(event.decode(errors="replace")), dict):
-            continue
-        choice = first_choice(chunk)
-        if chunk.get("error") or choice.get("error") or choice.get("message"):
-            return chunk
-        usage = chunk.get("usage") or choice.get("usage") or usage
-        finish = choice.get("finish_reason") or finish
-        if isinstance(delta := choice.get("delta"), dict):
-            pieces = delta.pop("tool_calls", None)
-            for piece in pieces if isinstance(pieces, list) else ():
-                _extend_calls(calls, piece)
-            _extend(message, delta)
-    if not (finish or done):
+        line = line.removeprefix(b"data:").strip()
+        event = DONE if line == b"[DONE]" else loads(line.decode(errors="replace"))
+        if isinstance(event, dict):
+            if event.get("error") or event.get("type") == "error":
+                return {"error": event.get("error") or event}
+            events.append(event)
+    if (whole := join(events)) is None:
         raise TryError("回答传到一半就断了")
-    for call in calls:
-        call.pop("index", None)
-    choices = [{"message": message | {"tool_calls": calls}, "finish_reason": finish}]
-    return {"choices": choices if message or calls else [], "usage": usage}
-
-
-def _extend_calls(calls: list[Json], piece: Any) -> None:
-    """Gemini numbers every call 0, or not at all, so a name may begin a new call too."""
-    if not isinstance(piece, dict):
-        return
-    index = piece.get("index")
-    known = next((call for call in reversed(calls) if index in (None, call.get("index"))), None)
-    function = piece.get("function")
-    if known and isinstance(function, dict) and function.get("name"):
-        so_far = known.get("function")
-        whole = isinstance(so_far, dict) and loads(str(so_far.get("arguments"))) is not None
-        renamed = piece.get("id") and piece["id"] != known.get("id")
-        if renamed or (whole and function.get("arguments")):
-            known = None
-    if known is None:
-        calls.append(piece)
-    else:
-        _extend(known, piece)
-
-
-def _extend(whole: Json, delta: Json) -> None:
-    for key, value in delta.items():
-        old = whole.get(key)
-        if not old:
-            whole[key] = old if value is None else value
-        elif isinstance(old, dict) and isinstance(value, dict):
-            _extend(old, value)
-        elif key not in WHOLE and isinstance(old, str | list) and type(value) is type(old):
-            whole[key] += value
+    return whole
 
 
 def first_choice(body: Json) -> Json:

@@ -86,3 +86,8 @@ def cacheable(blocks: Sequence[Block]) -> int:
     last = max((at for at, block in enumerate(blocks) if block.line is not None), default=None)
     ends = (at for at, block in enumerate(blocks) if block.varies)
     return min([*ends, len(blocks) if last is None else last + 1])
+
+
+def stable_chars(blocks: Sequence[Block]) -> int:
+    """The length of those blocks as messages."""
+    return sum(len(message["content"]) for message in as_messages(blocks[: cacheable(blocks)]))

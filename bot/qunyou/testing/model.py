@@ -206,6 +206,8 @@ def _default(asked: Asked) -> Said:
 async def _misbehave(request: web.Request, fault: Fault) -> web.StreamResponse:
     body = fault.body if isinstance(fault.body, str | bytes) else dump(fault.body)
     response = web.StreamResponse(status=fault.status, headers=fault.headers)
+    if body is not fault.body:
+        response.headers.setdefault("Content-Type", "application/json")
     await response.prepare(request)
     await response.write(body.encode() if isinstance(body, str) else body)
     while fault.drip:

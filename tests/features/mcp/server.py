@@ -1,11 +1,11 @@
-"""An MCP server made with the SDK: on stdio, or with a port as its argument on HTTP."""
+"""An MCP server made with the SDK: on stdio, or given a port and a transport, on those."""
 
 import asyncio
 import os
 import sys
 
 from mcp.server.mcpserver import Context, MCPServer
-from mcp.types import ToolAnnotations
+from mcp.types import ResourceLink, ToolAnnotations
 from pydantic import BaseModel
 
 server = MCPServer("test", log_level="CRITICAL")
@@ -38,6 +38,11 @@ def header(name: str, ctx: Context) -> str:
     return ctx.request_context.request.headers.get(name, "未设置")
 
 
+@server.tool(structured_output=False)
+def report() -> ResourceLink:
+    return ResourceLink(name="周报", uri="https://files.test/1.pdf", description="三页")
+
+
 @server.tool()
 async def hang() -> str:
     await asyncio.Event().wait()
@@ -55,6 +60,6 @@ def crash() -> str:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+        server.run(sys.argv[2], host="127.0.0.1", port=int(sys.argv[1]))
     else:
         server.run()

@@ -1,4 +1,4 @@
-"""MCP servers made with the SDK, on both transports."""
+"""MCP servers made with the SDK, on each transport."""
 
 import asyncio
 import contextlib
@@ -30,8 +30,8 @@ async def connected(bot):
 
 
 @contextlib.asynccontextmanager
-async def http_server(port):
-    process = await asyncio.create_subprocess_exec(sys.executable, SERVER, str(port))
+async def http_server(port, transport="streamable-http"):
+    process = await asyncio.create_subprocess_exec(sys.executable, SERVER, str(port), transport)
     try:
         yield
     finally:
@@ -119,6 +119,31 @@ async def test_an_http_server_that_starts_late_and_dies(start_bot, data, monkeyp
     assert "marker" not in await until(lambda: row(bot).reason)
     assert "tools_add" not in (await prompt(bot, **AS_OWNER)).text
     assert "当前不可用：MCP" in await result(bot, rare("tools_add", a=1, b=2), **AS_OWNER)
+
+
+async def test_a_server_that_speaks_only_sse_and_answers_with_a_link(start_bot, data, monkeypatch):
+    """The MCP specification's "Backwards Compatibility"; AstrBot writes `transport`."""
+    monkeypatch.setattr("qunyou.features.mcp.connection.RETRY_SECONDS", (0.2,))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    entry = {"url": f"http://127.0.0.1:{port}/sse", "headers": {"X-Key": "k1"}}
+    servers = {"a": entry | {"type": "sse"}, "b": entry | {"transport": "sse"}, "c": entry}
+    write(data / "config/system/mcp.json", {"mcpServers": servers})
+    async with http_server(port, "sse"):
+        bot = await start_bot()
+        await until(lambda: not any(row(bot, name).reason for name in servers), 90)
+        calls = rare("a_add", a=1, b=2) + rare("b_header", name="x-key") + rare("c_report")
+        answers = await results(bot, calls, **AS_OWNER)
+    assert answers == ["和是 3", "k1", "周报 https://files.test/1.pdf 三页"]
+
+
+def test_a_server_that_is_off_in_any_programs_word_is_left_out(tmp_path):
+    """AstrBot's core/provider/func_tool_manager.py reads `active`."""
+    words = [{"active": False}, {"disabled": True}, {"enabled": False}, {"isActive": False}]
+    servers = {str(word): {"command": "x"} | word for word in words}
+    servers["on"] = {"command": "x", "active": True}
+    write(file := tmp_path / "mcp.json", {"mcpServers": servers})
+    assert list(read_servers(file)) == ["on"]
 
 
 async def test_bad_entries_are_shown_and_stop_nothing(start_bot, data):

@@ -114,7 +114,7 @@ async def test_a_page_that_drips_for_ever_meets_the_deadline():
 
 
 async def read_as_if_public(bot, monkeypatch, port):
-    monkeypatch.setattr(fetch, "Fetcher", lambda: OPEN)
+    monkeypatch.setattr(fetch, "Fetcher", lambda *_: OPEN)
     return await result(bot, rare("read_url", url=f"http://news.test:{port}/"))
 
 
@@ -154,7 +154,7 @@ async def test_read_url_reads_public_pages_only(bot, monkeypatch):
         )
         assert not requests
 
-        monkeypatch.setattr(fetch, "Fetcher", lambda: OPEN)
+        monkeypatch.setattr(fetch, "Fetcher", lambda *_: OPEN)
         url = f"http://news.test:{port}/"
         first, rest = await results(
             bot, rare("read_url", url=url), rare("read_url", url=url, start=5000)
@@ -162,3 +162,29 @@ async def test_read_url_reads_public_pages_only(bot, monkeypatch):
     assert "台风\n雨雨" in first
     assert "start=5000" in first
     assert rest.endswith("停了")
+
+
+async def test_behind_a_fake_ip_proxy_the_real_address_is_checked_and_used(bot, monkeypatch):
+    """Clash answers every name from 198.18.0.0/15 (its `fake-ip-range`). None is connected to."""
+
+    async def fake_ip(host):
+        return ["198.18.0.7"]
+
+    async def dns(request):
+        records = [{"type": 5, "data": "cdn.test."}, {"type": 1, "data": "127.0.0.1"}]
+        known = request.query["name"] == "news.test"
+        return web.json_response({"Answer": records} if known else {"Status": 3})
+
+    async def read(host="news.test"):
+        return await result(bot, rare("read_url", url=f"http://{host}:{port}/"))
+
+    monkeypatch.setattr(fetch, "lookup", fake_ip)
+    async with answering(text="台风") as (port, requests), site(dns) as (dns_port, _):
+        assert "打开“代理开着 fake-IP”" in await read()
+        bot.set(read_url={"fake_ip": True, "dns_url": f"http://127.0.0.1:{dns_port}/resolve"})
+        assert "只能打开公网地址" in await read() and not requests
+        assert "找不到域名" in await read("none.test")
+        monkeypatch.setattr(fetch, "is_public", OPEN.permits)
+        assert "台风" in await read()
+        bot.set(read_url={"fake_ip": True, "dns_url": f"http://127.0.0.1:{port}/"})
+        assert "DNS 地址" in await read()

@@ -1,6 +1,7 @@
 """模型: providers, their models, and which does what."""
 
 import json
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from qunyou.config.settings import Settings
 from qunyou.llm.models import ROLES, automatic
 from qunyou_webui.connection_test import list_models, try_model
 from qunyou_webui.page import Nav, Page, Visit, url
-from qunyou_webui.provider_editing import VENDORS, Providers, read_access, wrong
+from qunyou_webui.provider_editing import VENDORS, Providers, Vendor, read_access, wrong
 
 router = APIRouter(prefix="/models")
 NAV = Nav("模型", "/webui/models", "chip", 40)
@@ -33,9 +34,22 @@ def kinds(model: ModelEntry, provider: ProviderEntry | None = None) -> list[str]
 async def add_provider(page: Visit) -> str:
     """From the shared form. It is saved only if the address and the key hold up."""
     vendor, typed = VENDORS.get(page.text("vendor")), page.text("url").strip()
-    base, keys = read_access(typed or (vendor.url if vendor else ""), page.text("key"))
-    await list_models(page.runtime, base, keys)
-    return await Providers(page.runtime).add(usual_name(base), base, keys)
+    typed = typed or (vendor.url if vendor else "")
+    chosen = page.text("protocol") or usual_protocol(typed, vendor)
+    base, keys, protocol = read_access(typed, page.text("key"), chosen)
+    await list_models(page.runtime, base, keys, protocol)
+    return await Providers(page.runtime).add(usual_name(base), base, keys, protocol)
+
+
+def usual_protocol(typed: str, vendor: Vendor | None) -> str:
+    """Anthropic's own address, or another vendor's `/anthropic`, outranks the choice of vendor."""
+    if re.search(r"(?i)api\.anthropic\.com|/anthropic(/v1)?/?$", typed):
+        return "anthropic"
+    return vendor.protocol if vendor else ""
+
+
+def typed_access(page: Visit, old: ProviderEntry) -> tuple[str, list[str], str]:
+    return read_access(page.text("url"), page.text("key"), page.text("protocol") or old.protocol)
 
 
 def usual_name(base: str) -> str:
@@ -45,7 +59,7 @@ def usual_name(base: str) -> str:
 
 async def on_offer(page: Visit, provider: ProviderEntry) -> list[str]:
     try:
-        return await list_models(page.runtime, provider.base, provider.secrets)
+        return await list_models(page.runtime, provider.base, provider.secrets, provider.protocol)
     except UserError:
         return []
 
@@ -68,7 +82,9 @@ def typed_model(page: Visit, old: ModelEntry | None = None) -> dict[str, Any]:
         raise wrong("type", "至少选一种用途")
     if not old or page.texts("type") != kinds(old):
         values["type"] = page.texts("type") or ["chat"]
-    tidy = validate(ModelEntry, values, "模型").model_dump(mode="json")
+    tidy = validate(ModelEntry, values, "模型").model_dump(
+        mode="json", exclude={"pricing": {"cache_write"}}
+    )
     values = {name: None if value is None else tidy[name] for name, value in values.items()}
     if not old:
         return values
@@ -113,9 +129,9 @@ async def add(page: Page) -> Response:
 @router.post("/providers/change")
 async def change(page: Page) -> Response:
     try:
-        base, keys = read_access(page.text("url"), page.text("key"))
-        label, name = page.text("provider"), page.text("name")
-        kept = await Providers(page.runtime).change(label, name, base, keys, page.flag("more"))
+        providers, label = Providers(page.runtime), page.text("provider")
+        access = typed_access(page, providers.get(label))
+        kept = await providers.change(label, page.text("name"), *access, page.flag("more"))
     except UserError as error:
         return await show(page.reject(error))
     return page.redirect(

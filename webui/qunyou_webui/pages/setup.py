@@ -16,8 +16,8 @@ from qunyou.config.section import validate
 from qunyou.config.settings import Settings
 from qunyou_webui.connection_test import list_models, try_model
 from qunyou_webui.page import Nav, Page, Visit, url
-from qunyou_webui.pages.models import add_provider, on_offer, typed_model, usual_name
-from qunyou_webui.provider_editing import VENDORS, Providers, read_access, wrong
+from qunyou_webui.pages.models import add_provider, on_offer, typed_access, typed_model, usual_name
+from qunyou_webui.provider_editing import VENDORS, Providers, wrong
 
 router = APIRouter(prefix="/setup")
 NAV = Nav("设置向导", "/webui/setup", "sparkle", 14)
@@ -72,10 +72,10 @@ async def show_provider(page: Page) -> Response:
 
 async def change_provider(page: Visit, label: str) -> str:
     providers = Providers(page.runtime)
-    old, (base, keys) = providers.get(label), read_access(page.text("url"), page.text("key"))
-    await list_models(page.runtime, base, providers.keys_for(label, base, keys))
+    base, keys, protocol = typed_access(page, old := providers.get(label))
+    await list_models(page.runtime, base, providers.keys_for(label, base, keys), protocol)
     name = usual_name(base) if old.provider_name == usual_name(old.base) else old.provider_name
-    if await providers.change(label, name, base, keys, more=False):
+    if await providers.change(label, name, base, keys, protocol, more=False):
         page.flash(f"原来的地址和密钥 {KEPT}")
     return label
 
@@ -114,9 +114,9 @@ async def save_model(page: Page) -> Response:
     try:
         values = typed_model(page)
         name, entry = values["model"], ModelEntry.model_validate(values)
-        model = Model(
-            name, label, provider.base, (*provider.secrets,), frozenset(entry.kinds), entry
-        )
+        keys, kinds = (*provider.secrets,), frozenset(entry.kinds)
+        vendor, protocol = provider.provider_type, provider.protocol
+        model = Model(name, label, provider.base, keys, kinds, entry, vendor, protocol)
         result = await try_model(runtime, model)
         values = {key: value for key, value in values.items() if value is not None}
         values |= {"tool_calls": "text"} if result.tools == "text" else {}

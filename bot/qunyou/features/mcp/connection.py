@@ -14,8 +14,9 @@ from typing import Any
 
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CallToolResult, Tool
+from mcp.types import CallToolResult, ContentBlock, ResourceLink, Tool
 
 from qunyou.chat.types import Access, UserError
 from qunyou.config.providers import is_local
@@ -106,10 +107,32 @@ class Connection:
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator[Client]:
-        """A command gets no shell, and of our environment only the SDK's few basic variables."""
-        server = self.server
+        """If no transport works, the first one's error is the one to tell."""
+        errors: list[Exception] = []
         async with AsyncExitStack() as stack:
-            if server.command:
+            for transport in self.server.transports:
+                try:
+                    client = await stack.enter_async_context(self._open(transport))
+                except Exception as error:  # noqa: BLE001
+                    errors.append(error)
+                else:
+                    yield client
+                    return
+        raise errors[0]
+
+    @asynccontextmanager
+    async def _open(self, kind: str) -> AsyncIterator[Client]:
+        """A command gets no shell, and of our environment only the SDK's few basic variables."""
+        server, url = self.server, self.server.url.strip()
+        # Its INFO lines quote the URL, which may hold a key.
+        logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+        def new_http(*_: object, **__: object) -> httpx2.AsyncClient:
+            proxied = not is_local(url)
+            return httpx2.AsyncClient(headers=server.headers, timeout=None, trust_env=proxied)
+
+        async with AsyncExitStack() as stack:
+            if kind == "stdio":
                 command = StdioServerParameters(
                     command=server.command.strip(),
                     args=list(server.args),
@@ -117,13 +140,11 @@ class Connection:
                     cwd=server.cwd or None,
                 )
                 transport = stdio_client(command, errlog=sys.__stderr__ or sys.stderr)
+            elif kind == "sse":
+                transport = sse_client(url, httpx_client_factory=new_http)
             else:
-                # Its INFO lines quote the URL, which may hold a key.
-                logging.getLogger("httpx2").setLevel(logging.WARNING)
-                proxied = not is_local(server.url.strip())
-                http = httpx2.AsyncClient(headers=server.headers, timeout=None, trust_env=proxied)
-                await stack.enter_async_context(http)
-                transport = streamable_http_client(server.url.strip(), http_client=http)
+                http = await stack.enter_async_context(new_http())
+                transport = streamable_http_client(url, http_client=http)
             yield await stack.enter_async_context(Client(transport))
 
     async def _refresh(self, client: Client) -> None:
@@ -200,9 +221,15 @@ async def _until(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
+def _block_text(block: ContentBlock) -> str:
+    if isinstance(block, ResourceLink):
+        return " ".join(filter(None, (block.title or block.name, block.uri, block.description)))
+    inner = getattr(block, "resource", block)
+    return getattr(inner, "text", None) or f"[{getattr(inner, 'type', '二进制')} 内容]"
+
+
 def _text(result: CallToolResult) -> str:
-    blocks = [getattr(block, "resource", block) for block in result.content]
-    texts = [getattr(b, "text", None) or f"[{getattr(b, 'type', '二进制')} 内容]" for b in blocks]
+    texts = [*map(_block_text, result.content)]
     if not texts and result.structured_content is not None:
         return json.dumps(result.structured_content, ensure_ascii=False)
     return "\n".join(texts)

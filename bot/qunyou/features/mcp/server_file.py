@@ -26,8 +26,25 @@ class Server(Section):
     url: str = Field("", repr=False)
     headers: dict[str, str] = Field({}, repr=False)
     type: str = ""
+    transport: str = ""
     description: str = "MCP 服务器"
     disabled: bool = False
+    active: bool = True
+    enabled: bool = True
+    isactive: bool = True
+
+    @property
+    def is_on(self) -> bool:
+        """Each program that writes such a file has its own word for it."""
+        return self.active and self.enabled and self.isactive and not self.disabled
+
+    @property
+    def transports(self) -> tuple[str, ...]:
+        """Those to try. A `url` that names none may be of either kind."""
+        if self.command:
+            return ("stdio",)
+        named = (self.transport or self.type).strip().lower()
+        return ("sse",) if named == "sse" else ("http",) if named else ("http", "sse")
 
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:
@@ -35,8 +52,6 @@ class Server(Section):
             raise ValueError("要有 command 或者 url，而且只能有一个")
         if self.url and not self.url.strip().lower().startswith(("http://", "https://")):
             raise ValueError("不对，url 要以 http:// 或 https:// 开头")
-        if self.type.strip().lower() == "sse":
-            raise ValueError("用的是旧的 SSE 传输，请改用这个服务的 streamable HTTP 地址")
         return self
 
 
@@ -55,7 +70,7 @@ def read_servers(path: Path) -> dict[str, Server | str]:
     for name, entry in entries.items():
         name = name.strip() or "mcp"
         try:
-            if not (server := validate(Server, entry, f"{path.name} 的 {name}")).disabled:
+            if (server := validate(Server, entry, f"{path.name} 的 {name}")).is_on:
                 servers[name] = server
         except UserError as error:
             servers[name] = str(error)

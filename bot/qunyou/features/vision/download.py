@@ -13,7 +13,7 @@ from functools import cached_property
 from qunyou.chat.outgoing import SendError, Transport
 from qunyou.chat.types import Media, UserError
 from qunyou.features.vision.pictures import MAX_BYTES
-from qunyou.llm.http import Http
+from qunyou.llm.http import Http, system_trust
 
 SECONDS = 15
 
@@ -53,7 +53,7 @@ class Downloader:
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         """QQ's picture host has refused Python's short cipher list. Certificates are checked."""
-        context = ssl.create_default_context()
+        context = system_trust()
         context.set_ciphers("DEFAULT")
         return context
 

@@ -2,15 +2,21 @@
 
 import asyncio
 import ipaddress
+import json
 import socket
+import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from qunyou.chat.types import UserError
+from qunyou.features.web.settings import Reading
+from qunyou.llm.http import Http
+from qunyou.llm.parsing import mapping, mappings
 
 MAX_URL_CHARS = 4096
 MAX_REDIRECTS = 5
@@ -21,6 +27,8 @@ HEADERS = {
 }
 GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
+FAKE_IPS = ipaddress.ip_network("198.18.0.0/15")
+MAX_DNS_BYTES = 65536
 AZURE_HOST = ipaddress.ip_address("168.63.129.16")
 
 
@@ -51,12 +59,30 @@ async def lookup(host: str) -> list[str]:
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
+async def lookup_over_https(http: Http, dns_url: str, host: str) -> list[str]:
+    """A fake IP can stand for any host, one in the LAN too, so the real one is checked."""
+    query, accept = {"name": host, "type": "A"}, {"Accept": "application/dns-json"}
+    try:
+        async with http.session.get(
+            dns_url, params=query, headers=accept, proxy=http.proxy(dns_url), raise_for_status=True
+        ) as response:
+            answer = mapping(json.loads(await read_capped(response, MAX_DNS_BYTES)))
+        records = [record for record in mappings(answer.get("Answer")) if record.get("type") == 1]
+        addresses = [str(ipaddress.IPv4Address(record.get("data"))) for record in records]
+    except (aiohttp.ClientError, OSError, ValueError):
+        raise UserError("加密 DNS 没有正常回答，请主人检查设置里“读网页”的 DNS 地址") from None
+    if not addresses:
+        raise socket.gaierror(host)
+    return addresses
+
+
 @dataclass(frozen=True)
 class Fetcher:
     """Connects only to the addresses that it checked, with no proxy and no cookies."""
 
     resolve: Callable[[str], Awaitable[list[str]]] = lookup
     permits: Callable[[str], bool] = is_public
+    tls: ssl.SSLContext | bool = True
 
     async def get(
         self, url: str, *, max_bytes: int, deadline: float = 15, truncate: bool = False
@@ -77,7 +103,8 @@ class Fetcher:
     async def _follow(self, start: str, max_bytes: int, truncate: bool) -> Fetched:
         url = URL(start.strip())
         for _ in range(MAX_REDIRECTS + 1):
-            connector = aiohttp.TCPConnector(resolver=_Pinned(await self._addresses(url)))
+            resolver = _Pinned(await self._addresses(url))
+            connector = aiohttp.TCPConnector(resolver=resolver, ssl=self.tls)
             async with (
                 aiohttp.ClientSession(connector=connector, headers=HEADERS) as session,
                 session.get(url, allow_redirects=False) as response,
@@ -104,9 +131,18 @@ class Fetcher:
                 addresses = await self.resolve(host)
             except OSError:
                 raise UserError(f"找不到域名 {host[:100]}") from None
+            if any(ipaddress.ip_address(address) in FAKE_IPS for address in addresses):
+                raise UserError(
+                    "域名被代理解析成了假地址，请主人在设置的“读网页”里打开“代理开着 fake-IP”"
+                )
         if not addresses or not all(map(self.permits, addresses)):
             raise UserError("只能打开公网地址，这个网址指向本机或内网")
         return addresses
+
+
+def fetcher_for(http: Http, settings: Reading) -> Fetcher:
+    over_https = partial(lookup_over_https, http, settings.dns_url.strip())
+    return Fetcher(over_https if settings.fake_ip else lookup, is_public, http.tls)
 
 
 async def read_capped(

@@ -1,4 +1,4 @@
-"""Settings for web search."""
+"""Settings for web search, and for reading pages."""
 
 from typing import Any, Literal
 
@@ -36,5 +36,22 @@ class Search(Section):
         return provider or "tavily"
 
 
+class Reading(Section):
+    """读网页"""
+
+    fake_ip: bool = Field(
+        default=False,
+        title="代理开着 fake-IP",
+        description="Clash 等的 TUN 模式会把域名都解析成假地址，网页就读不了。"
+        "打开后改向下面的 DNS 查真地址，仍然只读公网上的网页。",
+    )
+    dns_url: str = Field(
+        default="https://dns.alidns.com/resolve",
+        title="加密 DNS 的地址",
+        description="要支持 JSON 格式的 DoH。只在上一项打开时使用，要读的域名会发给它。",
+    )
+
+
 class WebSettings(Settings):
     search: Search = Field(default_factory=Search, title="联网搜索")
+    read_url: Reading = Field(default_factory=Reading, title="读网页")

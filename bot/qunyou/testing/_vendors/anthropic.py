@@ -71,7 +71,7 @@ class Anthropic(Lenient):
         """When each prefix expires."""
 
     def key(self, headers: Mapping[str, str]) -> str:
-        key = headers.get("x-api-key", "")
+        key = headers.get("x-api-key") or super().key(headers)  # Its SDK sends the second.
         refuse_if(not key, "x-api-key header is required", "authentication_error", 401)
         refuse_if("anthropic-version" not in headers, "anthropic-version: header is required")
         return key
