@@ -140,6 +140,14 @@ async def test_a_system_text_that_changes_is_cached_up_to_the_change(desk, offer
     assert answer.usage.cached > 2000 and desk.sent["system"][1] == {"type": "text", "text": "九点"}
 
 
+@ANTHROPIC
+async def test_a_parameter_with_a_chinese_name_does_not_silence_the_bot(desk, offer):
+    await offer()
+    roll = {"function": {"name": "roll", "parameters": {"properties": {"面数": {}}}}}
+    assert (await desk.ask(tools=[roll])).text and "面数" in str(desk.sent["system"])
+    assert "改成英文" in str(desk.alerts.active)
+
+
 @RESPONSES
 async def test_a_model_that_must_reason_reasons_little(desk, offer):
     await offer("gpt-6-astra")

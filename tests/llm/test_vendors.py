@@ -90,6 +90,12 @@ async def test_a_conversation_a_lookup_a_picture_and_each_failure(bot, model):
         await OUTCOMES[kind](bot, number, fault)
 
 
+@pytest.mark.parametrize("vendor", NATIVE)
+async def test_the_variables_alone_choose_the_protocol(start_bot, model):
+    bot = await start_bot(configured=False, variables=model.environment)
+    assert await bot.ask("在吗") == ["收到"]
+
+
 async def passes(bot, number, fault):
     bot.model.queue(fault)
     assert await bot.ask("在吗", number) == ["收到"]

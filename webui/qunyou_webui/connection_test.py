@@ -115,6 +115,6 @@ async def _tool_style(core: Core, model: Model, alerts: Alerts) -> str:
                 thinking="think" in core.config.settings.model_thinking
             ):
                 alerts.report("protocol", f"它{advice}")
-                return "auto"  # The cure is another protocol, where text would be a loss.
+                return "auto"  # Once the advice is taken, text would be a loss.
             return "text" if "text_tools" in client.dialect.adjustments else "auto"
     return ""

@@ -127,7 +127,7 @@ async def _connection(runtime: Runtime, port: int | None) -> Finding:
         return Finding("注意", "机器人没有在运行，所以没有检查 QQ 的连接")
     try:
         async with asyncio.timeout(HEALTH_SECONDS):
-            health = await exchange(runtime.http, f"http://127.0.0.1:{port}/healthz", "", None)
+            health = await exchange(runtime.http, f"http://127.0.0.1:{port}/healthz")
     except (TryError, TimeoutError):
         return Finding("注意", f"机器人在运行，但 {port} 端口没有回应；换过端口就加上 --port")
     if health.get("online"):

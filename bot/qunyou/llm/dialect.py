@@ -18,7 +18,7 @@ from qunyou.llm.messages import (
     well_formed,
     without_images,
 )
-from qunyou.llm.parsing import dumps
+from qunyou.llm.parsing import count, dumps
 from qunyou.llm.schemas import Schemas
 from qunyou.llm.types import Message, Request
 from qunyou.llm.wire import Json, bearer
@@ -28,6 +28,8 @@ Option = tuple[str, Any]
 """A field that a request can do without, and its value: another value may well be accepted."""
 CAPS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 CAP_TOKENS = 1024
+SAFE_TOKENS = 4096
+"""A cap that every model takes."""
 LONG_TOKENS = 16_384
 """The cap for a second try at an answer that was cut off: enough for the longest message."""
 CAPPED_ROLES = ("think", "chat", "judge")
@@ -207,10 +209,10 @@ class Dialect(ABC):
 
 
 def _guess(error: TryError, options: Json, retested: list[Option]) -> list[Option]:
-    """What to leave out after an error that names nothing. Our small cap alone is no suspect."""
+    """What to leave out after an error that names nothing. A modest cap alone is no suspect."""
     if error.kind != "unavailable" or error.status not in (400, 422):
         return []
-    if all(name in CAPS and value == CAP_TOKENS for name, value in options.items()):
+    if all(name in CAPS and count(value) <= SAFE_TOKENS for name, value in options.items()):
         return []
     return [each for each in retested if each in options.items()] or list(options.items())
 

@@ -91,7 +91,7 @@ def _by_status(status: int) -> str:
     if status == 429:
         return "请求太频繁，被服务商限流了"
     if status in (404, 405):
-        return "找不到这个接口或模型，请检查地址和模型名"
+        return "找不到这个接口或模型，请检查地址、接口类型和模型名"
     if 300 <= status < 400:
         return "这个地址被转到了别处，请改填最终的地址（例如把 http 换成 https）"
     return "服务商不接受这个请求" if 400 <= status < 500 else "服务商那边出错了"

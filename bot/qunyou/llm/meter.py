@@ -72,6 +72,8 @@ def estimate(sent: Json, embedding: bool = False) -> tuple[Usage, Usage]:
     text, images = re.subn(IMAGE, b"", encoded(sent))
     cap = next((sent[name] for name in OUTPUT_CAPS if type(sent.get(name)) is int), 0)
     usual, longest = (cap, cap) if cap > 0 else (USUAL_OUTPUT, LONGEST_OUTPUT)
+    if cap >= LONGEST_OUTPUT:  # As good as none: Anthropic requires one.
+        usual = USUAL_OUTPUT
     if embedding:
         usual = longest = 0
     return (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from qunyou.llm.dialect import LONG_TOKENS, Dialect, as_call, as_completion
+from qunyou.llm.dialect import LONG_TOKENS, SAFE_TOKENS, Dialect, as_call, as_completion
 from qunyou.llm.messages import GO_ON, RECEIVED, parts
 from qunyou.llm.parsing import count, loads, mapping, mappings
 from qunyou.llm.types import Message, Request
@@ -18,8 +18,6 @@ NOT_THINKING: Sequence[Json] = (
     {"thinking": {"type": "between_tools"}},
     {"output_config": {"effort": "low"}},
 )
-SAFE_TOKENS = 4096
-"""A cap is required, and every model takes this one."""
 FINISHES = {"max_tokens": "length", "refusal": "content_filter"}
 MARK = {"cache_control": {"type": "ephemeral"}}
 LOOK_BACK, HISTORY_MARKS = 20, 3
@@ -34,6 +32,15 @@ class Translator(Dialect):
         """Some relays read only the other header."""
         relayed = {} if urlsplit(url).hostname == "api.anthropic.com" else bearer(key)
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {}) | relayed
+
+    def advice(self, thinking: bool) -> str:
+        renamed = "不接受中文的参数名，工具暂时改用了文字协议。请把插件函数的参数改成英文"
+        return renamed if "odd_parameters" in self.adjustments else ""
+
+    def _lesson(self, text: str, sent: Json) -> set[str]:
+        if "property keys should match" in text:
+            return {"odd_parameters", "text_tools"}
+        return super()._lesson(text, sent)
 
     def _switches(self, request: Request, thinking: bool) -> Sequence[Json]:
         return THINKING if thinking else NOT_THINKING
@@ -51,7 +58,7 @@ class Translator(Dialect):
     def _translate(
         self, request: Request, messages: list[Message], tools: list[Json], options: Json
     ) -> Json:
-        body: Json = {"max_tokens": SAFE_TOKENS} | options
+        body: Json = {"max_tokens": SAFE_TOKENS} | options  # A cap is required.
         thinking = mapping((body | self.model.entry.data).get("thinking"))
         if body["max_tokens"] <= (budget := count(thinking.get("budget_tokens"))):
             body["max_tokens"] += budget

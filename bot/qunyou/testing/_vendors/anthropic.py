@@ -92,6 +92,11 @@ class Anthropic(Lenient):
             refuse_if(not named, f"tools.{place}.custom.name: String should match pattern")
             typed = tool.get("input_schema", {}).get("type") == "object"
             refuse_if(not typed, f"tools.{place}.custom.input_schema.type: Field required")
+            refuse_if(
+                not "".join(tool["input_schema"].get("properties", ())).isascii(),
+                f"tools.{place}.custom.input_schema.properties: Property keys should match "
+                "pattern '^[a-zA-Z0-9_.-]{1,64}$'",
+            )
         _check_options(body, MODELS[body["model"]])
         _check_messages(body, MODELS[body["model"]])
         marks = sum("cache_control" in block for _, block in _prompt(body))
