@@ -4,7 +4,7 @@ import pytest
 
 from qunyou.chat.types import UserError
 from qunyou.features.memory import matching
-from qunyou.features.memory.query import Query
+from qunyou.features.memory.query import People, Query
 from qunyou.testing.model import call
 from tests.features.memory.history import GROUP, MODES, add, bury, digest, found
 
@@ -39,6 +39,37 @@ async def test_time(friends):
     assert await found(friends, "", "time", start="2001/1/1", end="2001/12/31") == []
     with pytest.raises(UserError, match="晚于"):
         await found(friends, "", "time", start="昨天", end="三天前")
+
+
+@pytest.mark.parametrize(
+    ("start", "hours"),
+    [("昨晚", 8), ("上周", 168), ("2024年3月上旬", 240), ("3月1日到3月2日", 48), ("前天", 24)]
+    + [(since, None) for since in ("2025-03-01", "2025年3月1日", "昨晚8点", "三天前", "2025-02")],
+)
+def test_a_span_as_the_start_is_itself_and_a_date_or_a_moment_is_open_ended(start, hours):
+    first, last = Query(start=start).span(today := datetime(2025, 3, 14, 15, tzinfo=UTC))
+    assert last - first == hours * 3600 if hours else last > today.timestamp()
+
+
+def test_people_are_found_by_what_the_group_calls_them():
+    names = ["王建国", "李娜-北京", "李强", "小王子", "老周", "周明"]
+    people = People((str(number), name) for number, name in enumerate(names))
+    called = {
+        "老王": 0,
+        "小王": 0,
+        "王总": 0,
+        "建国": 0,
+        "建国哥": 0,
+        "娜娜": 1,
+        "阿强": 2,
+        "老周": 4,
+    }
+    assert {name: int(people.resolve(name)) for name in called} == called
+    with pytest.raises(UserError, match=r"不止一个人：李娜-北京（1）、李强（2）"):
+        people.resolve("老李")
+    for stranger in ("老张", "王", "老国"):
+        with pytest.raises(UserError, match="没有叫"):
+            people.resolve(stranger)
 
 
 def test_the_end_of_a_range_follows_its_start():

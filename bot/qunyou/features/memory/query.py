@@ -1,7 +1,7 @@
 """What is asked of the memory: its terms, the people and times it names, and where to look."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -10,10 +10,14 @@ from typing import Literal
 from qunyou.chat.types import Chat, UserError
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.text.times import HOLIDAYS, VAGUE, find_period, parse_period
+from qunyou.text.times.calendar import HOLIDAYS
+from qunyou.text.times.past import VAGUE, find_period, parse_period
 from qunyou.text.tokens import FUNCTION_CHARS, fold, holds, identifiers, is_character, query_terms
 
 MAX_SUGGESTIONS = 5
+FULL_NAME = re.compile(r"(?![老小阿])[\u4e00-\u9fff]{2,4}")
+FAMILIAR = re.compile(r"[老小阿]?(?P<stem>.{1,4}?)(?:(?P=stem)|[哥姐总叔姨工]|老师|同学|师傅)?")
+PLAIN_DATE = re.compile(r"(?:[\x00-\x7f年月日号]|[零〇一二三四五六七八九十])+")
 
 Mode = Literal["search", "time", "episode", "aggregate", "hybrid"]
 MODES: dict[Mode, str] = {
@@ -55,12 +59,11 @@ class People:
         if (id_ := wanted.rpartition("(")[2].removesuffix(")")) in self.names:
             return id_
         # 小王 is the member whose card reads 小王-北京, but not 小王子.
-        found = self._called.get(wanted) or {
-            user_id
-            for known, holders in self._called.items()
-            if wanted and wanted in re.split(r"[\W_]+", known)
-            for user_id in holders
-        }
+        found = (
+            self._called.get(wanted)
+            or self._bearing(lambda part: part == wanted)
+            or self._bearing(lambda part: _is_familiar_for(wanted, part))
+        )
         if len(found) == 1:
             return next(iter(found))
         if found:
@@ -73,6 +76,14 @@ class People:
         }
         hint = f"。名字相近的有：{self._list(alike)}" if alike else ""
         raise UserError(f"这里没有叫“{wanted[:30]}”的人{hint}")
+
+    def _bearing(self, fits: Callable[[str], bool]) -> set[str]:
+        return {
+            user_id
+            for known, holders in self._called.items()
+            if any(map(fits, filter(None, re.split(r"[\W_]+", known))))
+            for user_id in holders
+        }
 
     def named_in(self, text: str) -> dict[str, set[str]]:
         """The names that a sentence contains, folded, each with those who bear it."""
@@ -91,6 +102,16 @@ class People:
         return "、".join(f"{self.name(id_)}（{id_}）" for id_ in sorted(user_ids)[:MAX_SUGGESTIONS])
 
 
+def _is_familiar_for(called: str, name: str) -> bool:
+    """Whether a full name such as 王建国 is shortened so: 老王, 王哥, 建国, 阿国, 建国哥."""
+    if not (FULL_NAME.fullmatch(name) and (found := FAMILIAR.fullmatch(called))):
+        return False
+    stem = found["stem"]
+    if stem == name or (stem[1:] and name.endswith(stem)):
+        return True
+    return stem != called and stem in (name[0], *name[-1] * (not called.startswith("老")))
+
+
 @dataclass(frozen=True)
 class Query:
     text: str = ""
@@ -106,17 +127,28 @@ class Query:
         return min(self.limit, MAX_HITS) if self.limit and self.limit > 0 else usual
 
     def span(self, now: datetime) -> Span | None:
-        """From the beginning of `start` to the end of `end`. Raises `UserError`."""
+        """From the beginning of `start` to the end of `end`. Raises `UserError`.
+
+        With no `end`, a span such as 昨晚 is itself, and a date or a moment is all since then.
+        """
         if not self.start.strip() and not self.end.strip():
             return None
         first = parse_period(self.start, now).start.timestamp() if self.start.strip() else ALWAYS[0]
         last = parse_period(self.end, now).end.timestamp() if self.end.strip() else ALWAYS[1]
+        if not self.end.strip() and not self._is_a_beginning(now):
+            last = parse_period(self.start, now).end.timestamp()
         if first >= last:  # From 昨晚8点 to 10点, or from 12月20日 to a 1月5日 still to come.
             start = datetime.fromtimestamp(first, now.tzinfo)
             last = parse_period(self.end, now, start).end.timestamp()
         if first >= last:
             raise UserError(f"开始时间“{self.start}”晚于结束时间“{self.end}”")
         return first, last
+
+    def _is_a_beginning(self, now: datetime) -> bool:
+        text, (start, end) = fold(self.start).strip(), parse_period(self.start, now)
+        plain = PLAIN_DATE.fullmatch(text) and not re.search(r"~|\bto\b| - ", text)
+        moment = (end - start).total_seconds() <= 3600 or re.search("[^以之]前$", text)
+        return bool(plain or moment)
 
 
 def read_mode(text: str) -> Mode:

@@ -10,7 +10,7 @@ from qunyou.agent.feature import Feature, Host
 from qunyou.agent.silence import FOR_EVER
 from qunyou.chat.outgoing import SendError
 from qunyou.chat.types import Access, UserError
-from qunyou.text.times import read_number
+from qunyou.text.times.numbers import read_number
 
 DEFAULT_MUTE = "30分钟"
 RECALL_SECONDS = 120

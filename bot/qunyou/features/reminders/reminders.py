@@ -16,9 +16,9 @@ from qunyou.config.section import Section
 from qunyou.config.settings import Settings
 from qunyou.features.reminders.departures import Departures
 from qunyou.features.reminders.rows import Reminder, ReminderRows
-from qunyou.features.reminders.schedule import following, parse_schedule, spell
 from qunyou.store.database import StoreError
 from qunyou.store.lines import Reason
+from qunyou.text.times.schedule import following, parse_schedule, spell
 from qunyou.tools.availability import Scope
 
 PLUGIN = "reminders"

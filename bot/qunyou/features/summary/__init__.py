@@ -14,7 +14,7 @@ from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.database import Database
 from qunyou.store.lines import IN_CHAT, as_lines
 from qunyou.store.tables import lines as table
-from qunyou.text.times import parse_period
+from qunyou.text.times.past import parse_period
 from qunyou.tools.plugin import Builtins
 
 MAX_LINES = 3000

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.types import UserError
-from qunyou.features.reminders.schedule import following, parse_schedule
+from qunyou.text.times.schedule import following, parse_schedule
 
 ZONE = ZoneInfo("Asia/Shanghai")
 WEDNESDAY = datetime(2030, 1, 16, 15, 0, tzinfo=ZONE)
@@ -23,7 +23,14 @@ WEDNESDAY = datetime(2030, 1, 16, 15, 0, tzinfo=ZONE)
         ("过一刻钟", "01-16 15:15"),
         ("90秒后", "01-16 15:01"),
         ("两个星期后", "01-30 15:00"),
-        ("一个月后", "02-15 15:00"),
+        ("一个月后", "02-16 15:00"),
+        ("3日后", "01-19 15:00"),
+        ("农历八月十五", "09-12 09:00"),
+        ("七夕晚上8点", "08-05 20:00"),
+        ("除夕", "02-02 09:00"),
+        ("清明節早上", "04-05 08:00"),
+        ("下个月第二个周日", "02-10 09:00"),
+        ("年底", "12-31 09:00"),
         ("3天后早上八点", "01-19 08:00"),
         ("明早八点", "01-17 08:00"),
         ("明天早上 ８：３０", "01-17 08:30"),
@@ -89,6 +96,16 @@ def test_a_time_is_read_as_the_first_that_lies_ahead(text, due):
         ("每月底", ["01-31 09:00", "02-28 09:00"]),
         ("每年3月5日", ["03-05 09:00", "03-05 09:00"]),
         ("每小时", ["01-16 16:00", "01-16 17:00"]),
+        (
+            "每周五到周一8点",
+            ["01-18 08:00", "01-19 08:00", "01-20 08:00", "01-21 08:00", "01-25 08:00"],
+        ),
+        ("每隔一天8点", ["01-17 08:00", "01-19 08:00", "01-21 08:00"]),
+        ("每隔三天晚上12点", ["01-17 00:00", "01-20 00:00", "01-23 00:00"]),
+        ("每两周的周三8点", ["01-23 08:00", "02-06 08:00", "02-20 08:00"]),
+        ("每月1号和15号", ["02-01 09:00", "02-15 09:00", "03-01 09:00"]),
+        ("每月最后一个周五17:00", ["01-25 17:00", "02-22 17:00"]),
+        ("农历每年八月十五", ["09-12 09:00", "10-01 09:00", "09-19 09:00"]),
         ("每隔两天", ["01-18 15:00", "01-20 15:00"]),
     ],
 )
@@ -102,6 +119,8 @@ def test_a_recurring_time_goes_on(text, dues):
 def test_missed_times_are_skipped_without_drifting():
     later = WEDNESDAY + timedelta(days=3, minutes=10)
     assert f"{following('每120分钟', WEDNESDAY, later):%d %H:%M}" == "19 17:00"
+    assert f"{following('每2天 15:00', WEDNESDAY, later):%d %H:%M}" == "20 15:00"
+    assert f"{following('每2周周三 15:00', WEDNESDAY, later + timedelta(days=20)):%d}" == "13"
     assert f"{following('每天 15:00', WEDNESDAY, later):%d %H:%M}" == "20 15:00"
 
 
@@ -127,6 +146,9 @@ def test_a_daily_time_keeps_to_the_clock_when_summer_time_begins():
         ("这周一", "已经过了"),
         ("2020-01-01 08:00", "已经过了"),
         ("99年后", "四年以后"),
+        ("下周", "不止一天"),
+        ("明天或后天", "看不懂"),
+        ("每天8点和20点", "看不懂"),
         ("每5分钟", "至少要间隔 30 分钟"),
     ],
     ids=lambda value: value[:12],
@@ -134,6 +156,45 @@ def test_a_daily_time_keeps_to_the_clock_when_summer_time_begins():
 def test_a_bad_time_is_refused_with_its_cause(text, cause):
     with pytest.raises(UserError, match=cause):
         parse_schedule(text, WEDNESDAY)
+
+
+RELEASED = ["每天 08:00", "每天 晚上00:00", "每周一三五 02:30", "每周六日 09:00", "每月31号 02:30"]
+RELEASED += ["每年2月29日 09:00", "每90分钟", "每2小时", "每3天"]
+NEWER = [
+    "每2天 02:30",
+    "每两周周日 02:30",
+    "每3个月31号 09:00",
+    "每月底 晚上01:00",
+    "每年腊月三十 20:00",
+]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.sampled_from(RELEASED + NEWER),
+    st.sampled_from(["Asia/Shanghai", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"]),
+    st.sampled_from(
+        [
+            "2028-01-29",
+            "2028-02-27",
+            "2028-03-10",
+            "2028-03-24",
+            "2028-09-29",
+            "2028-10-27",
+            "2028-11-03",
+            "2028-12-29",
+        ]
+    ),
+    st.integers(0, 72 * 60),
+)
+def test_a_recurring_time_always_moves_forward(repeat, zone, day, minutes):
+    now = datetime.fromisoformat(day).replace(tzinfo=ZoneInfo(zone)) + timedelta(minutes=minutes)
+    due = parse_schedule(repeat, now).due
+    for _ in range(6):
+        assert due.timestamp() > now.timestamp()
+        now = datetime.fromtimestamp(due.timestamp(), now.tzinfo)  # As it comes from the store.
+        due = following(repeat, now, now)
+        assert due.timestamp() - now.timestamp() >= (1800 if " " not in repeat else 22 * 3600)
 
 
 WORDS = (
