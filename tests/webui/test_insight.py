@@ -11,7 +11,7 @@ from qunyou.testing import call, fail, say
 from qunyou_webui.charts import stacked
 from qunyou_webui.usage import usage
 from tests.browser import Client
-from tests.harness import Held, group, until
+from tests.harness import OWNER, Held, group, until
 
 
 def links(reply, prefix):
@@ -146,6 +146,28 @@ async def test_why_follows_the_switch_for_joining_in(bot, model, web, monkeypatc
     judge.release()
     await bot.idle()
     assert len(bot.qq.sent) == 1 and "当时“主动插话”是关着的" in await why(bot, web, "冰箱")
+
+
+async def test_why_names_what_cut_an_answer_short(bot, model, web):
+    model.queue(first := Held(call("stop_thinking")), second := Held(call("stop_thinking")))
+    await bot.qq.group(1, 20001, bot.qq.at(), " 第一问")
+    await first.asked.wait()
+    await bot.ask("/agent.reset", user=OWNER)
+    assert "被打断了：会话被重置" in await why(bot, web, "第一问")
+
+    await bot.qq.group(1, 20001, bot.qq.at(), " 第二问")
+    await second.asked.wait()
+    await bot.qq.group(1, 20002, bot.qq.at(), " 第三问")
+    await bot.heard()
+    assert "还在排队" in await why(bot, web, "第三问")
+    await bot.restart()
+    first.release()
+    second.release()
+    async with Client(bot.url) as again:
+        await again.login()
+        for text in ("第二问", "第三问"):
+            page = await why(bot, again, text)
+            assert "被打断了：机器人停止或重启" in page and "撤回" not in page
 
 
 async def test_runs_are_filtered_and_paged(bot, model, web, monkeypatch):

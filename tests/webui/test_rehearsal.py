@@ -7,8 +7,8 @@ from playwright.async_api import expect
 
 from qunyou.agent.importing import Upload
 from qunyou.chat.types import Chat
-from qunyou.testing import call
-from tests.harness import Held, group, until
+from qunyou.testing import call, fail
+from tests.harness import OWNER, Held, group, until, write
 from tests.pictures import picture
 from tests.trash import in_trash
 
@@ -58,6 +58,36 @@ async def test_no_command_acts_on_qq_or_on_a_real_chat(bot, web):
     assert "/agent.leave 123456" in await type_in(bot, web, "/agent.leave 123456")
     assert "这是试聊，没有执行" in (await web.get(PAGE)).text
     assert real() == before
+
+
+KICKING = """
+import nonebot
+from qunyou import Context, FunctionPlugin
+
+plugin = FunctionPlugin("kick", "踢人")
+
+@plugin.function()
+async def kick(ctx: Context) -> str:
+    "踢人"
+    await nonebot.get_bot().call_api("set_group_leave", group_id=int(ctx.chat.id))
+    return "好了"
+"""
+
+
+async def test_a_plugin_cannot_reach_qq_from_here_but_a_bad_key_is_still_told(bot, model, web):
+    write(bot.data / "plugins/agent/plugins/kick.py", KICKING)
+    bot.set(blocked_words=["禁词"])
+    await bot.runtime.reload()
+    model.queue(call("kick"), call("send_message", content="禁词"))
+    assert "不能操作真实的 QQ" in await type_in(bot, web, "动手", at="true")
+    assert not [action for action, _ in bot.qq.calls if not action.startswith("get_")]
+
+    model.queue(call("kick"))
+    await bot.ask("动手")
+    assert (await bot.qq.next_call("set_group_leave"))["group_id"] == 1
+    model.queue(fail(401))
+    await type_in(bot, web, "在吗", at="true")
+    await until(lambda: any(s.user_id == OWNER and "密钥" in s.text for s in bot.qq.sent))
 
 
 async def test_commands_and_their_answers_are_shown_but_never_reach_the_model(bot, model, web):

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from nonebot.adapters.onebot.v11 import Adapter
+from nonebot.adapters.onebot.v11 import Adapter, Bot
 from nonebot.rule import TrieRule
 
 from qunyou.adapters.onebot_account import OneBotAccount, with_true_status
@@ -26,11 +26,20 @@ class OneBotIntake:
         self._accounts: dict[str, OneBotAccount] = {}
         self._parse = adapter.json_to_event
         vars(adapter)["json_to_event"] = self._receive
+        self._call = adapter._call_api
+        vars(adapter)["_call_api"] = self._call_unless_rehearsing
         adapter.driver.on_bot_connect(self._connections_changed)
         adapter.driver.on_bot_disconnect(self._connections_changed)
 
     def detach(self) -> None:
         vars(self._adapter).pop("json_to_event", None)
+        vars(self._adapter).pop("_call_api", None)
+
+    async def _call_unless_rehearsing(self, bot: Bot, api: str, **data: Any) -> Any:
+        """Every call to QQ passes here, a plugin's own too."""
+        if self._runtime.accounts.rehearsing.get():
+            raise UserError("这是试聊，不能操作真实的 QQ")
+        return await self._call(bot, api, **data)
 
     def _receive(self, frame: Any) -> Any:
         if not isinstance(frame, dict) or "post_type" not in frame:

@@ -37,7 +37,8 @@ class SimulatedChats(Unplugged):
         shown = f"@{self._runtime.names(chat)[0]} {text}" if addressed else text
         message = Incoming(chat, self.account, user_id, name, shown, text, alias, role=access)
         message.to_me, message.mentions, message.bare = addressed, tuple(mentions), not text
-        agent.hear(message)
+        with self._runtime.accounts.rehearsal(chat.is_rehearsal):
+            agent.hear(message)
 
     def busy(self, chat: Chat) -> bool:
         return bool(self._work(chat))

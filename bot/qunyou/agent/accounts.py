@@ -78,6 +78,16 @@ class Accounts:
         """(time, cause) of the latest connections that were turned away."""
         self.address: tuple[str, int] = ("127.0.0.1", 8080)
         self._asked = ContextVar[tuple[Chat, str] | None]("asked", default=None)
+        self.rehearsing = ContextVar("rehearsing", default=False)
+        """True in all work that began in 试聊, which no real account may serve."""
+
+    @contextmanager
+    def rehearsal(self, on: bool) -> Iterator[None]:
+        token = self.rehearsing.set(on)
+        try:
+            yield
+        finally:
+            self.rehearsing.reset(token)
 
     @contextmanager
     def answering(self, chat: Chat, account: str) -> Iterator[None]:

@@ -10,7 +10,7 @@ from qunyou.agent.asking import build
 from qunyou.agent.chat_state import MAX_WAITING, ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.failures import Notices
-from qunyou.agent.gate import LATE, PRIVATE, Heard, Verdict, decide
+from qunyou.agent.gate import DROPPED, LATE, PRIVATE, Heard, Verdict, decide
 from qunyou.agent.hooks import Notice, side_by_side
 from qunyou.agent.intake import Incoming, Intake, account_of
 from qunyou.agent.quotas import Quotas
@@ -96,12 +96,13 @@ class Agent:
     def interrupt(self, chat: Chat, user_id: str = "") -> None:
         """Cancel the chat's run and drop what waits for one: all of it, or one person's."""
         if state := self._states.get(chat):
-            state.interrupt(user_id)
+            reason = "这个人被拉黑" if user_id else self._core.silence.why(chat, "message")
+            self._drop(state, reason or "会话被重置", user_id)
 
     async def stop(self) -> None:
         """Cancel every run, and give each a moment to save its trace."""
         for state in self._states.values():
-            state.interrupt()
+            self._drop(state, "机器人停止或重启")
         if workers := [state.worker for state in self._states.values() if state.worker]:
             await asyncio.wait(workers, timeout=STOP_SECONDS)
 
@@ -201,6 +202,16 @@ class Agent:
             bare = verdict.action == "wait"
             state.ask(trigger, settings.bare_mention_wait if bare else settings.wait_in(state.chat))
         self._worker.wake(state)
+
+    def _drop(self, state: ChatState, reason: str, user_id: str = "") -> None:
+        """The lines that go unanswered say why."""
+        turn = state.turn
+        taken = [*turn.added, *(() if turn.said else turn.triggers)] if turn else []
+        for line in (trigger.line for trigger in (*state.asked, *state.doubts, *taken)):
+            if user_id in ("", line.user_id) and DROPPED not in line.verdict:
+                line.verdict += DROPPED + reason
+                self._core.store.lines.amend(line)
+        state.interrupt(user_id)
 
     def _forgotten(self, ids: set[int]) -> None:
         for state in self._states.values():

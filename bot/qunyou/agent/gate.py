@@ -16,7 +16,7 @@ from qunyou.config.settings import Settings
 PRIVATE = "私聊"
 LATE = "错过的私聊，晚些补答"
 
-DROPPED = "，但随后"
+DROPPED = "，但随后被打断了："
 NOT_CALLED = "没有人叫它"
 TAKEN_UP = (
     *(PRIVATE, LATE, "@ 了它", "回复了它", "叫了它", "提问的人又补充"),

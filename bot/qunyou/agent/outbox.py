@@ -74,10 +74,10 @@ class Outbox:
             self.withheld.append((time.time(), chat, word))
             named = chat and not blocked_word(self._config.settings, str(chat))
             where = f"发往 {chat} 的" if named else ""
-            self._alerts.clear("withheld")
-            self._alerts.report(
-                "withheld", f"一条{where}消息含有屏蔽词，已拦下。详见 WebUI 的安全页。"
-            )
+            if not self._accounts.rehearsing.get():
+                self._alerts.clear("withheld")
+                told = f"一条{where}消息含有屏蔽词，已拦下。详见 WebUI 的安全页。"
+                self._alerts.report("withheld", told)
             raise WithheldError("内容含有屏蔽词，没有发出。不要换个写法重发")
 
     def is_full(self, chat: Chat) -> bool:
@@ -137,7 +137,8 @@ class Outbox:
     async def tell_owners(self, text: str) -> bool:
         """Return whether any owner could be told."""
         owners = [Chat("private", owner) for owner in self._config.owners if owner.isdecimal()]
-        return any([await self.notify(owner, Text(text)) for owner in owners])
+        with self._accounts.rehearsal(False):  # A bad key is as bad wherever it was found.
+            return any([await self.notify(owner, Text(text)) for owner in owners])
 
     def sweep(self) -> None:
         for chat, lane in list(self._lanes.items()):
