@@ -33,7 +33,7 @@ def import_files(
                 users = [f"正在用它的：{'、'.join(report.users)}"] if report.users else []
                 typer.echo("\n  ".join([*report.lines, *users]))
             except UserError as error:
-                causes.append(str(error))
+                causes.append(str(error) if file.name in str(error) else f"{file.name}：{error}")
         return causes
 
     causes = with_runtime(data, work)

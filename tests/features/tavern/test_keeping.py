@@ -64,6 +64,18 @@ async def test_a_new_version_keeps_the_edits_to_the_card_and_all_that_it_carries
     assert personas.cards.get("阿青").scenario == ""
 
 
+async def test_what_a_new_version_carries_unchanged_stays_as_the_owner_left_it(bot, web, edited):
+    await web.post("/webui/agent/skills/delete", name="ferry")
+    await web.post(f"{HOME}/delete/profile", name="writer")
+    page = await upload(web, PERSONAS, "阿青.json", carrying(scenario="雨夜"), "update")
+    assert "技能 ferry 已经删掉了" in page.text and "Profile writer 已经删掉了" in page.text
+    assert not (
+        bot.services.skills.namesake("ferry") or bot.runtime.personas.profiles.find("writer")
+    )
+    await bot.upload("阿青.png", png(chara=carrying(scenario="雪夜")))
+    assert (bot.runtime.personas.cards.get("阿青").scenario, book(bot)[0]) == ("雪夜", "船是红的")
+
+
 async def test_another_character_of_the_same_file_name(bot, web, edited):
     await bot.ask("在吗")
     bot.runtime.store.chats.put(group(1), title="渡口茶馆")

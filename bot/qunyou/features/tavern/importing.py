@@ -12,7 +12,7 @@ from qunyou.chat.types import UserError
 from qunyou.config.files import decode, parse_json
 from qunyou.config.names import safe_name
 from qunyou.features.lore.importing import import_book
-from qunyou.features.skills.importing import DiffersError, import_skill
+from qunyou.features.skills.importing import DiffersError, import_skill, read_skill
 from qunyou.features.tavern import findings
 from qunyou.features.tavern.containers import MAX_FILE_BYTES, check_size, picture_in, unpack
 from qunyou.features.tavern.preset_order import completed
@@ -24,6 +24,7 @@ from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import KIND, Profile
 
 MAX_NESTING = 60
+LEFT_OUT = "已经删掉了，这次没有放回。还想要的话，从回收站找回，或者把文件改个名再导入"
 KINDS = "角色卡、预设、Agent Profile、世界书或技能"
 OTHER_TAVERN_FILES = {
     "findregex": "单独的正则脚本，请在酒馆里把它绑定到预设或角色卡后再导出",
@@ -103,23 +104,23 @@ async def _add_card(tavern: Tavern, upload: Upload, name: str, card: Card) -> Re
         tavern.lore.check_book(f"{name} 里的世界书", book)
     profiles = _profiles_in(card.extensions, name)
     picture = await asyncio.to_thread(picture_in, upload.data, upload.name)
-    report, fresh = await store(tavern, upload, "card", name, card, picture)
+    report, earlier = await store(tavern, upload, "card", name, card, picture)
     if not report.ways:
         report.lines += findings.of_card(card)
         if not book and (world := card.extensions.world) and not tavern.lore.files.find(world):
             report.lines.append(f"它关联了世界书“{world}”，但文件里没有，请另行导入")
-        await _add_embedded(tavern, upload, report, card.extensions, profiles, fresh=fresh)
+        await _add_embedded(tavern, upload, report, card.extensions, profiles, earlier)
     return report
 
 
 async def _add_preset(tavern: Tavern, upload: Upload, name: str, preset: Preset) -> Report:
     preset, added = completed(preset)
     profiles = _profiles_in(preset.extensions, name)
-    report, fresh = await store(tavern, upload, "preset", name, preset)
+    report, earlier = await store(tavern, upload, "preset", name, preset)
     if not report.ways:
-        report.lines += [f"补上了缺少的位置：{'、'.join(added)}"] if added and fresh else []
+        report.lines += [f"补上了缺少的位置：{'、'.join(added)}"] if added else []
         report.lines += findings.of_preset(preset)
-        await _add_embedded(tavern, upload, report, preset.extensions, profiles, fresh=fresh)
+        await _add_embedded(tavern, upload, report, preset.extensions, profiles, earlier)
     return report
 
 
@@ -141,36 +142,45 @@ async def _add_embedded(
     report: Report,
     extensions: Extensions,
     profiles: list[Profile],
-    *,
-    fresh: bool,
+    earlier: Document | None,
 ) -> None:
     """What a file merely carries never replaces something else of the same name.
 
-    Unless the file is `fresh` it was imported before, and what is missing the owner has deleted.
+    What its `earlier` version carried too, and is missing now, the owner has deleted.
     """
     (carrier,) = report.choices.values()
-    folder = tavern.personas.profiles
+    before = earlier.extensions if isinstance(earlier, Card | Preset) else Extensions()
+    folder, seen = tavern.personas.profiles, [old.export() for old in _profiles_in(before, carrier)]
     for profile in profiles:
         name = profile.id or carrier
         if folder.find(name) and not tavern.came_as("profile", name, profile):
             name = f"{name[:28]}-{carrier}"
-        if fresh or folder.find(name):
-            way: Way = "update" if upload.way else ""
-            added = await _add_profile(tavern, upload._replace(way=way), name, profile)
-            report.lines += added.lines
-            report.choices.setdefault("profile", added.choices["profile"])
-        else:
-            report.lines.append(f"它附带的 Profile {name} 已经删掉了，这次没有放回")
-    listed = extensions.tauritavern and extensions.tauritavern.skills
-    for item in listed.items if listed and fresh else ():
+        if profile.export() in seen and not folder.find(name):
+            report.lines.append(f"它附带的 Profile {name} {LEFT_OUT}")
+            continue
+        way: Way = "update" if upload.way else ""
+        added = await _add_profile(tavern, upload._replace(way=way), name, profile)
+        report.lines += added.lines
+        report.choices.setdefault("profile", added.choices["profile"])
+    for item in _skills_in(extensions):
         try:
             skill = Upload(f"{carrier} 附带的技能.zip", _skill_archive(item))
-            report.lines += (await import_skill(tavern.skills, skill)).lines
+            name, _ = read_skill(skill)
+            if item in _skills_in(before) and not tavern.skills.namesake(name):
+                report.lines.append(f"它附带的技能 {name} {LEFT_OUT}")
+            else:
+                report.lines += (await import_skill(tavern.skills, skill)).lines
+        except DiffersError:
+            report.carried.append(skill)
+            advice = "请在下面选择怎么办" if upload.way else "在“人设”页导入这个文件可以选择怎么办"
+            report.lines.append(f"它附带的技能 {name} 和这里同名的不同，没有导入：{advice}")
         except UserError as error:
-            asking = upload.way and isinstance(error, DiffersError)
-            report.carried += [skill] if asking else []
-            cause = "这里有同名而内容不同的，请在下面选择怎么办" if asking else error
-            report.lines.append(f"有一个内嵌的技能没有导入：{cause}")
+            report.lines.append(f"有一个内嵌的技能没有导入：{error}")
+
+
+def _skills_in(extensions: Extensions) -> tuple[dict[str, Any], ...]:
+    listed = extensions.tauritavern and extensions.tauritavern.skills
+    return listed.items if listed else ()
 
 
 def _skill_archive(item: dict[str, Any]) -> bytes:

@@ -64,8 +64,11 @@ async def store(
     name: str,
     new: Document,
     picture: bytes | None = None,
-) -> tuple[Report, bool]:
-    """Also say if it was written. Unless it is a preview, `choices` holds the name it has here."""
+) -> tuple[Report, Document | None]:
+    """Unless the report is a preview, its `choices` hold the name that the document has here.
+
+    With it comes the version that was imported before, if the owner's changes to that still count.
+    """
     folder, books = tavern.personas.folders[kind], tavern.lore.files
     await books.reload()
     twin = earlier_download(name, folder.names()) if upload.way and kind != "profile" else None
@@ -75,21 +78,28 @@ async def store(
     def taken(other: str) -> object:
         return folder.find(other) or (kind == "card" and books.stored(card_book(other)))
 
+    earlier, merging = None, False
     if known or (isinstance(new, Card) and new.book and taken(name)):
         found, spare = await _compare(tavern, kind, name, new, picture), free_name(given, taken)
         what = f"{folder.title} {name}"
         state: State = "shipped" if known and not folder.is_owned(name) else found.state
         if known and (report := settle(upload, what, found.changes, spare, state)):
-            return _concluded(tavern, report, kind, name, found), False
+            return _concluded(tavern, report, kind, name, found), new
         if not known and (report := _about_book(upload, name, found, spare)):
-            return report, False
+            return report, None
         if way == "both":
             name, known = spare, None
             kept = new = new.edited({"id": name}) if kind == "profile" else new
         else:
             way = way if known or _disputed(found) else "update"
             kept = found.merged if way == "update" else new
-            with_book = isinstance(kept, Card) and bool(kept.book) and _touches_book(found, way)
+            if known and way == "update" and (original := tavern.originals[kind].get(name)):
+                earlier = folder.read(original, name)
+            # Nobody was asked, so a book that is the same as last time keeps its edits.
+            in_book = {change.verdict for change in found.changes if change.path[0] == BOOK}
+            merging = way == "update" or (not way and in_book <= {YOURS})
+            touched = in_book - {YOURS, CLASH} if merging else in_book
+            with_book = isinstance(kept, Card) and bool(kept.book and touched)
             why = f"被导入的 {upload.name} 换下"
             copy = await copy_of(tavern, kind, name, why, with_book=with_book)
             picture = picture or (b"" if found.stranger else None)
@@ -104,8 +114,8 @@ async def store(
         report.lines.append(f"原来的那份，{KEPT}")
         report.users = tavern.personas.users(kind, name)
     if isinstance(kept, Card) and (book := kept.book):
-        report.lines += await tavern.lore.add_book(card_book(name), book, merging=way == "update")
-    return report, True
+        report.lines += await tavern.lore.add_book(card_book(name), book, merging=merging)
+    return report, earlier
 
 
 def _concluded(tavern: Tavern, report: Report, kind: str, name: str, found: Comparison) -> Report:
@@ -130,11 +140,6 @@ def _about_book(upload: Upload, name: str, found: Comparison, spare: str) -> Rep
 
 def _disputed(found: Comparison) -> bool:
     return any(change.verdict != YOURS for change in found.changes)
-
-
-def _touches_book(found: Comparison, way: str) -> bool:
-    spared = (YOURS, CLASH) if way == "update" else ()
-    return any(c.path[0] == BOOK and c.verdict not in spared for c in found.changes)
 
 
 async def _compare(
