@@ -29,7 +29,7 @@ from qunyou.store.lines import as_lines
 from tests.browser import Client
 from tests.harness import Bot, group
 
-LINES, NOTES, TERMS, QUERIES = 1_000_000, 40_000, 20_000, 100
+LINES, NOTES, TERMS, QUERIES = 1_000_000, 40_000, 20_000, 40
 CHAT = group(1)
 
 

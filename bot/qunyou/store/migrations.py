@@ -49,6 +49,7 @@ def _total_memory_entries(op: "Operations") -> None:
         SELECT shelf, CAST(time / 86400 AS INTEGER), id >> 10,
             min(id), max(id), min(time), max(time)
         FROM memory_entries GROUP BY 3, 2, 1""")
+    op.create_index("jargon_by_time", "jargon", ["chat", "time", "status"])
 
 
 def _add_memory_rulings(op: "Operations") -> None:

@@ -13,8 +13,9 @@ RUNS = re.compile(
 )
 IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 JOINED = re.compile(r"[a-z\d]+(?:[-._][a-z\d]+)*")
+QUANTITY = re.compile(r"\d{1,4}[a-z]{0,3}|\d{4}-\d\d?-\d\d?")
+"""A small number, perhaps with a unit, or a date. Each can be written in other ways."""
 MAX_STEMMED_CHARS = 24
-FEWEST_DIGITS = 5
 
 FUNCTION_CHARS = frozenset(
     "的了是在我你他她它们这那哪吗呢吧啊呀哦嗯嘛啦么什谁啥和与也都就还又很个有不把被着得"
@@ -67,7 +68,7 @@ def identifiers(text: str) -> list[str]:
     return [
         token
         for token in JOINED.findall(fold(text))
-        if any(map(str.isdigit, token)) and (not token.isdigit() or len(token) >= FEWEST_DIGITS)
+        if any(map(str.isdigit, token)) and not QUANTITY.fullmatch(token)
     ]
 
 

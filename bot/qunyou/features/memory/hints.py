@@ -137,8 +137,7 @@ def _strong(
         if entry.user_id or not matcher.is_line(entry)
         if not question.identifiers or ranking.exactness(entry, question)
     }
-    ranked = ranking.best_first(list(found.items()), question)
-    return [entry for entry, score in ranked if score >= ranked[0][1] / 2]
+    return ranking.best_first(list(found.items()), question, 0.5)
 
 
 def _users(item: Line | Note) -> tuple[str, ...]:

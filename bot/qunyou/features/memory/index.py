@@ -20,7 +20,7 @@ from zlib import crc32
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, true, update
 from sqlalchemy.sql import ColumnElement
 
-from qunyou.features.memory.tables import entries, notes, partitions, stretches, tallies, vectors
+from qunyou.features.memory.tables import entries, notes, partitions, tallies, vectors
 from qunyou.store.sqlite import Prepared, fetch, listed
 from qunyou.store.tables import lines
 
@@ -54,16 +54,6 @@ IN_SPAN = (
     entries.c.time >= bindparam("start"),
     entries.c.time < bindparam("end"),
 )
-STRETCHES = Prepared(
-    select(stretches.c.low, stretches.c.high)
-    .where(
-        stretches.c.partition == bindparam("partition"),
-        stretches.c.day.between(bindparam("first"), bindparam("last")),
-        stretches.c.latest >= bindparam("start"),
-        stretches.c.earliest < bindparam("end"),
-    )
-    .order_by(stretches.c.high.desc())
-)
 DURING = Prepared(
     select(entries.c.id).where(*IN_SPAN).order_by(entries.c.time.desc()).limit(bindparam("limit"))
 )
@@ -87,9 +77,14 @@ BACKLOG = Prepared(
 
 NUMBER_BITS, BLOCK_BITS = 32, 10
 DAY = 86400
-GAP = 64
-"""Stretches with no more ids than this between them are read as one."""
 
+BLOCKS = """
+    SELECT min(low) FILTER (WHERE meets), max(high) FILTER (WHERE meets),
+        min(earliest) >= :start AND max(latest) < :end
+    FROM (SELECT *, latest >= :start AND earliest < :end AS meets
+        FROM memory_stretches WHERE shelf = :partition)
+    GROUP BY block HAVING max(meets) ORDER BY block DESC
+"""
 TALLY = """
     INSERT INTO memory_tallies VALUES (?, ?, ?, ?) ON CONFLICT (shelf, user_id)
     DO UPDATE SET size = size + excluded.size, latest = max(latest, excluded.latest)
@@ -257,11 +252,13 @@ def holding(
     whole = (partition.entry(1), partition.entry(partition.last))
     spelled = [_spell(group, whole[0]) for group in groups]
     found: list[list[int]] = [[] for _ in groups]
-    for ends in _ranges(connection, partition, span) if span else [whole]:
+    for *ends, inside in _ranges(connection, partition, span) if span else [(*whole, True)]:
         if not (short := [place for place, ids in enumerate(found) if len(ids) < limit]):
             break
-        values = (*ends, *(span or ()), limit, json.dumps([spelled[place] for place in short]))
-        rows = fetch(connection, IN_PERIOD if span else ANY_TIME, values)
+        most = limit - min(len(found[place]) for place in short)
+        period = span if span and not inside else ()
+        values = (*ends, *period, most, json.dumps([spelled[place] for place in short]))
+        rows = fetch(connection, IN_PERIOD if period else ANY_TIME, values)
         for place, (ids,) in zip(short, rows, strict=True):
             found[place] += json.loads(ids)[: limit - len(found[place])]
     return found
@@ -313,15 +310,16 @@ def _summarise(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
     )
 
 
-def _ranges(connection: Connection, partition: Partition, span: Span) -> list[tuple[int, int]]:
-    """Ranges of ids, the highest first, that hold a period's entries and few others."""
-    period = {"start": span[0], "end": span[1], "first": span[0] // DAY, "last": span[1] // DAY}
-    ranges: list[tuple[int, int]] = []
-    for low, high in STRETCHES.rows(connection, partition=partition.id, **period):
-        if ranges and high >= ranges[-1][0] - GAP:
-            ranges[-1] = min(low, ranges[-1][0]), ranges[-1][1]
-        else:
-            ranges.append((low, high))
+def _ranges(
+    connection: Connection, partition: Partition, span: Span
+) -> list[tuple[int, int, bool]]:
+    """Ranges of ids that hold a period's entries, highest first, and whether each has no others."""
+    values = {"partition": partition.id, "start": span[0], "end": span[1]}
+    ranges: list[tuple[int, int, bool]] = []
+    for low, high, inside in fetch(connection, BLOCKS, values):
+        if ranges and (high + 1, inside) == (ranges[-1][0], ranges[-1][2]):
+            high = ranges.pop()[1]
+        ranges.append((low, high, inside))
     return ranges
 
 

@@ -58,8 +58,12 @@ def rank(
     within: Within,
     words: Scores,
     meaning: Mapping[int, float],
-) -> list[tuple[Entry, float]]:
-    """Best first. `words` is from `by_words`; `meaning` is from vectors, from 0 to 1."""
+    share: float,
+) -> list[Entry]:
+    """Best first, down to `share` of the best.
+
+    `words` is from `by_words`; `meaning` is from vectors, from 0 to 1.
+    """
     scores = _follow_leads(matcher, question, within, words)
     top = max(scores.values(), default=1)
     for entry in matcher.load(meaning):
@@ -72,16 +76,17 @@ def rank(
         for entry in matcher.load(id_ for id_ in scores if scores[id_] >= least or id_ in words)
         if within.admits(entry)
     ]
-    return best_first(found, question)
+    return best_first(found, question, share)
 
 
 def best_first(
-    found: Sequence[tuple[Entry, float]], question: Question
-) -> list[tuple[Entry, float]]:
-    """Whatever has an identifier of the question is lifted above all that has not."""
-    top = max((score for _, score in found), default=0)
-    lifted = [(entry, score + top * exactness(entry, question)) for entry, score in found]
-    return sorted(lifted, key=lambda hit: (hit[1], hit[0].time), reverse=True)
+    found: Sequence[tuple[Entry, float]], question: Question, share: float = 0
+) -> list[Entry]:
+    """Whatever has an identifier of the question comes before all that has not."""
+    least = share * max((score for _, score in found), default=0)
+    keys = {entry: (exactness(entry, question), score, entry.time) for entry, score in found}
+    kept = (entry for entry, (exact, score, _) in keys.items() if exact or score >= least)
+    return sorted(kept, key=keys.__getitem__, reverse=True)
 
 
 def exactness(entry: Entry, question: Question) -> int:

@@ -198,8 +198,7 @@ class Recall:
         matcher, question = self._matcher, self._question
         words = ranking.by_words(matcher, question, within, max(ranking.POOL, self._query.most))
         similar = self._meaning.similar(matcher, within, words) if self._meaning else {}
-        found = ranking.rank(matcher, question, within, words, similar)
-        return [entry for entry, score in found if score >= share * found[0][1]]
+        return ranking.rank(matcher, question, within, words, similar, share)
 
     def _matching(self, within: Within) -> list[Entry]:
         """By words alone: cheaper than `_ranked`, and enough beside a sample of the period."""
@@ -207,7 +206,7 @@ class Recall:
         scores = ranking.by_words(matcher, question, within)
         found = matcher.load(scores)
         boosted = [(e, scores[e.id] * ranking.boost(matcher, e, question)) for e in found]
-        return [entry for entry, _ in ranking.best_first(boosted, question)]
+        return ranking.best_first(boosted, question)
 
     def _show(self, entries: Iterable[Entry]) -> Iterable[Item]:
         return showable(self._connection, self._settings, entries)

@@ -117,6 +117,7 @@ jargon = Table(
     Column("status", Text, nullable=False),
     Column("time", Float, nullable=False),
     Index("jargon_by_word", "chat", "key", unique=True),
+    Index("jargon_by_time", "chat", "time", "status"),
 )
 
 sources = Table(

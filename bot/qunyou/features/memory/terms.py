@@ -15,6 +15,7 @@ GLOBAL = ""
 Status = Literal["owner", "learned", "pending", "rejected", "deleted", "starter"]
 IN_FORCE = ("owner", "learned", "starter")
 
+NEWEST_FIRST = (jargon.c.time.desc(), jargon.c.status.desc(), jargon.c.id.desc())
 BY_KEYS = Prepared(
     select(jargon).where(jargon.c.chat.in_(listed("chats")), jargon.c.key.in_(listed("keys")))
 )
@@ -74,9 +75,15 @@ def page(
     if wanted:
         in_word = jargon.c.key.contains(fold(wanted), autoescape=True)
         query = query.where(in_word | jargon.c.meaning.contains(wanted, autoescape=True))
-    total = connection.scalar(select(func.count()).select_from(query.subquery())) or 0
-    query = query.order_by(jargon.c.status != "pending", jargon.c.time.desc(), jargon.c.key)
-    return [Term(*row) for row in connection.execute(query.slice(part.start, part.stop))], total
+    found: list[Term] = []
+    total, awaits = 0, jargon.c.status == "pending"
+    for some in (query.where(awaits), query.where(~awaits)):
+        start = max(part.start - total, 0)
+        limit = None if part.stop is None else max(part.stop - total - start, 0)
+        shown = some.order_by(*NEWEST_FIRST).limit(limit).offset(start)
+        found += map(Term._make, connection.execute(shown))
+        total += connection.scalar(some.with_only_columns(func.count())) or 0
+    return found, total
 
 
 def pending(connection: Connection) -> list[tuple[str, int]]:
