@@ -59,8 +59,8 @@ class Indexer:
                 rulings.add(connection, Ruling(-note.id, note.chat, "replaced", note.subject), left)
         drop_notes(connection, [n.id for n in made if reason == "opt-out" or n.origin != "owner"])
         terms.drop_learned(connection, derived)
-        rulings.blank(connection, derived)
         notes.uncite_lines(connection, ids)
+        rulings.blank(connection, derived)
 
 
 def add_note(connection: Connection, note: Note) -> None:

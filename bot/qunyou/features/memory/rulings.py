@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
 from qunyou.features.memory import notes
 from qunyou.features.memory.notes import Note
@@ -74,7 +74,10 @@ def lift_wording(connection: Connection, note: Note) -> None:
 
 
 def blank(connection: Connection, ids: Collection[int]) -> None:
-    connection.execute(update(rulings).where(rulings.c.id.in_(ids)).values(topic="", text=""))
+    """One of their lines has gone. Those that then say nothing at all are dropped."""
+    these, cited = rulings.c.id.in_(ids), exists().where(sources.c.derived_id == rulings.c.id)
+    connection.execute(update(rulings).where(these).values(topic="", text=""))
+    connection.execute(delete(rulings).where(these, rulings.c.checksum == 0, ~cited))
 
 
 def erase(connection: Connection, chat: str, user_id: str | None) -> None:
