@@ -77,13 +77,11 @@ async def test_keeping_both_and_a_preview_that_went_stale(bot, web, edited):
     assert "内容相同" in (await upload(web, BOOKS, "书.json", exported)).text
 
 
-async def test_the_preview_shows_where_two_long_texts_part(web):
+async def test_a_difference_is_shown_where_it_lies_and_a_blank_is_none(web):
     for ending in ("旧的结尾", "新的结尾"):
-        page = await upload(web, BOOKS, "书.json", {"entries": [entry("甲", "长" * 5000 + ending)]})
+        page = await upload(web, BOOKS, "长.json", {"entries": [entry("甲", "长" * 5000 + ending)]})
     assert "旧的结尾" in page.text and "新的结尾" in page.text
 
-
-async def test_a_blank_that_only_a_cards_dialect_keeps_is_no_difference(web):
     inside = {"entries": [{"keys": ["甲"], "content": "文", "extensions": {"automation_id": ""}}]}
     await upload(web, BOOKS, "书.json", inside)
     exported = (await web.get(f"{LORE}/export", name="书")).body
@@ -217,9 +215,12 @@ async def test_in_a_browser_from_a_stale_story_to_an_update_and_back(bot, tab, s
 
     await tab.goto(LORE)
     batch = {"坏.json": "{", "书 (1).json": json.dumps(SECOND), "别的.json": json.dumps(FIRST)}
+    batch["大.json"] = " " * 2000
+    await tab.locator("[type=file]").evaluate("input => input.dataset.limit = 1999")
     files = [{"name": n, "mimeType": "", "buffer": text.encode()} for n, text in batch.items()]
     await tab.locator("[type=file]").set_input_files(files)
     await expect(tab.locator("#outcomes li")).to_contain_text(["坏.json", "别的：5 个条目"])
+    await expect(tab.get_by_text("大.json 太大，没有上传")).to_be_visible()
     await tab.get_by_role("button", name="更新", exact=True).click()
     await expect(tab.locator("#outcomes")).to_contain_text("已更新")
     await tab.get_by_role("link", name="回收站").click()

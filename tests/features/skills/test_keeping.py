@@ -1,5 +1,6 @@
 """The owner's skills survive imports and stale pages, or can be brought back."""
 
+from qunyou.app import open_runtime
 from tests.harness import saved_settings, write
 from tests.tools.support import zipped
 from tests.trash import bring_back
@@ -64,6 +65,8 @@ async def test_the_editor_meets_a_file_that_was_edited_meanwhile(bot, web, data)
     assert (skill.description, skill.body) == ("规矩", "手改的")
 
 
-async def test_the_folders_that_the_owner_is_sent_to_exist(bot, data):
+async def test_the_folders_that_the_owner_is_sent_to_exist(data):
+    async with open_runtime(data):
+        pass
     named = [f"plugins/agent/{name}" for name in ("plugins", "skills", "files", "fonts")]
     assert all((data / folder).is_dir() for folder in (*named, "prompts"))

@@ -35,14 +35,12 @@ async def edited(bot, web):
     return material(bot)
 
 
-async def test_the_same_card_again_changes_nothing(bot, web, edited):
+async def test_the_same_card_changes_nothing_and_a_new_version_keeps_every_edit(bot, web, edited):
     await bot.upload("阿青.png", png(chara=carrying()))
     page = await upload(web, PERSONAS, "阿青 (1).png", png(chara=carrying()))
     assert "没有改动，你的修改都还在" in page.text
     assert (material(bot), await in_trash(web)) == (edited, [])
 
-
-async def test_a_new_version_keeps_the_edits_to_the_card_and_all_that_it_carries(bot, web, edited):
     new = carrying("渡口在江南", "先看水", scenario="雨夜")
     page = await upload(web, PERSONAS, "阿青.json", new)
     assert "修改 卡内世界书 · 渡口 · 正文" in page.text and material(bot) == edited

@@ -51,15 +51,13 @@ async def test_a_copy_comes_back_whole_and_once(bot, web, back):
     assert not [*bot.data.glob("trash/*")]
 
 
-async def test_a_change_that_fails_leaves_no_copy(bot, web, back):
+async def test_a_failed_change_leaves_no_copy_and_files_reach_no_page_or_backup(bot, web, back):
     with pytest.raises(UserError):
         async with bot.runtime.hooks.trash.keeping(Copy("note", "甲", "删除", files={"a": b"1"})):
             raise UserError("文件是只读的")
     assert await in_trash(web) == []
     assert not [*bot.data.glob("trash/*")]
 
-
-async def test_files_reach_neither_the_page_nor_a_backup(bot, web, back):
     await keep(bot, "甲", files={"picture": b"sk-old-key"})
     page = await web.get("/webui/trash")
     assert "sk-old-key" not in page.html
