@@ -5,7 +5,7 @@ import json
 import pytest
 
 from qunyou.llm.types import ModelError, Request
-from qunyou.testing import Fault, call, say
+from qunyou.testing import Fault, call, fail, say
 from tests.llm.conftest import SEARCH
 
 ANTHROPIC = pytest.mark.parametrize("vendor", ["anthropic"])
@@ -138,6 +138,25 @@ async def test_a_system_text_that_changes_is_cached_up_to_the_change(desk, offer
             Request("think", "测试", messages, None, [SEARCH], stable=2000)
         )
     assert answer.usage.cached > 2000 and desk.sent["system"][1] == {"type": "text", "text": "九点"}
+
+
+@ANTHROPIC
+async def test_the_cache_is_found_again_after_a_burst_of_lines(desk, offer):
+    await offer()
+    usages = []
+    for count in (15, 70):
+        lines = [{"role": "user", "content": f"{n:03}" + "字" * 97} for n in range(count)]
+        request = Request("chat", "测试", lines, stable=count * 100)
+        usages.append((await desk.models.ask(request)).usage)
+    assert usages[1].cached == usages[0].input
+
+
+@RESPONSES
+async def test_a_template_that_wants_turns_gets_them_in_any_protocol(desk, server, offer):
+    await offer()
+    server.queue(fail(400, "Conversation roles must alternate user/assistant/user/assistant/..."))
+    await desk.ask({"role": "user", "content": "喂"})
+    assert desk.sent["input"] == [{"role": "user", "content": "在吗\n喂"}] and desk.sent["tools"]
 
 
 @ANTHROPIC

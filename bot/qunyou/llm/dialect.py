@@ -119,6 +119,8 @@ class Dialect(ABC):
                 result = await post(sent)
             except TryError as error:
                 lesson, refused = self._learn(error, sent, options, switch)
+                if "alternating" in lesson & known:  # Its template has no place for a result.
+                    lesson |= {"text_tools"} if "tools" in sent else set()
                 if lesson - known or refused:
                     once |= lesson & ONCE
                     self.adjustments |= lesson - ONCE
@@ -203,6 +205,8 @@ class Dialect(ABC):
         """For an error that is about the request's form, whichever options it mentions."""
         if re.search(STREAM_ONLY, text) and not sent.get("stream"):
             return {"stream"}
+        if "must alternate" in text:
+            return {"alternating"}
         if re.search(STALE_THOUGHTS, text):
             return {"unsigned"}
         return {"user_last"} if re.search("prefill|final .assistant", text) else set()

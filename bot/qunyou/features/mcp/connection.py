@@ -113,7 +113,9 @@ class Connection:
             for transport in self.server.transports:
                 try:
                     client = await stack.enter_async_context(self._open(transport))
-                except Exception as error:  # noqa: BLE001
+                except Exception as error:
+                    if self._task and self._task.cancelling():
+                        raise
                     errors.append(error)
                 else:
                     yield client

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -90,13 +89,6 @@ class Translator(Dialect):
         if "tools with reasoning_effort" in text:
             tried = "reasoning_effort" in sent or ("reasoning_effort", "none") in self._refused
             return {"effortless_tools", "text_tools"} if tried else {"effortless_tools"}
-        if "must alternate" in text:
-            # If they alternated already, the template has no place for a tool's result.
-            roles = [message["role"] for message in sent["messages"]]
-            twice = any(a == b != "tool" for a, b in pairwise(roles))
-            return (
-                {"alternating", "text_tools"} if "tool" in roles and not twice else {"alternating"}
-            )
         return super()._lesson(text, sent)
 
     def completion(self, response: Json) -> Json:
