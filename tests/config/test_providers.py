@@ -55,6 +55,7 @@ def test_every_generation_loads(load):
         "plain": ("https://a.example/v1", ("k1", "22"), {"chat", "tool"}),
         "named": ("https://a.example/v1", ("22",), {"image"}),
         "literal": ("https://a.example/v1", ("own",), {"general"}),
+        "voice": ("https://a.example/v1", ("k1", "22"), {"tts"}),
         "flash": ("https://api.deepseek.com/v1", ("k3",), {"chat"}),
         "gemini": ("https://generativelanguage.googleapis.com/v1beta/openai", ("k4",), {"chat"}),
         "bge": ("http://127.0.0.1:9/v1", (), {"embedding"}),

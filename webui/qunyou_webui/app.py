@@ -62,8 +62,11 @@ def create_app(runtime: Runtime) -> FastAPI:
         (m.name, runtime) for m in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")
     ]
     card_parts = templates.globals["plugin_card_parts"] = []
+    trials: dict[str, str] = {}
+    templates.globals["trials"] = trials
     for name, service in modules:
         module = importlib.import_module(name)
+        trials |= getattr(module, "TRIALS", {})  # By model role, the page that tries it.
         if part := getattr(module, "PLUGIN_CARD", None):
             card_parts.append(partial(part, service))  # Given a name, it has a `template`.
         app.include_router(module.router)

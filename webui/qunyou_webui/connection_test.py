@@ -11,6 +11,7 @@ from qunyou.chat.alerts import Alerts
 from qunyou.chat.types import UserError
 from qunyou.config.providers import Model, is_local
 from qunyou.llm.failures import TryError
+from qunyou.llm.models import MEDIA, ROLES, route
 from qunyou.llm.parsing import mappings
 from qunyou.llm.protocols import translator
 from qunyou.llm.types import Request
@@ -63,8 +64,20 @@ async def list_models(core: Core, url: str, keys: list[str], protocol: str) -> l
     return sorted(names, key=lambda name: (bool(NOT_CHAT.search(name)), name.lower()))[:MAX_LISTED]
 
 
+def talks(core: Core, model: Model) -> bool:
+    """Whether it is there for chat or vectors, and not only for media, which a test pays for."""
+    roles = {r for r in ROLES if model in route(core.models.catalog, core.config.settings, r)}
+    if roles:
+        return not roles <= {*MEDIA}
+    return not model.types <= {*MEDIA}
+
+
 async def try_model(core: Core, model: Model) -> ModelCheck:
     """Raises `UserError` if it does not answer. A check raises no alerts, but is in the ledger."""
+    if not talks(core, model):
+        listed = await list_models(core, model.url, [*model.keys], model.protocol)
+        checked = "地址和密钥正常" if listed else "地址连得上"
+        return ModelCheck(f"{checked}，但没有实际调用。请到 WebUI 的“模型”页试用")
     alerts = Alerts()
     result = await _try(core, model, alerts)
     lines = [result.text, *(alert.text for alert in alerts.active.values())]

@@ -34,16 +34,17 @@ ENDPOINTS = {
 """By protocol. Any other `provider_type` speaks the first."""
 FOREIGN_PROVIDERS = ("tts", "sys1")
 CHAT_TYPES = {"chat", "general", "tool", "work", "think", "judge", "memory", "summary"}
-USEFUL_TYPES = {*CHAT_TYPES, "image", "embedding"}
+USEFUL_TYPES = {*CHAT_TYPES, "image", "embedding", "transcribe", "speech", "draw"}
 
 
 class Pricing(Section):
-    """Yuan per million tokens."""
+    """Yuan per million tokens, and in `call` for each call."""
 
     input: float = Field(0, ge=0)
     output: float = Field(0, ge=0)
     cache_hit: float | None = Field(None, ge=0)
     cache_write: float | None = Field(None, ge=0)
+    call: float = Field(0, ge=0)
 
 
 class ModelEntry(Section):
@@ -185,8 +186,8 @@ class Catalog:
             if not name:
                 raise UserError("有一个模型没有填 model")
             if not types & USEFUL_TYPES:
-                self.notes.append(f"{name} 的类型是 {'、'.join(item.type)}，用不上，已忽略")
-            elif not keys and url.startswith("https:") and not is_local(url):
+                self.notes.append(f"{name} 的类型是 {'、'.join(item.type)}，不会自动用上")
+            if not keys and url.startswith("https:") and not is_local(url):
                 self.notes.append(f"{provider} 还没有填密钥，{name} 没有启用")
             else:
                 kinds = frozenset(types)

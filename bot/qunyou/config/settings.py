@@ -49,6 +49,9 @@ class ModelSettings(Section):
     model_skillify: str = _role("Skill化", "给世界书条目写触发说明")
     model_image: str = _role("识图", "看群里发的图片，需要视觉模型")
     model_embedding: str = _role("向量", "按意思搜索记忆，没有也能用")
+    model_transcribe: str = _role("语音识别", "QQ 自己转不了的语音，由它转成文字")
+    model_speech: str = _role("语音合成", "把要说的话念成语音")
+    model_draw: str = _role("画图", "按群友的要求画图")
     model_fallbacks: Words = Field(
         (), title="备用模型", description="出错时按顺序改用它们。", json_schema_extra=OWN_PAGE
     )

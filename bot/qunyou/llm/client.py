@@ -15,6 +15,7 @@ from qunyou.llm.answers import read_answer, read_usage, read_vectors
 from qunyou.llm.dialect import CAP_TOKENS, CAPS, LONG_TOKENS, Dialect
 from qunyou.llm.failures import TryError, failure
 from qunyou.llm.http import Http
+from qunyou.llm.media import Post
 from qunyou.llm.meter import Meter
 from qunyou.llm.parsing import count
 from qunyou.llm.protocols import translator
@@ -83,6 +84,16 @@ class Client:
         if len(set(map(len, vectors))) > 1:
             raise TryError("返回的向量长短不一")
         return vectors
+
+    async def post(self, request: Request, post: Post, seconds: float) -> Json:
+        """Raises `TryError`, or `ModelError` at a cap."""
+
+        async def attempt(key: str) -> Json:
+            send = partial(post.send, self._http, self.model.url, bearer(key) | _agent(request))
+            usage_of = partial(post.usage, self.model)
+            return (await self._meter.spend(request, post.fields, send, usage_of))[0]
+
+        return await self._persist(attempt, request, seconds, seconds, post.retry)
 
     def _is_multimodal(self, error: TryError) -> bool:
         """Ark has another endpoint for such models; its relays and coding plan do not."""

@@ -88,4 +88,4 @@ def priced(model: Model, taken: int, cached: int, output: int, written: int = 0)
     hit = price.input if price.cache_hit is None else price.cache_hit
     write = price.input * WRITE_FACTOR if price.cache_write is None else price.cache_write
     yuan = (taken - cached - written) * price.input + cached * hit + written * write
-    return Usage(taken, cached, output, (yuan + output * price.output) / 1e6)
+    return Usage(taken, cached, output, (yuan + output * price.output) / 1e6 + price.call)

@@ -17,8 +17,10 @@ from qunyou.llm.client import Client
 from qunyou.llm.failures import TryError, scrub
 from qunyou.llm.http import Http
 from qunyou.llm.ledger import Ledger
+from qunyou.llm.media import Post
 from qunyou.llm.meter import Meter
-from qunyou.llm.types import Answer, ModelError, Request, Role
+from qunyou.llm.types import Answer, MediaRole, ModelError, Request, Role
+from qunyou.llm.wire import Json
 from qunyou.store.store import Store
 
 REST_SECONDS = 60
@@ -27,7 +29,10 @@ CONTEXT_TOKENS = 64_000
 OLLAMA_CONTEXT_TOKENS = 4096
 """Ollama cuts a longer prompt without a word."""
 MISSING = {"image": "识图模型", "embedding": "向量模型"}
+MISSING |= {"transcribe": "语音识别模型", "speech": "语音合成模型", "draw": "画图模型"}
+"""The roles that only a model of their own type fills unasked."""
 ROLES: tuple[Role, ...] = get_args(Role)
+MEDIA: tuple[Role, ...] = get_args(MediaRole)
 TYPES: dict[Role, tuple[str, ...]] = {
     "think": ("think", "tool"),
     "chat": (),
@@ -37,6 +42,7 @@ TYPES: dict[Role, tuple[str, ...]] = {
     "skillify": ("summary", "work"),
     "image": ("image",),
     "embedding": ("embedding",),
+    **{role: (role,) for role in MEDIA},
 }
 """The types in provider.yml that are meant for each role."""
 
@@ -129,6 +135,28 @@ class Models:
         except TryError as error:
             raise self._error([(client.model, error)]) from None
 
+    def able(self, role: Role) -> dict[str, Model]:
+        """By name: the role's model, then the others of its type."""
+        typed = [model for model in self.catalog.models.values() if role in model.types]
+        return {m.name: m for m in (*(client.model for client in self._route(role)), *typed)}
+
+    def model(self, role: Role, name: str = "") -> Model:
+        """The role's model, or another that is `able`. Raises `ModelError`."""
+        return self.able(role).get(name) or self._needed(role)[0].model
+
+    async def post(self, model: Model, request: Request, post: Post) -> Json:
+        """One call for a media role."""
+        client = self._clients.get(model.name) or self._needed(request.role)[0]
+        try:
+            body = await client.post(request, post, self._seconds(request))
+        except TryError as error:
+            if error.kind == "unavailable":
+                used = partial(self._is_used, client)
+                self._alerts.report(*self._trouble(model, error), tell=False, lasts=used)
+            raise self._error([(model, error)]) from None
+        self._alerts.clear(f"model {model.name}")
+        return body
+
     def client(self, model: Model, alerts: Alerts, *, capped: bool = False) -> Client:
         """A client of its own, for trying a model out. What it spends is in the ledger."""
         meter = Meter(self.ledger, model, capped=capped)
@@ -219,13 +247,14 @@ def find(catalog: Catalog, name: str) -> Model | None:
 
 def automatic(catalog: Catalog, settings: Settings, role: Role) -> Model | None:
     """The model that fills a role which the owner left empty."""
-    models = catalog.models.values()
+    taken = [find(catalog, getattr(settings, f"model_{media}")) for media in MEDIA]
+    models = sorted(catalog.models.values(), key=lambda model: model in taken)
 
     def typed(*types: str) -> list[Model | None]:
         return [model for kind in types for model in models if kind in model.types]
 
     choices = typed(*TYPES[role])
-    if role not in ("image", "embedding"):
+    if role not in MISSING:
         names = (settings.model_think, settings.model_chat)
         named = [find(catalog, name) for name in names]
         choices += named + typed("chat", "general") + [model for model in models if model.chats]
@@ -237,7 +266,8 @@ def route(catalog: Catalog, settings: Settings, role: Role) -> list[Model]:
     first = find(catalog, getattr(settings, f"model_{role}")) or automatic(catalog, settings, role)
     if not first:
         return []
-    spares = [] if role == "embedding" else [find(catalog, n) for n in settings.model_fallbacks]
+    alone = role == "embedding" or role in MEDIA
+    spares = [] if alone else [find(catalog, name) for name in settings.model_fallbacks]
     able = [m for m in spares if m and ("image" in m.types if role == "image" else m.chats)]
     return list({model.name: model for model in (first, *able)}.values())
 

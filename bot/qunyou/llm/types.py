@@ -6,7 +6,11 @@ from typing import Any, Literal
 
 from qunyou.chat.types import Chat, UserError
 
-Role = Literal["think", "chat", "judge", "memory", "lore", "skillify", "image", "embedding"]
+MediaRole = Literal["transcribe", "speech", "draw"]
+"""These have endpoints of their own, and no chat model fills them unasked."""
+Role = Literal[
+    "think", "chat", "judge", "memory", "lore", "skillify", "image", "embedding", MediaRole
+]
 Message = dict[str, Any]
 """One message in OpenAI's chat format."""
 Failure = Literal["unconfigured", "cap", "auth", "balance", "overflow", "refused", "unavailable"]

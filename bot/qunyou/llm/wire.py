@@ -27,6 +27,14 @@ async def exchange(
     join: Joining | None = None,
 ) -> Json:
     """POST the body, or GET without one. Raises `TryError`; the caller sets the deadline."""
+    headers = {"Content-Type": "application/json", **(headers or {})}
+    return read_response(*await transfer(http, url, encoded(body) if body else None, headers), join)
+
+
+async def transfer(
+    http: Http, url: str, body: object, headers: Mapping[str, str]
+) -> tuple[int, bytes, str]:
+    """As `exchange`, for any body. The status, the bytes and `Retry-After`, whatever they are."""
     import aiohttp
 
     data = bytearray()
@@ -34,8 +42,8 @@ async def exchange(
         async with http.session.request(
             "POST" if body else "GET",
             url,
-            data=encoded(body) if body else None,
-            headers={"Content-Type": "application/json", **(headers or {})},
+            data=body,
+            headers=headers,
             allow_redirects=False,
             proxy=http.proxy(url),
         ) as response:
@@ -55,8 +63,7 @@ async def exchange(
         raise TryError("连不上服务商，请检查地址、网络和代理", str(error)) from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise TryError("连接中途断开了", type(error).__name__) from None
-    retry_after = response.headers.get("Retry-After", "")
-    return read_response(response.status, bytes(data), retry_after, join)
+    return response.status, bytes(data), response.headers.get("Retry-After", "")
 
 
 def read_response(status: int, data: bytes, retry_after: str, join: Joining | None) -> Json:

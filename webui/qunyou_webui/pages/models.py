@@ -13,15 +13,17 @@ from qunyou.config.files import parse_json
 from qunyou.config.providers import CHAT_TYPES, ModelEntry, ProviderEntry
 from qunyou.config.section import validate
 from qunyou.config.settings import Settings
-from qunyou.llm.models import ROLES, automatic
-from qunyou_webui.connection_test import list_models, try_model
+from qunyou.llm.models import MEDIA, MISSING, ROLES, automatic
+from qunyou_webui.connection_test import list_models, talks, try_model
 from qunyou_webui.page import Nav, Page, Visit, url
 from qunyou_webui.provider_editing import VENDORS, Providers, Vendor, read_access, wrong
 
 router = APIRouter(prefix="/models")
 NAV = Nav("模型", "/webui/models", "chip", 40)
+TABS = (Nav("服务商和分工", NAV.href, under=NAV.href),)
 KINDS = {"chat": "对话", "image": "识图", "embedding": "向量"}
-PRICES = ("input", "cache_hit", "output")
+KINDS |= {"transcribe": "语音识别", "speech": "语音合成", "draw": "画图"}
+PRICES = ("input", "cache_hit", "output", "call")
 
 
 def kinds(model: ModelEntry, provider: ProviderEntry | None = None) -> list[str]:
@@ -86,6 +88,8 @@ def typed_model(page: Visit, old: ModelEntry | None = None) -> dict[str, Any]:
         mode="json", exclude={"pricing": {"cache_write"}}
     )
     values = {name: None if value is None else tidy[name] for name, value in values.items()}
+    if values["pricing"] and not prices["call"] and not old:
+        del values["pricing"]["call"]
     if not old:
         return values
     touched = [name for name in PRICES if not page.untouched(f"pricing.{name}")]
@@ -110,7 +114,10 @@ async def show(page: Page) -> Response:
         problems=[*map(page.runtime.models.scrub, dict.fromkeys(problems))],
         roles={role: Settings.model_fields[f"model_{role}"] for role in ROLES},
         automatic={role: automatic(catalog, settings, role) for role in ROLES},
-        spares=[m.name for m in catalog.models.values() if m.types != {"embedding"}],
+        spares=[m.name for m in catalog.models.values() if m.chats or "image" in m.types],
+        media=MEDIA,
+        special=MISSING,
+        silent=[m.name for m in catalog.models.values() if not talks(page.runtime, m)],
         vendors=VENDORS,
         kinds=kinds,
         labels=KINDS,
