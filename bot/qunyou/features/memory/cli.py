@@ -67,7 +67,7 @@ async def _import(memory: Memory, file: Path, digest: bool) -> None:
             except ModelError as error:
                 typer.echo(f"向量还没做完，机器人运行时会接着做：{error}", err=True)
     typer.echo(str(result))
-    _complain(file, result.problems, result.bad)
+    complain(file, result.problems, result.bad)
 
 
 async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:
@@ -96,7 +96,7 @@ async def _search_batch(memory: Memory, file: Path) -> None:
             except UserError as error:
                 answer["error"] = str(error)
         typer.echo(json.dumps(answer, ensure_ascii=False).encode())
-    _complain(file, problems, len(problems))
+    complain(file, problems, len(problems))
 
 
 def _as_json(hit: Hit, marks: dict[int, str]) -> dict[str, str]:
@@ -105,7 +105,7 @@ def _as_json(hit: Hit, marks: dict[int, str]) -> dict[str, str]:
     return {"id": id_, "text": item.text} | ({"mark": marks[item.id]} if item.id in marks else {})
 
 
-def _complain(file: Path, problems: list[str], count: int) -> None:
+def complain(file: Path, problems: list[str], count: int) -> None:
     if problems:
         shown = [*problems[:MAX_PROBLEMS], *["……"] * (count > MAX_PROBLEMS)]
         raise UserError("\n".join([f"{file.name} 有 {count} 行没能读取：", *shown]))

@@ -1,0 +1,64 @@
+"""The owner's documents, as the rest of the bot sees them."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from qunyou.agent.feature import Host
+from qunyou.chat.types import Chat
+from qunyou.features.documents.editing import Editor
+from qunyou.features.documents.indexing import Indexer
+from qunyou.features.documents.library import Document, Library
+from qunyou.features.documents.misses import Misses
+from qunyou.features.documents.ranking import Hit, Search
+from qunyou.features.documents.settings import DocumentSettings
+from qunyou.features.documents.vectors import Vectors
+
+WORK_SECONDS = 5
+UNASKED = 6
+FLOOR = 0.5
+"""Beside a strong hit, the share of its score that another needs."""
+
+
+class Documents:
+    def __init__(self, bot: Host[DocumentSettings]) -> None:
+        self.library = Library(bot.config.paths.agent / "documents" / "documents.db", bot.alerts)
+        self.indexer = Indexer(bot, self.library)
+        self.editor = Editor(bot, self.library, self.indexer)
+        self.vectors = Vectors(bot, self.library)
+        self.misses = Misses(bot.store)
+        self._chats = bot.store.chats
+        bot.every(WORK_SECONDS, self.indexer.tick)
+        bot.every(WORK_SECONDS, self.vectors.tick)
+        bot.on_forget(self.misses.forgetting)
+        bot.on_close(self._close)
+
+    def knows(self, chat: Chat) -> bool:
+        return self._chats.get(chat) is not None
+
+    async def search(self, chat: Chat | None, query: str, limit: int) -> list[Hit]:
+        """With no chat, in every document: for the owner."""
+        if not (documents := self._open_to(chat)):
+            return []
+        similar = await self.vectors.similar(documents, query, chat)
+        return await self.library.read(lambda c: Search(c, documents).hits(query, limit, similar))
+
+    async def unasked(self, chat: Chat | None, question: str) -> list[Hit]:
+        """What goes into the prompt with a question. It calls no model, since every answer waits."""
+        documents = self._open_to(chat)
+
+        def find(connection: sqlite3.Connection) -> list[Hit]:
+            hits = (search := Search(connection, documents)).hits(question, UNASKED)
+            if not any(hit.strong for hit in hits):
+                return []
+            return [
+                *(h for h in hits if h.strong or h.score >= FLOOR * hits[0].score),
+                *search.beside(hits[0]),
+            ]
+
+        return await self.library.read(find) if documents else []
+
+    def _open_to(self, chat: Chat | None) -> Sequence[Document]:
+        return self.library.of(chat) if chat else self.library.all("ready")
+
+    async def _close(self) -> None:
+        self.library.close()
