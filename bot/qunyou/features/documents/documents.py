@@ -43,7 +43,7 @@ class Documents:
         return await self.library.read(lambda c: Search(c, documents).hits(query, limit, similar))
 
     async def unasked(self, chat: Chat | None, question: str) -> list[Hit]:
-        """What goes into the prompt with a question. It calls no model, since every answer waits."""
+        """What goes into the prompt with a question. It calls no model, since the answer waits."""
         documents = self._open_to(chat)
 
         def find(connection: sqlite3.Connection) -> list[Hit]:

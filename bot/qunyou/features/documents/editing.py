@@ -51,7 +51,7 @@ class Editor:
     async def add(
         self, upload: Upload, chats: Audience, fresh: Collection[str] = ()
     ) -> Queued | Report:
-        """`fresh` are the keys of those that came in the same command, which must not be replaced."""
+        """Those whose keys are `fresh` came in the same command, and must not be replaced."""
         file = upload.name.encode(errors="replace").decode()
         name = _checked(PurePath(file).stem)
         digest = await asyncio.to_thread(_digest, file, upload.data)
@@ -131,7 +131,7 @@ class Editor:
         return [*{d.key: d for d in self._library.all("ready", "waiting")}.values()]
 
     def _earlier(self, new: Document, fresh: Collection[str], *, loosely: bool) -> Document | None:
-        """What it is a version of. Where nobody can be asked, that must serve the very same chats."""
+        """What it is a version of. Where nobody can be asked, that must serve the same chats."""
         rivals = [
             d
             for d in self._latest()

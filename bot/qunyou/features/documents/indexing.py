@@ -20,6 +20,7 @@ KIND, ORIGINAL = "document", "original.gz"
 COPIED = ("key", "name", "chats", "file", "digest", "size", "edited")
 LIMITS = Limits(seconds=1200, megabytes=512)
 POLL_SECONDS, REST_SECONDS = 0.05, 60
+SETTLE = "UPDATE documents SET state = ?, remark = ? WHERE id = ? AND state = 'waiting'"
 ALERT = "documents queue"
 
 
@@ -104,9 +105,8 @@ class Indexer:
             try:
                 await self._index(document)
             except UserError as error:
-                failing = "UPDATE documents SET state = 'failed', remark = ? WHERE id = ? AND state = 'waiting'"
-                values = (str(error), document.id)
-                await self._library.write(lambda c: c.execute(failing, values))
+                values = ("failed", str(error), document.id)
+                await self._library.write(lambda c: c.execute(SETTLE, values))
         elif gone := [document.id for document in self._library.all("gone")]:
             await run_job("remove", LIMITS, database=str(self._library.path), documents=gone)
 
@@ -124,8 +124,7 @@ class Indexer:
         remark = job.result()["remark"]
 
         def swap(connection: sqlite3.Connection) -> None:
-            ready = "UPDATE documents SET state = 'ready', remark = ? WHERE id = ? AND state = 'waiting'"
-            if not connection.execute(ready, (remark, new.id)).rowcount:
+            if not connection.execute(SETTLE, ("ready", remark, new.id)).rowcount:
                 raise UserError("已经取消了")
             older = "UPDATE documents SET state = 'gone' WHERE key = ? AND id < ?"
             connection.execute(older, (new.key, new.id))

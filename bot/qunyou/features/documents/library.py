@@ -144,5 +144,4 @@ class Library:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            cause = error
-            raise UserError(f"资料库 {self.path.name} 用不了：{cause}") from error
+            raise UserError(f"资料库 {self.path.name} 用不了：{error}") from error

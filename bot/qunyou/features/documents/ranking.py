@@ -113,7 +113,7 @@ class Search:
         return covered * evidence >= STRONG + STRONG_GROWTH * math.log(self._size + 1)
 
     def _candidates(self, postings: dict[str, list[int]], worth: Terms, limit: int) -> list[int]:
-        """Common terms were not read to their end, so also ask for the passages that hold several."""
+        """Common terms were not read to their end, so also ask for passages that hold several."""
         holders = {term: {*postings[term]} for term in worth}
         if common := sorted(
             (t for t in worth if len(postings[t]) == DEPTH), key=lambda t: -worth[t]

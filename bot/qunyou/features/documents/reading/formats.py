@@ -52,7 +52,7 @@ def _office(source: Source) -> Reader:
 
 
 def _old_office(source: Source, ending: str) -> Reader:
-    """This container also holds a new document that has a password. It names its parts in UTF-16."""
+    """A new document with a password has this container too. Its parts are named in UTF-16."""
     data = source.file.read()
     if "EncryptedPackage".encode("utf-16-le") in data:
         raise UserError(ENCRYPTED)

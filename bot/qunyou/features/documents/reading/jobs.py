@@ -37,7 +37,7 @@ def add(database: str, document: int) -> Outcome:
     _follow(index.empty(connection, document, name))
     with tempfile.TemporaryFile() as copy:
         with connection.blobopen("originals", "gzipped", document, readonly=True) as blob:
-            shutil.copyfileobj(gzip.GzipFile(fileobj=blob, mode="rb"), copy)  # type: ignore[call-overload]
+            shutil.copyfileobj(gzip.GzipFile(fileobj=blob, mode="rb"), copy)
         source = Source(copy, file)
         if not _fill(connection, document, name, source, MAX_PASSAGES):
             raise UserError(f"文字太多，一份最多分成 {MAX_PASSAGES // 10_000} 万段，请拆成几个文件")

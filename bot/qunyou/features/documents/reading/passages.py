@@ -1,4 +1,4 @@
-"""Blocks as passages: short enough that several fit in a prompt, each whole enough to stand alone."""
+"""Blocks as passages: so short that several fit in a prompt, each whole enough to stand alone."""
 
 import math
 import re

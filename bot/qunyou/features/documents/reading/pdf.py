@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import pypdfium2
 from pypdfium2 import raw
@@ -13,11 +14,14 @@ from qunyou.chat.types import UserError
 from qunyou.text.tokens import IDEOGRAPH
 
 from .blocks import ENCRYPTED, LOWEST_STYLED, Block, Source, paragraph, row_text
+from .grid import Box, Grid, rows_of
 
 SAMPLED_PAGES = 12
 LARGER, MAX_HEADING_CHARS = 1.12, 40
 CELL_GAP, FEWEST_CELLS = 1.2, 3
-"""In heights of a character. Two cells are as often a number and its item."""
+"""For unruled tables. In heights of a character; two cells are often a number and its item."""
+RUNNING_LINES = 2
+"""A page's foot and the next one's head, which do not end a table."""
 MAX_LISTED_PAGES = 10
 RADICALS = re.compile("[\u2e80-\u2fdf\ufb00-\ufb06]")
 """Some programs write 一 or 人 as the radical that looks the same, and fi as a ligature."""
@@ -31,6 +35,12 @@ class Line:
     left: float
     right: float
     middle: float
+    cell: Box | None
+    """The ruled cell that it lies in."""
+
+    @property
+    def is_row(self) -> bool:
+        return len(self.cells) >= (2 if self.cell else FEWEST_CELLS)
 
     @property
     def text(self) -> str:
@@ -67,36 +77,40 @@ class Layout:
         self._usual = max(heights, key=heights.__getitem__, default=0)
         self._heights = sorted(heights, reverse=True)
         self._header: list[str] = []
-        """Of the table that is open. It may go on over the next page."""
+        """Of the last table. It may go on over the next page."""
+        self._last_row_page = self._lines_since = 0
 
     def blocks(self, lines: list[Line], page: int) -> Iterator[Block]:
+        """A line that reaches the margin runs on into the next."""
         margin, text = max((line.right for line in lines), default=0), ""
         width = margin - min((line.left for line in lines), default=0)
         for line in lines:
-            block = self._block(line, page)
-            alone = bool(block.level) or len(line.cells) >= FEWEST_CELLS
-            if alone and text:
-                yield Block(text, page=page)
-            text = "" if alone else _joined(text, line.text)
-            if alone:
-                yield block
-            elif line.right < margin - 2 * line.height or width < 20 * line.height:
+            block = self._row(line, page) if line.is_row else self._words(line, page)
+            if block.level or line.is_row:
+                yield from (Block(text, page=page), block)
+                text = ""
+                continue
+            text = _joined(text, line.text)
+            short = line.right < margin - 2 * line.height or width < 20 * line.height
+            if short or text.endswith(("。", "！")):
                 yield Block(text, page=page)
                 text = ""
-            else:
-                self._header = []
         yield Block(text, page=page)
 
-    def _block(self, line: Line, page: int) -> Block:
-        if len(line.cells) >= FEWEST_CELLS:
-            if not self._header or len(line.cells) > len(self._header):
-                self._header = line.cells
-            header = row_text(self._header) if len(line.cells) == len(self._header) else ""
-            return Block(row_text(line.cells), page=page, header=header)
+    def _row(self, line: Line, page: int) -> Block:
+        parted = self._lines_since > (0 if page == self._last_row_page else RUNNING_LINES)
+        if parted or len(line.cells) > len(self._header):
+            self._header = line.cells
+        self._last_row_page, self._lines_since = page, 0
+        header = row_text(self._header) if len(line.cells) == len(self._header) else ""
+        return Block(row_text(line.cells), page=page, header=header)
+
+    def _words(self, line: Line, page: int) -> Block:
         block = paragraph(line.text, page)
         if line.height > LARGER * self._usual > 0 and len(line.text) <= MAX_HEADING_CHARS:
             larger = sum(height > line.height for height in self._heights)
             block = block._replace(level=min(larger + 1, LOWEST_STYLED))
+        self._lines_since += 1
         if block.level:
             self._header = []
         return block
@@ -104,9 +118,31 @@ class Layout:
 
 def _lines(document: pypdfium2.PdfDocument, number: int) -> list[Line]:
     """In the order in which they were written, less a page number at either end."""
-    page = document[number]
+    page, lines = document[number], list[Line]()
+    for ruled, run in groupby(_fragments(page), lambda fragment: bool(fragment.cell)):
+        if not ruled:
+            lines += run
+            continue
+        cells: dict[Box, str] = {}
+        for line in run:
+            if line.cell:
+                cells[line.cell] = _joined(cells.get(line.cell, ""), line.text)
+        rows = [*rows_of(cells)]
+        framed = len(rows) < 2 and max(map(len, cells.values())) > MAX_HEADING_CHARS
+        for row in [[text] for text in cells.values()] if framed else rows:
+            lines.append(Line(row, line.height, line.left, line.left, line.middle, line.cell))
+    page.close()
+    for line in lines:
+        line.cells = [_repaired(cell) for cell in line.cells]
+    ends = (0, len(lines) - 1)
+    return [x for at, x in enumerate(lines) if at not in ends or not PAGE_NUMBER.fullmatch(x.text)]
+
+
+def _fragments(page: pypdfium2.PdfPage) -> list[Line]:
+    """Each line of the page, or of a ruled cell."""
     characters, box, matrix = page.get_textpage(), raw.FS_RECTF(), raw.FS_MATRIX()
-    handle, turned, space = characters.raw, page.get_rotation() % 180, ""
+    upright = (-1j) ** (page.get_rotation() // 90)
+    handle, grid, space = characters.raw, Grid(page, upright), ""
     lines: list[Line] = []
     for place in range(characters.count_chars()):
         if (code := raw.FPDFText_GetUnicode(handle, place)) > 0x10FFFF or code <= 32:
@@ -114,29 +150,20 @@ def _lines(document: pypdfium2.PdfDocument, number: int) -> list[Line]:
             continue
         raw.FPDFText_GetLooseCharBox(handle, place, box)
         raw.FPDFText_GetMatrix(handle, place, matrix)
-        height = round(
-            raw.FPDFText_GetFontSize(handle, place) * abs(complex(matrix.c, matrix.d)), 1
-        )
-        sides = (
-            (box.bottom, box.top, box.left, box.right)
-            if turned
-            else (box.left, box.right, box.bottom, box.top)
-        )
-        left, right, middle = sides[0], sides[1], (sides[2] + sides[3]) / 2
-        line = lines[-1] if lines else None
-        if not line or abs(middle - line.middle) > 0.7 * max(height, line.height):
-            lines.append(Line([chr(code)], height, left, right, middle))
-        else:
+        scale = abs(complex(matrix.c, matrix.d))
+        height = round(raw.FPDFText_GetFontSize(handle, place) * scale, 1)
+        one, other = complex(box.left, box.top) * upright, complex(box.right, box.bottom) * upright
+        (left, right), middle = sorted((one.real, other.real)), (one.imag + other.imag) / 2
+        cell, line = grid.cell_at((left + right) / 2, middle), lines[-1] if lines else None
+        if line and line.cell == cell and abs(middle - line.middle) < max(height, line.height) * 0.7:
             if left - line.right > CELL_GAP * height:
                 line.cells.append("")
             line.cells[-1] += space + chr(code)
             line.right, line.height = right, max(height, line.height)
+        else:
+            lines.append(Line([chr(code)], height, left, right, middle, cell))
         space = ""
-    page.close()
-    for line in lines:
-        line.cells = [_repaired(cell) for cell in line.cells]
-    ends = (0, len(lines) - 1)
-    return [x for at, x in enumerate(lines) if at not in ends or not PAGE_NUMBER.fullmatch(x.text)]
+    return lines
 
 
 def _repaired(text: str) -> str:
@@ -146,5 +173,5 @@ def _repaired(text: str) -> str:
 
 
 def _joined(text: str, more: str) -> str:
-    unspaced = not text or not text[-1].isascii() or IDEOGRAPH.match(more)
+    unspaced = not text or text[-1] == "-" or not text[-1].isascii() or IDEOGRAPH.match(more)
     return f"{text}{'' if unspaced else ' '}{more}"
