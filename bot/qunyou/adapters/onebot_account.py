@@ -9,7 +9,7 @@ from nonebot.adapters import Bot
 from nonebot.exception import ActionFailed, ApiNotAvailable
 
 from qunyou.adapters import segments
-from qunyou.chat.outgoing import Forward, Part, SendFailedError, SendUnconfirmedError
+from qunyou.chat.outgoing import Forward, Forwarded, Part, SendFailedError, SendUnconfirmedError
 from qunyou.chat.types import Chat
 
 MAX_FORWARDED = 200
@@ -40,7 +40,7 @@ class OneBotAccount:
             sent = await self.call(f"send_{chat.kind}_msg", **target, message=segments.write(parts))
         return str(sent.get("message_id", "")) if isinstance(sent, dict) else ""
 
-    async def forwarded(self, ref: str) -> list[tuple[str, str]]:
+    async def forwarded(self, ref: str) -> list[Forwarded]:
         found = await self.call("get_forward_msg", id=ref, message_id=ref)
         items = (found.get("messages") or found.get("message")) if isinstance(found, dict) else None
         return [*islice(_lines(items if isinstance(items, list) else []), MAX_FORWARDED)]
@@ -89,13 +89,14 @@ def _number(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
-def _lines(nodes: list[Any], depth: int = 0) -> Iterator[tuple[str, str]]:
+def _lines(nodes: list[Any], depth: int = 0) -> Iterator[Forwarded]:
     """NapCat, LLOneBot and Lagrange each shape a forwarded message differently."""
     for node in (node for node in nodes if isinstance(node, dict)):
         body = node["data"] if isinstance(node.get("data"), dict) else node
         author = body["sender"] if isinstance(body.get("sender"), dict) else body
         message = body.get("message") or body.get("content") or []
-        text = segments.read(message, lambda _: None).text
-        yield segments.first_name(author, "card", "nickname"), "[内层转发]" * depth + text
+        content = segments.read(message, lambda _: None)
+        name = segments.first_name(author, "card", "nickname")
+        yield Forwarded(name, "[内层转发]" * depth + content.text, content.media)
         if depth < MAX_NESTING:
             yield from _lines(segments.inner_forwards(message), depth + 1)

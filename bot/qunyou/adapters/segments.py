@@ -158,7 +158,12 @@ def _mark(kind: str, data: dict[str, Any], content: Content) -> str:
         case "rps":
             return _labelled("猜拳", HANDS.get(first("result"), ""))
         case "file" | "onlinefile":
-            return _labelled("文件", first("file_name", "fileName", "name", "file"))
+            name = first("file_name", "fileName", "name", "file")[:MAX_DETAIL_CHARS]
+            size = int(given) if (given := first("file_size")[:20]).isdecimal() else 0
+            if kind == "file":  # The other is a live transfer, which nothing stores.
+                ref, url, checksum = first("file_id"), first("url"), first("file_hash")
+                content.media.append(Media("file", ref[:2000], url[:2000], name, size, checksum))
+            return _labelled("文件", name)
         case "json" | "xml":
             return _card(data.get("data"), content)
         case "share" | "location":

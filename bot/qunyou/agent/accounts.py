@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from qunyou.chat.outgoing import Part, SendFailedError, Transport
+from qunyou.chat.outgoing import Forwarded, Part, SendFailedError, Transport
 from qunyou.chat.types import Chat
 from qunyou.store.chats import Chats
 
@@ -53,7 +53,7 @@ class Unplugged:
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         raise SendFailedError("没有连接")
 
-    async def forwarded(self, ref: str) -> list[tuple[str, str]]:
+    async def forwarded(self, ref: str) -> list[Forwarded]:
         raise SendFailedError("这里没有合并转发")
 
     async def title(self, chat: Chat) -> str:

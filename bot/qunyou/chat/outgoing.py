@@ -7,9 +7,9 @@ SendError
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from qunyou.chat.types import Chat
+from qunyou.chat.types import Chat, Media
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,14 @@ def _part_text(part: Part) -> str:
             return ""
 
 
+class Forwarded(NamedTuple):
+    """One message inside a forward. Its name proves nothing."""
+
+    name: str
+    text: str
+    media: Sequence[Media]
+
+
 class SendError(Exception):
     """The message says why, in Chinese."""
 
@@ -96,8 +104,8 @@ class Transport(Protocol):
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         """Deliver one message and return its platform id. Raises `SendError`."""
 
-    async def forwarded(self, ref: str) -> list[tuple[str, str]]:
-        """(name, text) for each message of a forward. The names prove nothing."""
+    async def forwarded(self, ref: str) -> list[Forwarded]:
+        """The messages of a forward."""
 
     async def title(self, chat: Chat) -> str:
         """A group's name, or "". Raises `SendError`."""

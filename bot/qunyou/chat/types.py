@@ -72,9 +72,13 @@ class Media(NamedTuple):
     `ref` is the platform's name for it (a file name, a forward's id); `url` may have expired.
     """
 
-    kind: Literal["image", "sticker", "forward"]
+    kind: Literal["image", "sticker", "forward", "file"]
     ref: str
     url: str = ""
+    name: str = ""
+    size: int = 0
+    """In bytes, or 0 if the platform does not say."""
+    checksum: str = ""
 
 
 @dataclass(slots=True)

@@ -64,6 +64,12 @@ class Lenient:
                 _check_file(data["file"])
         return body
 
+    def check_file_query(self, action: str, params: Json, known: Container[str]) -> None:
+        if "group" in action and "group_id" not in params:
+            raise RefusedError("group_id is required")
+        if params["file_id"] not in known:
+            raise RefusedError("real fileUUID not found!")
+
     def forward(self, messages: list[Json]) -> Json:
         return {"messages": messages}
 
@@ -136,6 +142,8 @@ class LLOneBot(Lenient):
             case "image" if "sub_type" in data:
                 kept = {key: data[key] for key in ("file", "url", "file_size") if key in data}
                 return segment("image", **kept, subType=data["sub_type"])
+            case "file" if "file_id" in data:
+                return segment("file", **data | {"url": "", "path": ""})
             case "face":
                 return segment("face", id=data["id"], sub_type=1)
         return part
@@ -188,9 +196,18 @@ class Lagrange(LLOneBot):
             case "image" if "sub_type" in data:
                 link = {"file": data["url"], "url": data["url"], "filename": data["file"]}
                 return segment("image", **link, summary=data["summary"], subType=data["sub_type"])
+            case "file" if "file_id" in data:
+                ids = {"file_id": data["file_id"], "file_hash": data["file_id"][::-1]}
+                return segment("file", file_name=data["file"], **ids, url=data["url"])
             case "face":
                 return segment("face", id=data["id"], large=False)
         return super().received(part, name_of)
+
+    def check_file_query(self, action: str, params: Json, known: Container[str]) -> None:
+        super().check_file_query(action, params, known)
+        sender_and_hash = "user_id" in params and params.get("file_hash") == params["file_id"][::-1]
+        if not ("busid" in params if "group" in action else sender_and_hash):
+            raise RefusedError("")
 
     def event(self, message: Json) -> Json:
         lacking = {"message_seq", "real_id", "message_format", "group_name"}

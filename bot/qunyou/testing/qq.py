@@ -165,6 +165,14 @@ class FakeQQ:
             "image", file=name, url=self._link(name), file_size=str(len(data)), **details
         )
 
+    def file(self, name: str, data: bytes) -> Json:
+        """A file, served from `files` under its `file_id`. Delete it there to expire it."""
+        ref = f"{next(self._ids)}-{hashlib.sha256(data).hexdigest()[:16]}"
+        self.files[ref] = data
+        return segment(
+            "file", file=name, file_id=ref, file_size=str(len(data)), url=self._link(ref)
+        )
+
     def forward(self, *lines: tuple[str, Part]) -> Json:
         """A forwarded chat of (name, text) lines, which `get_forward_msg` returns."""
         ref = str(7 * 10**18 + next(self._ids))
@@ -309,6 +317,9 @@ class FakeQQ:
             return self._history(int(params["group_id"]), 0, params)
         if action == "get_friend_msg_history":
             return self._history(0, int(params["user_id"]), params)
+        if action in ("get_group_file_url", "get_private_file_url"):
+            self._client.check_file_query(action, params, self.files)
+            return {"url": self._link(params["file_id"])}
         return self._query(action, params)
 
     def _query(self, action: str, params: Json) -> Any:

@@ -1,8 +1,9 @@
-"""Answering from the owner's documents."""
+"""Answering from the owner's documents, and reading the files that members send."""
 
 from qunyou.agent.feature import Feature, Host
 from qunyou.features import memory
 from qunyou.features.documents.answering import offer_documents
+from qunyou.features.documents.attachments import offer_chat_files
 from qunyou.features.documents.documents import Documents
 from qunyou.features.documents.misses import metadata
 from qunyou.features.documents.settings import DocumentRules, DocumentSettings
@@ -11,6 +12,7 @@ from qunyou.features.documents.settings import DocumentRules, DocumentSettings
 def setup(bot: Host[DocumentSettings]) -> Documents:
     documents = Documents(bot)
     offer_documents(bot, documents, bot.service(memory.FEATURE).opted_out)
+    offer_chat_files(bot)
     return documents
 
 

@@ -44,7 +44,9 @@ def offer_documents(
         found = any(hit.strong for hit in hits)
         if ctx.line and not opted_out(ctx.chat, ctx.line.user_id):
             (documents.misses.drop if found else documents.misses.add)(ctx.line.id)
-        return f"{LOOSE * (not found)}{CAUTION}\n{quoted(hits, RESULT_CHARS)}" if hits else NOTHING
+        return (
+            f"{LOOSE * (not found)}{CAUTION}\n{quoted(hits, RESULT_CHARS)[0]}" if hits else NOTHING
+        )
 
     async def add_passages(turn: Turn) -> None:
         if not library.of(turn.chat) or not bot.settings_of(turn).documents_hints:
@@ -56,7 +58,7 @@ def offer_documents(
         notes[:] = [note for note in notes if note.label != LABEL]
         if hits := [hit for rank in zip_longest(*each) for hit in rank if hit]:
             notes.append(
-                Block(LABEL, "user", f"{CAUTION}\n{quoted(hits, ADDED_CHARS - len(CAUTION))}")
+                Block(LABEL, "user", f"{CAUTION}\n{quoted(hits, ADDED_CHARS - len(CAUTION))[0]}")
             )
 
     bot.functions(builtins)

@@ -162,5 +162,4 @@ async def _search_batch(documents: Documents, file: Path) -> None:
 
 
 def _as_json(hit: Hit) -> dict[str, str]:
-    text = f"{hit.passage.heading}\n{hit.passage.text}".lstrip()
-    return {"document": hit.document.name, "text": text}
+    return {"document": hit.document.name, "text": hit.passage.shown}

@@ -1,13 +1,14 @@
 """The owner's documents, as the rest of the bot sees them."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from qunyou.agent.feature import Host
+from qunyou.agent.importing import Report, Upload
 from qunyou.chat.types import Chat
 from qunyou.features.documents.editing import Editor
 from qunyou.features.documents.indexing import Indexer
-from qunyou.features.documents.library import Document, Library
+from qunyou.features.documents.library import EVERYONE, Document, Library
 from qunyou.features.documents.misses import Misses
 from qunyou.features.documents.ranking import Hit, Search
 from qunyou.features.documents.settings import DocumentSettings
@@ -31,6 +32,15 @@ class Documents:
         bot.every(WORK_SECONDS, self.vectors.tick)
         bot.on_forget(self.misses.forgetting)
         bot.on_close(self._close)
+
+    async def add(self, file: str, data: bytes, chats: Collection[Chat] | None = None) -> Report:
+        """Add a file, for all chats unless some are given, and wait until it can be searched.
+
+        Its ending says how text is read, and its stem is its name. It updates the document of
+        that name and those chats. On `UserError` nothing has changed.
+        """
+        audience = EVERYONE if chats is None else tuple(sorted({chat.key for chat in chats}))
+        return await self.editor.report(await self.editor.add(Upload(file, data), audience), None)
 
     def knows(self, chat: Chat) -> bool:
         return self._chats.get(chat) is not None

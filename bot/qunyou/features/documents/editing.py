@@ -113,11 +113,13 @@ class Editor:
 
     async def report(
         self,
-        queued: Queued,
+        queued: Queued | Report,
         seconds: float | None = PATIENCE_SECONDS,
         progress: Callable[[float], object] = bool,
     ) -> Report:
         """Raises `UserError` if it fails within that time."""
+        if isinstance(queued, Report):
+            return queued
         name, replacing = queued.document.name, queued.replacing
         try:
             async with asyncio.timeout(seconds):

@@ -36,10 +36,7 @@ async def add(page: Page[Documents]) -> Response:
     editor, chats, end = page.service.editor, _target(page), time.monotonic() + PATIENCE_SECONDS
 
     async def load(upload: Upload) -> Report:
-        queued = await editor.add(upload, chats)
-        if isinstance(queued, Report):
-            return queued
-        return await editor.report(queued, end - time.monotonic())
+        return await editor.report(await editor.add(upload, chats), end - time.monotonic())
 
     try:
         await page.console.uploads.take(page, load, MAX_BYTES)

@@ -12,16 +12,16 @@ def source_of(hit: Hit) -> str:
     return " ".join(filter(None, parts))
 
 
-def quoted(hits: Iterable[Hit], chars: int) -> str:
-    """As many of the first as fit. Those of one place stand together, in their own order."""
+def quoted(hits: Iterable[Hit], chars: int) -> tuple[str, int]:
+    """As many of the first as fit, and how many. Those of one place stand together, in order."""
     taken: dict[tuple[int, int], Hit] = {}
     text = ""
     for hit in hits:
         more = taken | {(hit.document.id, hit.number): hit}
         if len(longer := _rendered([*more.values()])) > chars:
-            return text or f"{longer[: chars - 1]}…"
+            return text or f"{longer[: chars - 1]}…", len(taken) or 1
         taken, text = more, longer
-    return text
+    return text, len(taken)
 
 
 def _rendered(hits: list[Hit]) -> str:

@@ -82,7 +82,7 @@ class Vectors:
         start, (first, last) = self.made(document), index.ends(document.id)
         batch = await self._library.read(lambda c: passages_of(c, document.id, start, BATCH))
         try:
-            texts = [f"{passage.heading}\n{passage.text}".strip() for passage in batch]
+            texts = [passage.shown for passage in batch]
             found = await self._bot.models.embed(texts, background=True)
         except ModelError as error:
             if error.kind != "refused":

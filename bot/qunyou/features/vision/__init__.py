@@ -20,6 +20,8 @@ REMEMBERED_LINES = 8
 FORWARD_SECONDS = 15
 FORWARD_CHARS_AHEAD = 2000
 FORWARD_CHARS = 10_000
+CHARS_PER_PICTURE = 650
+"""So three of a forward's pictures are described ahead, and fifteen on request."""
 LABEL = "图片与转发"
 KINDS = {"image": "图片", "sticker": "表情包", "forward": "合并转发"}
 NEARBY_LINES = 5
@@ -42,9 +44,9 @@ def setup(bot: Host) -> None:
     @builtins.function(rare=True, effect="read", needs=needs_model, onebot=True, deadline=60)
     async def view_image(ctx: RunContext, number: int) -> str:
         """看 #number 的图片"""
-        return await reader.read_line(ctx.turn, number, ("image", "sticker"))
+        return await reader.read_line(ctx.turn, number, ("image", "sticker", "forward"))
 
-    @builtins.function(rare=True, effect="read", onebot=True)
+    @builtins.function(rare=True, effect="read", onebot=True, deadline=60)
     async def read_forward(ctx: RunContext, number: int) -> str:
         """读 #number 的合并转发"""
         return await reader.read_line(ctx.turn, number, ("forward",))
@@ -71,6 +73,7 @@ class Reader:
             for trigger in reversed(turn.triggers)
             for line in _asked_about(trigger.line, scene.history, scene.quoted)
             for media in line.media
+            if media.kind in KINDS
         }
         remembered = {
             (line.id, media.ref): (line, media)
@@ -110,7 +113,7 @@ class Reader:
             return self.describer.known(line, media.ref) or "（真正回答时才会读取）"
         try:
             if is_forward:
-                return await self._forward(turn, media, chars)
+                return await self._forward(turn, line, media, chars)
             text = await self.describer.describe(turn.transport, line, media, turn.trace.answer)
         except UserError as error:
             cause = error.__cause__ if isinstance(error.__cause__, UserError) else error
@@ -118,16 +121,30 @@ class Reader:
             return f"你看不到，{error}"
         return "你看不到，内容不宜谈论" if blocked_word(turn.settings, text) else text
 
-    async def _forward(self, turn: Turn, media: Media, chars: int) -> str:
+    async def _forward(self, turn: Turn, line: Line, media: Media, chars: int) -> str:
         try:
             async with asyncio.timeout(FORWARD_SECONDS):
                 messages = await turn.transport.forwarded(media.ref)
         except (SendError, TimeoutError):
             raise UserError("内容已经过期，或者 QQ 没有回应") from None
-        rows = [f"{as_name(name)}: {' '.join(text[:chars].split())}" for name, text in messages]
-        text = "\n".join(row for row in rows if not blocked_word(turn.settings, row))
-        head = f"共 {len(messages)} 条，署名可能是伪造的"
-        return f"{head}\n{text[:chars]}" + (f"…（只读了前 {chars} 字）" if text[chars:] else "")
+        rows, pictures = list[str](), list[tuple[int, Media]]()
+        for name, words, inside in messages:
+            row = f"{as_name(name)}: {' '.join(words[:chars].split())}"
+            if not blocked_word(turn.settings, row):
+                pictures += [(len(rows), one) for one in inside if one.kind == "image"]
+                rows.append(row)
+        text, shown = "\n".join(rows), pictures[: chars // CHARS_PER_PICTURE]
+        seen = await asyncio.gather(*(self._read(turn, line, one, chars) for _, one in shown))
+        parts = [
+            f"共 {len(messages)} 条，署名可能是伪造的",
+            text[:chars] + f"…（只读了前 {chars} 字）" * bool(text[chars:]),
+            *(
+                f"其中第 {at + 1} 条的图片：{words}"
+                for (at, _), words in zip(shown, seen, strict=True)
+            ),
+            f"（还有 {len(pictures) - len(shown)} 张图片没有看）" * (pictures != shown),
+        ]
+        return "\n".join(filter(None, parts))
 
 
 def _asked_about(question: Line, history: Sequence[Line], quoted: dict[int, Line]) -> list[Line]:

@@ -68,7 +68,7 @@ def ends(document: int) -> tuple[int, int]:
 
 
 def terms_of(name: str, passage: Passage) -> list[str]:
-    return tokenize(f"{name}\n{passage.heading}\n{passage.text}")
+    return tokenize(f"{name}\n{passage.shown}")
 
 
 def add(

@@ -25,6 +25,10 @@ class Passage(NamedTuple):
     page: int
     text: str
 
+    @property
+    def shown(self) -> str:
+        return f"{self.heading}\n{self.text}".lstrip()
+
 
 def split(blocks: Iterable[Block]) -> Iterator[Passage]:
     held: list[str] = []

@@ -155,7 +155,11 @@ def _fragments(page: pypdfium2.PdfPage) -> list[Line]:
         one, other = complex(box.left, box.top) * upright, complex(box.right, box.bottom) * upright
         (left, right), middle = sorted((one.real, other.real)), (one.imag + other.imag) / 2
         cell, line = grid.cell_at((left + right) / 2, middle), lines[-1] if lines else None
-        if line and line.cell == cell and abs(middle - line.middle) < max(height, line.height) * 0.7:
+        if (
+            line
+            and line.cell == cell
+            and abs(middle - line.middle) < max(height, line.height) * 0.7
+        ):
             if left - line.right > CELL_GAP * height:
                 line.cells.append("")
             line.cells[-1] += space + chr(code)
