@@ -2,6 +2,7 @@
 
 from qunyou.testing._onebot import Sent
 from qunyou.testing.model import Asked, Fault, ScriptedModel, call, fail, say
+from qunyou.testing.plugin_bot import PluginBot
 from qunyou.testing.qq import FakeQQ
 
-__all__ = ["Asked", "FakeQQ", "Fault", "ScriptedModel", "Sent", "call", "fail", "say"]
+__all__ = ["Asked", "FakeQQ", "Fault", "PluginBot", "ScriptedModel", "Sent", "call", "fail", "say"]

@@ -1,5 +1,6 @@
 from datetime import date, timedelta
 
+from tests.features.plugins.support import say
 from tests.harness import group
 from tests.talk import rare, result
 
@@ -32,3 +33,13 @@ async def test_check_in_counts_streaks_for_each_chat_across_restarts(bot):
     await bot.idle()
     assert (await result(bot, rare("check_in_ranking"))).endswith("某位群友：连签 1 天，累计 2 天")
     assert "小明" not in str(bot.runtime.store.values(group(1), "plugin:daily_check_in").peek())
+
+
+async def test_it_is_a_plain_command_too(bot):
+    assert await say(bot, "签到", name="小明") == [
+        "小明 签到成功，今天第 1 个：连签 1 天，累计 1 天"
+    ]
+    assert "已经签过了" in (await bot.ask("/签到"))[0]
+    assert await say(bot, "签到排行") == ["1. 小明：连签 1 天，累计 1 天"]
+    assert await say(bot, "签到 真麻烦") == []
+    assert not bot.model.requests

@@ -3,10 +3,11 @@
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from qunyou import Context, FunctionPlugin
+from qunyou import Context
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import UserError
 from qunyou.prompt.transcript import as_name
+from qunyou.tools.plugin import Builtins
 
 LEADERS = 10
 GUIDE = """
@@ -18,7 +19,7 @@ GUIDE = """
 
 
 def setup(bot: Host) -> None:
-    plugin = FunctionPlugin("daily_check_in", "每日签到、连签和排行榜")
+    plugin = Builtins("daily_check_in", "每日签到、连签和排行榜")
     plugin.skill("每日签到", GUIDE, description="怎么签到，连签怎么算，怎么看排行榜")
 
     def today() -> date:
@@ -29,6 +30,7 @@ def setup(bot: Host) -> None:
         known = bot.store.chats.name_of(ctx.chat, user_id)
         return as_name(ctx.sender.name if user_id == ctx.sender.id else known or "某位群友")
 
+    @plugin.command("签到", bare=True)
     @plugin.function(rare=True)
     async def check_in(ctx: Context) -> str:
         """签到"""
@@ -46,6 +48,7 @@ def setup(bot: Host) -> None:
         )
         return f"{name} 签到成功，今天第 {place} 个：{_score(record, day)}"
 
+    @plugin.command("签到排行", aliases=["签到排行榜"], bare=True)
     @plugin.function(rare=True, effect="read")
     async def check_in_ranking(ctx: Context) -> str:
         """签到排行榜"""
