@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Literal
 from qunyou.testing._onebot import Json, segment
 
 ClientName = Literal["napcat", "llonebot", "lagrange"]
+Cause = Literal["unknown", "absent", "owner", "admin", "private", "denied"]
+"""Why a group action fails: its message or member is not there, the member's role, or QQ's no."""
 SENDABLE = {"text", "at", "reply", "face", "image", "record", "video", "node", "json", "file"}
 SENDABLE |= {"mface", "dice", "rps", "music", "markdown", "forward", "poke", "contact", "location"}
 STANDARD = {"friend_add_request", "essence_msg", "group_special_title"} | {
@@ -33,6 +35,7 @@ class Lenient:
     strict = False
     failed, unknown_action = 1200, 1404
     setters: ClassVar[set[str]] = set()
+    default_mute = 0
     anchor = "message_seq"
     """The parameter that says where a page of history begins."""
 
@@ -98,6 +101,28 @@ class Lenient:
     def no_request(self) -> RefusedError:
         return RefusedError("No such request")
 
+    def done(self, action: str) -> Any:
+        """The data of a group action that worked. NapCat passes some of QQ's results on raw."""
+        return _raw_result(action, 0, "") if self.strict else None
+
+    def refuse(self, action: str, cause: Cause) -> Any:
+        """Raises, or returns the data with which the refusal is reported as a success."""
+        if action == "set_group_ban":
+            told = {"absent": "user not in group", "denied": "ERR_NOT_GROUP_ADMIN"}
+            raise RefusedError(told.get(cause, f"cannot ban {cause}"))
+        if action == "delete_msg":
+            late = "Timeout: NTEvent serviceAndMethod:NodeIKernelMsgService/recallMsg"
+            raise RefusedError("Recall failed" if cause == "unknown" else late)
+        if cause == "unknown":
+            raise RefusedError("msg not found")
+        return _raw_result(action, 1, "没有权限")
+
+    def stored(self, message: Json, recalled: bool) -> Json:
+        """What `get_msg` answers."""
+        if recalled:
+            raise RefusedError("消息不存在")
+        return message
+
 
 class NapCat(Lenient):
     """`action/msg/SendMsg.ts`, `api/msg.ts` and `action/group/GetGroupInfo.ts`."""
@@ -128,7 +153,7 @@ class NapCat(Lenient):
 class LLOneBot(Lenient):
     """`entities.ts`, `action/group/GetGroupInfo.ts` and `action/go-cqhttp/`."""
 
-    name, strict = "LLOneBot", True
+    name, strict, default_mute = "LLOneBot", True, 1800
     setters: ClassVar[set[str]] = {"msg_emoji_like"}
 
     def message_id(self, count: int) -> int:
@@ -172,6 +197,17 @@ class LLOneBot(Lenient):
 
     def no_request(self) -> RefusedError:
         return RefusedError("flag 不存在")
+
+    def done(self, action: str) -> Any:
+        return None
+
+    def refuse(self, action: str, cause: Cause) -> Any:
+        if action != "delete_msg" or cause == "unknown":
+            told = {"unknown": "消息不存在", "private": "只支持群聊消息"}
+            raise RefusedError(told.get(cause, "没有权限"))
+
+    def stored(self, message: Json, recalled: bool) -> Json:
+        return message | {"status": "deleted" if recalled else "normal"}
 
 
 class Lagrange(LLOneBot):
@@ -237,6 +273,13 @@ class Lagrange(LLOneBot):
     def no_request(self) -> RefusedError:
         return RefusedError("", 1, status="ok")
 
+    def refuse(self, action: str, cause: Cause) -> Any:
+        if action not in ("set_group_ban", "set_group_kick"):
+            raise RefusedError("", self.failed if cause == "unknown" else 1)
+
+    def stored(self, message: Json, recalled: bool) -> Json:
+        return message
+
 
 CLIENTS: dict[ClientName | None, type[Lenient]] = {
     None: Lenient,
@@ -255,6 +298,12 @@ def _check_file(file: str) -> None:
             raise RefusedError("rich media transfer failed") from None
     elif not file.startswith(("http://", "https://")):
         raise RefusedError(f"ENOENT: no such file or directory, open '{file[:100]}'")
+
+
+def _raw_result(action: str, code: int, words: str) -> Json | None:
+    if action.endswith("_essence_msg"):
+        return {"errCode": 0, "errMsg": "success", "result": {"wording": words, "errorCode": code}}
+    return {"result": code, "errMsg": words} if action == "set_msg_emoji_like" else None
 
 
 def _hashed(count: int) -> int:

@@ -14,6 +14,7 @@ import aiohttp
 from aiohttp import web
 
 from qunyou.testing._clients import CLIENTS, ClientName, RefusedError
+from qunyou.testing._groups import ACTIONS, Groups
 from qunyou.testing._onebot import Json, Part, Sent, cq_string, segment, segments
 
 WAIT_SECONDS = 20
@@ -54,9 +55,10 @@ class FakeQQ:
         self._ids = itertools.count(1000)
         self._members: dict[tuple[int, int], Json] = {}
         self._forwards: dict[str, list[Json]] = {}
-        self._flags: set[str] = set()
+        self._requests: dict[str, Json] = {}
         self._mutes: dict[tuple[int, int], int] = {}
-        """Until when the bot, or with user 0 everyone, is muted in a group."""
+        """Until when someone, or with user 0 everyone, is muted in a group."""
+        self._groups = Groups(self._client, self_id, self._member, self._members, self._mutes)
         self._answers: dict[str, Any] = {}
         self._faults: dict[str, _Fault] = {}
         self._taken: dict[str, int] = defaultdict(int)
@@ -129,8 +131,17 @@ class FakeQQ:
 
     async def request(self, kind: str, /, **fields: Any) -> None:
         event = self._event("request", request_type=kind, comment="", flag=str(next(self._ids)))
-        self._flags.add((event | fields)["flag"])
+        self._requests[(event | fields)["flag"]] = event | fields
         await self.push(event | fields)
+
+    def member(self, group_id: int, user_id: int | None = None, **fields: str) -> None:
+        """Put someone, by default the bot, in a group, with a `name`, `card` or `role`."""
+        renamed = {"nickname" if key == "name" else key: value for key, value in fields.items()}
+        self._member(group_id, user_id or self.self_id).update(renamed)
+
+    def refuse(self, action: str) -> None:
+        """Have QQ refuse a group action from now on. Some clients report that as a success."""
+        self._groups.refusing.add(action)
 
     async def mute(
         self, group_id: int, seconds: int, *, everyone: bool = False, missed: bool = False
@@ -273,6 +284,8 @@ class FakeQQ:
         kinds = ("message_sent", "message") if self.echo == "both" else filter(None, [self.echo])
         new = [self.messages[sent.id] for sent in self.sent[count:]]
         echoes = [event | {"post_type": kind} for kind in kinds for event in new]
+        echoes += [self._event("notice", **fields) for fields in self._groups.notices]
+        self._groups.notices.clear()
         if not fault:
             return [*echoes, response]
         if fault.message is None:
@@ -302,15 +315,22 @@ class FakeQQ:
             return data(params) if callable(data) else data
         if self._client.lacks(action):
             raise NotImplementedError
-        if action.endswith("_add_request") and self._client.strict:
-            if params["flag"] not in self._flags:
+        if action.endswith("_add_request"):
+            if (
+                not (request := self._requests.pop(params.get("flag", ""), {}))
+                and self._client.strict
+            ):
                 raise self._client.no_request()
-            self._flags.remove(params["flag"])
+            if request.get("sub_type") == "add":
+                return self._groups.admit(request, params)
+        if action in ACTIONS:
+            return self._groups.perform(action, params, self.messages)
         if action.startswith("send_") and action.endswith("_msg"):
             return self._record(action, params)
         if action == "set_group_leave":
             left = int(params["group_id"])
-            self._members = {key: known for key, known in self._members.items() if key[0] != left}
+            for key in [key for key in self._members if key[0] == left]:
+                del self._members[key]
         if action.startswith("set_"):
             return None
         if action == "get_group_msg_history":
@@ -326,10 +346,8 @@ class FakeQQ:
         group_id, user_id = int(params.get("group_id", 0)), int(params.get("user_id", 0))
         match action:
             case "get_msg":
-                return self.messages[int(params["message_id"])]
-            case "delete_msg":
-                del self.messages[int(params["message_id"])]
-                return None
+                gone = self._groups.recalled.get(number := int(params["message_id"]))
+                return self._client.stored(gone or self.messages[number], bool(gone))
             case "get_forward_msg":
                 ref = str(params.get("id") or params["message_id"])
                 return self._client.forward(self._forwards[ref])
