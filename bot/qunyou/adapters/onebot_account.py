@@ -9,11 +9,20 @@ from nonebot.adapters import Bot
 from nonebot.exception import ActionFailed, ApiNotAvailable
 
 from qunyou.adapters import segments
-from qunyou.chat.outgoing import Forward, Forwarded, Part, SendFailedError, SendUnconfirmedError
+from qunyou.chat.outgoing import (
+    Forward,
+    Forwarded,
+    Gesture,
+    Part,
+    SendFailedError,
+    SendUnconfirmedError,
+)
 from qunyou.chat.types import Chat
 
 MAX_FORWARDED = 200
 MAX_NESTING = 3
+RAW = ("set_essence_msg", "delete_essence_msg", "set_msg_emoji_like")
+"""NapCat answers these with success, and QQ's own result as the data."""
 
 
 class OneBotAccount:
@@ -33,12 +42,30 @@ class OneBotAccount:
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         """A private send never names a group: NapCat would post there if the user is unknown."""
         target = {"group_id" if chat.is_group else "user_id": _number(chat.id)}
+        if isinstance(parts[0], Gesture):
+            await self._gesture(target, parts[0])
+            return ""
         if isinstance(parts[0], Forward):
             nodes = segments.nodes(parts[0].pages, self.account, self._name())
             sent = await self.call(f"send_{chat.kind}_forward_msg", **target, messages=nodes)
         else:
             sent = await self.call(f"send_{chat.kind}_msg", **target, message=segments.write(parts))
         return str(sent.get("message_id", "")) if isinstance(sent, dict) else ""
+
+    async def _gesture(self, target: dict[str, Any], gesture: Gesture) -> None:
+        if not gesture.alias:
+            action = "group_poke" if "group_id" in target else "friend_poke"
+            await self.call(action, **target | {"user_id": _number(gesture.user_id)})
+            return
+        number, emoji = int(gesture.alias), str(gesture.emoji)
+        try:
+            await self.call("set_msg_emoji_like", message_id=number, emoji_id=emoji, set=True)
+        except SendFailedError as error:
+            lagrange = target | {"message_id": number, "code": emoji, "is_add": True}
+            try:
+                await self.call("set_group_reaction", **lagrange)
+            except SendFailedError:
+                raise error from None
 
     async def forwarded(self, ref: str) -> list[Forwarded]:
         found = await self.call("get_forward_msg", id=ref, message_id=ref)
@@ -63,7 +90,7 @@ class OneBotAccount:
         if dropped:
             raise SendUnconfirmedError("连接在等待回应时断开了")
         if not (error := calling.exception()):
-            return calling.result()
+            return _unless_refused(calling.result()) if action in RAW else calling.result()
         if isinstance(error, ApiNotAvailable):
             raise SendFailedError("QQ 没有连接")
         if not isinstance(error, ActionFailed):
@@ -83,6 +110,16 @@ def with_true_status(response: Any) -> Any:
     """Lagrange answers some refusals with `ok` and a code, and NoneBot reads only the status."""
     ok = isinstance(response, dict) and response.get("status") == "ok"
     return response | {"status": "failed"} if ok and response.get("retcode") else response
+
+
+def _unless_refused(data: Any) -> Any:
+    outer = data if isinstance(data, dict) else {}
+    result = outer.get("result")
+    inner = result if isinstance(result, dict) else {"errorCode": result}
+    if code := inner.get("errorCode") or outer.get("errCode"):
+        cause = segments.clean(inner.get("wording") or outer.get("errMsg"))
+        raise SendFailedError(f"QQ 拒绝了：{cause[:200] or f'错误码 {code}'}")
+    return data
 
 
 def _number(text: str) -> int | str:

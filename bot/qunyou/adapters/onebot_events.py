@@ -22,6 +22,7 @@ OPEN_ENDED_MUTE_SECONDS = 30 * 86400
 EARLIEST_DATE = 1e9
 STALE_SECONDS = 180
 MOVES = {"group_increase": "joined", "group_decrease": "left"}
+REQUESTS = {"invite": "invite", "add": "apply"}
 RANKS = {"owner": "群主", "admin": "管理员"}
 
 
@@ -41,8 +42,10 @@ class Events:
                     runtime.agent.hear(message)
             case "notice":
                 self._notice(account, event)
-            case "request" if event["request_type"] == "friend" or event["sub_type"] == "invite":
-                kind = "friend" if event["request_type"] == "friend" else "invite"
+            case "request" if event["request_type"] == "friend" or event["sub_type"] in REQUESTS:
+                kind = (
+                    "friend" if event["request_type"] == "friend" else REQUESTS[event["sub_type"]]
+                )
                 user_id, group_id = clean(event.get("user_id")), clean(event.get("group_id"))
                 chat = Chat("private", user_id) if kind == "friend" else Chat("group", group_id)
                 text, flag = clean(event.get("comment")), clean(event.get("flag"))
@@ -153,6 +156,10 @@ class Events:
             runtime.jobs.start(runtime.agent.recalled(chat, account, alias, user_id, operator))
         elif kind == "group_ban" and user_id in (account, "0"):
             self._ban(chat, "ban" if user_id == account else "ban_all", event)
+        elif kind == "group_ban":
+            move = "unmuted" if event.get("sub_type") == "lift_ban" else "muted"
+            operator = clean(event.get("operator_id") or "")
+            runtime.agent.notice(Notice(move, account, chat, user_id, "", operator))
         elif kind == "group_decrease" and user_id == account and known:
             runtime.agent.interrupt(chat)
             runtime.store.chats.put(chat, account="")

@@ -151,6 +151,8 @@ class Agent:
         if not (line := intake.line(message, sender)):
             return None
         heard = Heard(message, self._quoted(message, line), core.names(chat))
+        for watch in core.hooks.heard:
+            watch(heard, sender)
         with core.accounts.answering(chat, message.account):
             is_command = not message.late and self._commands(heard, sender)
         if is_command:
@@ -180,7 +182,9 @@ class Agent:
         if state and not (message.late and chat.is_group):
             state.overhear(line)
         account = "" if chat.is_group else message.account
-        trigger = Trigger(line, sender, verdict.cue, message.rank, message.late, account=account)
+        trigger = Trigger(
+            line, sender, verdict.cue, message.rank, message.late, account=account, heard=heard
+        )
         return None if verdict.action == "skip" else (verdict, trigger)
 
     def _quoted(self, message: Incoming, line: Line) -> Line | None:

@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 
     from qunyou.agent.accounts import Link
     from qunyou.agent.commands import Command, Plugins
+    from qunyou.agent.gate import Heard
     from qunyou.agent.runtime import Runtime
     from qunyou.agent.trash import Trash
     from qunyou.agent.turn import Turn
-    from qunyou.chat.types import Chat, Line
+    from qunyou.chat.types import Chat, Line, Sender
     from qunyou.config.section import Section
     from qunyou.store.lines import Reason
     from qunyou.tools.plugin import FunctionPlugin
@@ -86,6 +87,10 @@ class Host(Generic[S]):
     def every(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
         """Repeated while the bot is serving."""
         self.jobs.every(seconds, self._guard.awaited("后台工作", work, answered=True))
+
+    def on_heard(self, hook: Callable[[Heard, Sender], None]) -> None:
+        """Any message, even a command or one that is not to be stored. It must be cheap."""
+        self._hooks.heard.append(self._guard.plain("收到消息", hook))
 
     def on_line(self, hook: Callable[[Line], None]) -> None:
         """A member's visible line was heard. It is called for every line, so it must be cheap."""

@@ -11,12 +11,13 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from qunyou.agent.commands import Plugins
+from qunyou.agent.gate import Heard
 from qunyou.agent.importing import Importer
 from qunyou.agent.trash import Trash
 from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.outgoing import SendError
-from qunyou.chat.types import Chat, Line, UserError
+from qunyou.chat.types import Chat, Line, Sender, UserError
 from qunyou.store.database import StoreError, explain
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,8 @@ class Notice(NamedTuple):
     """Something other than a message."""
 
     kind: str
-    """A request, `friend` or `invite`; a member `joined` or `left`; or the bot was `removed`."""
+    """A request, `friend`, `invite` or `apply`; a member `joined`, `left`, or was `muted` or
+    `unmuted`; or the bot was `removed`."""
     account: str
     chat: Chat
     user_id: str
@@ -66,6 +68,7 @@ class Approver(Protocol):
 class Hooks:
     """Each list is in the order of the features. `Host` fills them, and says when each is run."""
 
+    heard: list[Callable[[Heard, Sender], None]] = field(default_factory=list)
     line: list[Callable[[Line], None]] = field(default_factory=list)
     notice: list[Callable[[Notice], Awaitable[None]]] = field(default_factory=list)
     unrecorded: list[Callable[[Chat, str], bool | None]] = field(default_factory=list)

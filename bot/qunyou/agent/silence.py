@@ -97,6 +97,13 @@ class Silence:
             return ""
         return "等待批准" if known.standing == "waiting" else "已被拒绝"
 
+    def attends(self, chat: Chat, account: str) -> bool:
+        """Whether a notice to this account counts. It may be the first sign of its group."""
+        settings, known = self._config.settings, self._chats.get(chat)
+        welcome = settings.new_chats == "serve" or chat.id in settings.agent_chat_whitelist
+        other = known and known.account != account and self._accounts.is_up(known.account)
+        return bool(known or welcome) and not (other or self.unheard(chat))
+
     def is_owners(self, chat: Chat) -> bool:
         return not chat.is_group and chat.platform == "qq" and chat.id in self._config.owners
 

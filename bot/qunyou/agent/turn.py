@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from qunyou.agent.restarts import Restarts
 from qunyou.agent.trace import Trace
@@ -13,6 +13,9 @@ from qunyou.llm.types import Message
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
 from qunyou.tools.availability import Scope
+
+if TYPE_CHECKING:
+    from qunyou.agent.gate import Heard
 
 MAX_REDOS = 2
 
@@ -48,6 +51,8 @@ class Trigger(NamedTuple):
     paid: bool = False
     """It was charged to its sender's quota, and has had no answer yet."""
     restarts: Restarts = Restarts()
+    heard: "Heard | None" = None
+    """The message itself, in which what was typed stands apart from others' names."""
 
     @property
     def addressed(self) -> bool:

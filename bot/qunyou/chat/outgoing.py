@@ -49,7 +49,17 @@ class Forward:
     pages: tuple[str, ...]
 
 
-Part = Text | Mention | Quote | Face | Image | Forward
+@dataclass(frozen=True)
+class Gesture:
+    """An `emoji` on the message `alias`, or else a poke of `user_id`. It is sent alone."""
+
+    text: str
+    user_id: str = ""
+    alias: str = ""
+    emoji: int = 0
+
+
+Part = Gesture | Text | Mention | Quote | Face | Image | Forward
 
 
 def as_text(parts: Sequence[Part]) -> str:
@@ -59,7 +69,7 @@ def as_text(parts: Sequence[Part]) -> str:
 
 def _part_text(part: Part) -> str:
     match part:
-        case Text(text) | Image(_, text):
+        case Gesture(text) | Text(text) | Image(_, text):
             return text
         case Mention(_, name):
             return f"@{name} "

@@ -40,8 +40,13 @@ def _check_blocked(words: tuple[str, ...]) -> tuple[str, ...]:
             except (regex.error, RecursionError) as error:
                 raise ValueError(f"{word} 不是有效的正则表达式：{error}") from None
             if matches_empty:
-                raise ValueError(f"{word} 连空白也能匹配，会屏蔽所有的话")
+                raise ValueError(f"{word} 连空白也能匹配，所有的话都会命中")
     return tuple(dict.fromkeys(words))
+
+
+WordsOrPatterns = Annotated[
+    tuple[str, ...], BeforeValidator(_split_blocked), AfterValidator(_check_blocked)
+]
 
 
 def _split_aliases(value: Any) -> Any:
@@ -98,9 +103,7 @@ class SafetySettings(Section):
         description="等待批准的会话不回答，也不保存消息。",
         json_schema_extra={"labels": {"serve": "直接服务", "ask": "等主人批准"}},
     )
-    blocked_words: Annotated[
-        tuple[str, ...], BeforeValidator(_split_blocked), AfterValidator(_check_blocked)
-    ] = Field(
+    blocked_words: WordsOrPatterns = Field(
         (),
         max_length=MAX_BLOCKED_WORDS,
         title="屏蔽词",
