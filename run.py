@@ -12,6 +12,7 @@ gets as far as the explanation.
 
 import hashlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,8 +23,12 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 STAMP = VENV / "qunyou-installed.txt"
+LOG = ROOT / "install.log"
 OLDEST = (3, 11)
 MIRROR = "https://pypi.tuna.tsinghua.edu.cn/simple"
+OFFLINE = r"connection broken|ConnectionError|timed out|TimeoutError|SSLError|HTTP error|incomplete"
+AT_START = "qunyou.cli.server, qunyou.app, nonebot.drivers.fastapi, aiohttp, jinja2"
+"""Imported once after installing, so that they are compiled whatever the environment says."""
 BROWSERS = (
     "chromium",
     "chromium-browser",
@@ -34,12 +39,12 @@ BROWSERS = (
 )
 
 
-def say(chinese: str, english: str) -> None:
-    print(chinese, english, sep="\n", file=sys.stderr, flush=True)
+def tell(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
 
 
 def fail(chinese: str, english: str) -> None:
-    say(chinese, english)
+    tell(chinese + "\n" + english)
     sys.exit(1)
 
 
@@ -83,12 +88,14 @@ def make_venv() -> None:
             "这个 Python 缺少 venv 模块。Debian 和 Ubuntu 请先运行：sudo apt install " + package,
             "This Python lacks the venv module. On Debian or Ubuntu: sudo apt install " + package,
         )
-    say("正在建立 .venv……", "Making .venv...")
+    tell("正在建立 .venv…… Making .venv")
     if not succeeds(sys.executable, "-m", "venv", "--clear", VENV):
         fail(
             "没能建立 .venv。请确认这个文件夹可以写入，磁盘也没有满。",
             "Could not make .venv. Check that this folder is writable and the disk is not full.",
         )
+    if sys.version_info[:2] == (3, 11):  # Only its venv brings these 10 MiB, which nothing uses.
+        succeeds(PYTHON, "-m", "pip", "uninstall", "-y", "setuptools", quiet=True)
 
 
 def fingerprint() -> str:
@@ -97,6 +104,71 @@ def fingerprint() -> str:
     for name in ("pyproject.toml", "constraints.txt"):
         digest.update((ROOT / name).read_bytes())
     return digest.hexdigest()
+
+
+def follow(line: str, count: int) -> None:
+    """What the owner sees of one of pip's lines, when `count` packages have been found."""
+    if line.startswith("Installing collected"):
+        tell("正在安装，快好了…… Installing".ljust(50))
+    elif line.startswith("Collecting") and sys.stderr.isatty():
+        name = re.split(r"[^\w.-]", line.split()[1])[0]
+        tell("  第 {} 个：{}".format(count, name).ljust(50), end="\r")  # noqa: UP032
+
+
+def install(target: str, index: str) -> None:
+    """pip's output goes to the log. Compiling every module would add 50 MiB that is never read."""
+    command = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]
+    command += ["--no-compile"] if target == "." else []
+    command += ["--index-url", index] if index else []
+    command += ["-c", "constraints.txt", "-e", target]
+    other = "https://pypi.org/simple" if index.rstrip("/") == MIRROR else MIRROR
+    switch = ("py" if os.name == "nt" else "python3") + " run.py -i " + other
+    tell("正在下载依赖，第一次需要几分钟…… Downloading; the first time takes a few minutes")
+    tell("太慢的话，按 Ctrl+C 停下，换一个镜像：" + switch)
+    variables = dict(os.environ, PYTHONIOENCODING="utf-8", PYTHONUNBUFFERED="1")
+    count = 0
+    with LOG.open("w", encoding="utf-8", buffering=1) as log, subprocess.Popen(
+        command,
+        cwd=str(ROOT),
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    ) as pip:  # fmt: skip
+        for line in pip.stdout or ():
+            log.write(line)
+            count += line.startswith("Collecting")
+            follow(line, count)
+    if pip.returncode:
+        explain(LOG.read_text(encoding="utf-8"), switch)
+
+
+def explain(output: str, switch: str) -> None:
+    tell("\n".join(["", *re.findall(r"(?m)^\s*(ERROR.{0,200})", output)[:2]]))
+    if "OSError" in output and re.search(r"Errno (13|28)|WinError (5|32|112)\b", output):
+        cause = "写不进 .venv。请确认磁盘没有满、文件夹可以写入，也没有另一个群友正在运行。"
+    elif re.search(OFFLINE, output):
+        cause = "网络不通。请检查网络和代理，或者换一个镜像：" + switch
+    else:
+        cause = "可能是这个镜像缺少需要的版本，可以换一个：" + switch
+    fail(
+        "依赖没有装好：" + cause + "\n完整的记录在 " + str(LOG),
+        "Installing failed; see install.log. To use another index: run.py -i URL",
+    )
+
+
+def make_paths_relative() -> None:
+    """Keep the folder's name, which may be Chinese, out of the checkout's .pth file.
+
+    It is written in UTF-8, and older Pythons read it in the locale's encoding, such as GBK.
+    """
+    for pattern in ("Lib/site-packages/*qunyou.pth", "lib/*/site-packages/*qunyou.pth"):
+        for file in VENV.glob(pattern):
+            home = file.parent.resolve()
+            paths = file.read_text(encoding="utf-8").splitlines()
+            file.write_bytes(os.fsencode("\n".join(os.path.relpath(home / p, home) for p in paths)))
 
 
 def set_up(target: str, index: str) -> None:
@@ -108,14 +180,9 @@ def set_up(target: str, index: str) -> None:
         stamp = []
     if stamp[:1] == [fingerprint()] and target in (".", stamp[-1]):
         return
-    say("正在安装依赖，第一次需要几分钟……", "Installing; the first time takes a few minutes...")
-    pip = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check"]
-    options = ["--index-url", index] if index else []
-    if not succeeds(*pip, *options, "-c", "constraints.txt", "-e", target):
-        fail(
-            "依赖没有装好，原因见上。如果是网络问题，可以换镜像：python3 run.py -i " + MIRROR,
-            "Installing failed; see above. To use another index: python3 run.py -i URL",
-        )
+    install(target, index)
+    make_paths_relative()
+    succeeds(PYTHON, "-E", "-c", "import " + AT_START, quiet=True)
     STAMP.write_text(fingerprint() + " " + target, encoding="utf-8")
 
 
