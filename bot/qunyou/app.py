@@ -30,6 +30,7 @@ from qunyou.features import (
     check_in,
     dice,
     documents,
+    drawing,
     evaluation,
     files,
     lore,
@@ -46,6 +47,7 @@ from qunyou.features import (
     tavern,
     trash,
     vision,
+    voice,
     web,
 )
 from qunyou.llm.http import Http
@@ -67,6 +69,8 @@ FEATURES: tuple[Feature[Any], ...] = (
     summary.FEATURE,
     web.FEATURE,
     markdown.FEATURE,
+    voice.FEATURE,
+    drawing.FEATURE,
     check_in.FEATURE,
     dice.FEATURE,
     files.FEATURE,

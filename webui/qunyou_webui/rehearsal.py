@@ -1,9 +1,10 @@
 """The chats of 试聊: as like QQ as they can be, with nobody at the other end."""
 
+import base64
 import time
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from sqlalchemy import Connection, delete
@@ -11,16 +12,17 @@ from sqlalchemy import Connection, delete
 from qunyou.adapters.simulated import SimulatedChats
 from qunyou.agent.outbox import NOTICE
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.outgoing import Image, Part, as_text
-from qunyou.chat.types import Chat, Line, Sender
+from qunyou.chat.outgoing import VOICE_MARK, Image, Part, Voice, as_text
+from qunyou.chat.types import Chat, Line, Media, Sender
 from qunyou.store.tables import chat_values, names, runs
 
 PLATFORM, LINES_SHOWN, SENDS_KEPT = "sandbox", 60, 30
+RECORDINGS_KEPT = 3
 COMMAND = "命令"
 
 
 class Sent(NamedTuple):
-    """What a stored line cannot show: pictures, and a command's answer that is never kept."""
+    """What a stored line cannot show: pictures, a voice, or a command's unkept answer."""
 
     line: Line
     pictures: list[bytes]
@@ -31,8 +33,29 @@ class Rehearsal(SimulatedChats):
         super().__init__(runtime, PLATFORM)
         self.onebot = True
         self._sent: deque[Sent] = deque(maxlen=SENDS_KEPT)
+        self._recordings: deque[tuple[Chat, str, bytes]] = deque(maxlen=RECORDINGS_KEPT)
 
-    def type(self, chat: Chat, sender: Sender, text: str, *, addressed: bool) -> None:
+    def record(self, chat: Chat, sender: Sender, sound: bytes) -> None:
+        """In the group it counts as quoted to the bot."""
+        self._recordings.append((chat, ref := uuid4().hex, sound))
+        self.type(chat, sender, VOICE_MARK, addressed=True, media=(Media("voice", ref),))
+
+    async def call(self, action: str, **params: Any) -> Any:
+        """It hands over a recording as a client does."""
+        for _, ref, sound in self._recordings if action == "get_record" else ():
+            if ref == params.get("file"):
+                return {"base64": base64.b64encode(sound).decode()}
+        return await super().call(action, **params)
+
+    def type(
+        self,
+        chat: Chat,
+        sender: Sender,
+        text: str,
+        *,
+        addressed: bool,
+        media: tuple[Media, ...] = (),
+    ) -> None:
         """A line that QQ would show and the bot would not store is stored here, hidden."""
         runtime, alias = self._runtime, uuid4().hex
         unheard, commands = runtime.silence.unheard(chat), len(runtime.router.running(chat))
@@ -45,6 +68,7 @@ class Rehearsal(SimulatedChats):
             access=sender.access,
             addressed=addressed,
             alias=alias,
+            media=media,
         )
         if not runtime.agent.intake.find(chat, self.account, alias):
             line = Line(store.new_id(), chat, time.time(), sender.id, sender.name, text)
@@ -55,7 +79,7 @@ class Rehearsal(SimulatedChats):
 
     async def send(self, chat: Chat, parts: Sequence[Part]) -> str:
         runtime, alias = self._runtime, uuid4().hex
-        pictures = [part.data for part in parts if isinstance(part, Image)]
+        pictures = [part.data for part in parts if isinstance(part, Image | Voice) and part.data]
         if pictures or runtime.router.running(chat):
             name, text = runtime.config.names[0], as_text(parts)
             line = Line(runtime.store.new_id(), chat, time.time(), self.account, name, text, True)
@@ -97,5 +121,6 @@ class Rehearsal(SimulatedChats):
         for hook in runtime.hooks.wipe:
             await hook(chat)
         self._sent = deque((s for s in self._sent if s.line.chat != chat), SENDS_KEPT)
+        self._recordings = deque((r for r in self._recordings if r[0] != chat), RECORDINGS_KEPT)
         if not runtime.config.settings.of(chat).enabled:
             runtime.config.update({"enabled": True}, chat)

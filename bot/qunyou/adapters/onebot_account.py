@@ -16,6 +16,7 @@ from qunyou.chat.outgoing import (
     Part,
     SendFailedError,
     SendUnconfirmedError,
+    Voice,
 )
 from qunyou.chat.types import Chat
 
@@ -48,6 +49,10 @@ class OneBotAccount:
         if isinstance(parts[0], Forward):
             nodes = segments.nodes(parts[0].pages, self.account, self._name())
             sent = await self.call(f"send_{chat.kind}_forward_msg", **target, messages=nodes)
+        elif isinstance(parts[0], Voice) and parts[0].character:
+            said = {"character": parts[0].character, "text": parts[0].text}
+            sent = await self.call("send_group_ai_record", **target, **said)
+            sent = sent if isinstance(sent, dict) and sent.get("message_id") else None  # NapCat: 0
         else:
             sent = await self.call(f"send_{chat.kind}_msg", **target, message=segments.write(parts))
         return str(sent.get("message_id", "")) if isinstance(sent, dict) else ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from qunyou.adapters.onebot_cards import read_card
 from qunyou.chat.faces import FACES
-from qunyou.chat.outgoing import Face, Image, Mention, Part, Quote, Text, as_text
+from qunyou.chat.outgoing import VOICE_MARK, Face, Image, Mention, Part, Quote, Text, Voice, as_text
 from qunyou.chat.types import Media
 
 Segment = dict[str, Any]
@@ -19,7 +19,6 @@ MAX_ANNOUNCEMENT_CHARS = 1400
 MAX_NAME_CHARS = 64
 CQ_CODE = re.compile(r"\[CQ:([\w.-]+)((?:,[^\[\]]*)?)\]")
 MARKS = {
-    "record": "语音",
     "video": "视频",
     "poke": "戳一戳",
     "shake": "戳一戳",
@@ -101,8 +100,9 @@ def write(parts: Sequence[Part]) -> list[Segment]:
                 segments.append(("reply", {"id": alias}))
             case Face(number):
                 segments.append(("face", {"id": str(number)}))
-            case Image(data):
-                segments.append(("image", {"file": f"base64://{base64.b64encode(data).decode()}"}))
+            case Image(data) | Voice(_, data):
+                kind = "image" if isinstance(part, Image) else "record"
+                segments.append((kind, {"file": f"base64://{base64.b64encode(data).decode()}"}))
             case _:
                 segments.append(("text", {"text": as_text([part])}))
     return [{"type": kind, "data": data} for kind, data in segments]
@@ -146,6 +146,10 @@ def _mark(kind: str, data: dict[str, Any], content: Content) -> str:
             content.media.append(Media("sticker" if sticker else "image", ref[:500], url[:2000]))
             summary = first("summary").strip("[]").replace("动画表情", "").replace("图片", "")
             return _labelled("表情包" if sticker else "图片", summary)
+        case "record":
+            url = first("url") or first("file")
+            content.media.append(Media("voice", first("file")[:500], url[:2000]))
+            return VOICE_MARK
         case "forward":
             content.media.append(Media("forward", first("id")[:500]))
             return "[合并转发]"

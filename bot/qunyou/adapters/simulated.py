@@ -7,7 +7,7 @@ from qunyou.agent.accounts import Unplugged
 from qunyou.agent.intake import Incoming
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.outgoing import Part
-from qunyou.chat.types import Access, Chat
+from qunyou.chat.types import Access, Chat, Media
 
 
 class SimulatedChats(Unplugged):
@@ -30,6 +30,7 @@ class SimulatedChats(Unplugged):
         addressed: bool = False,
         mentions: Sequence[str] = (),
         alias: str = "",
+        media: tuple[Media, ...] = (),
     ) -> None:
         """Returns at once. `addressed` is an @ of the bot, `mentions` are @s of others."""
         agent, text = self._runtime.agent, text.encode(errors="replace").decode()
@@ -37,6 +38,7 @@ class SimulatedChats(Unplugged):
         shown = f"@{self._runtime.names(chat)[0]} {text}" if addressed else text
         message = Incoming(chat, self.account, user_id, name, shown, text, alias, role=access)
         message.to_me, message.mentions, message.bare = addressed, tuple(mentions), not text
+        message.media = media
         with self._runtime.accounts.rehearsal(chat.is_rehearsal):
             agent.hear(message)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
@@ -11,7 +11,7 @@ from qunyou.agent.chat_state import MAX_WAITING, ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.failures import Notices
 from qunyou.agent.gate import DROPPED, LATE, PRIVATE, Heard, Verdict, decide
-from qunyou.agent.hooks import Notice, side_by_side
+from qunyou.agent.hooks import Notice, prepare
 from qunyou.agent.intake import Incoming, Intake, account_of
 from qunyou.agent.quotas import Quotas
 from qunyou.agent.runner import Runner
@@ -115,7 +115,7 @@ class Agent:
         transport = core.accounts.transport(chat) or Unplugged(chat.platform == "qq")
         turn = begin_turn(core, state, transport, trace, triggers)
         turn.preview = True
-        await side_by_side(core.hooks.prompt, turn)
+        await prepare(core.hooks, core.hooks.prompt, turn)
         stage = stage if turn.persona.agent_mode else "plain"
         return turn, stage, await build(core, turn, stage)
 
@@ -185,7 +185,22 @@ class Agent:
         trigger = Trigger(
             line, sender, verdict.cue, message.rank, message.late, account=account, heard=heard
         )
+        unasked = line.media and not taken and verdict.action in ("skip", "doubt")
+        if unasked and (words := core.hooks.find_words(line)):
+            core.jobs.start(self._decide_again(heard, trigger, words))
+            return None
         return None if verdict.action == "skip" else (verdict, trigger)
+
+    async def _decide_again(self, heard: Heard, trigger: Trigger, words: Awaitable[str]) -> None:
+        """Words that were not typed may call the bot too, but are never a command."""
+        core, line = self._core, trigger.line
+        heard = replace(heard, message=replace(heard.message, words=await words))
+        if core.store.lines.get([line.id]):
+            verdict = decide(heard, self._states.get(line.chat), core.config.settings.of(line.chat))
+            line.verdict = verdict.reason
+            core.store.lines.amend(line)
+            if verdict.action != "skip":
+                self._take_up(verdict, trigger._replace(cue=verdict.cue, heard=heard))
 
     def _quoted(self, message: Incoming, line: Line) -> Line | None:
         if message.quote is None:

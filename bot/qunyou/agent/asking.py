@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from qunyou.agent.core import Core
-from qunyou.agent.hooks import side_by_side
+from qunyou.agent.hooks import prepare
 from qunyou.agent.offline import answer_offline
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import find_quoted
@@ -20,10 +20,11 @@ SHORTEST_RESULT = 200
 
 async def ask(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Answer:
     """A request that is too long for the model is made shorter and tried again."""
-    hooks = core.hooks.follow_up if turn.added else ()
+    added = bool(turn.added)
     if turn.catch_up():
         find_quoted(core, turn)
-        await side_by_side(hooks, turn)
+        if added:
+            await prepare(core.hooks, core.hooks.follow_up, turn)
     for _ in range(SHRINKS):
         try:
             return await _ask(core, turn, stage, brief)

@@ -107,9 +107,17 @@ class Host(Generic[S]):
         """Visible lines were inserted in this transaction, on the writer's thread."""
         self.store.lines.on_insert.append(self._guard.writing("保存消息", hook))
 
+    def on_reworded(self, hook: Callable[[Connection, Line, Line], None]) -> None:
+        """A visible line, old and new, had its text changed in this transaction."""
+        self.store.lines.on_reword.append(self._guard.writing("保存消息", hook))
+
     def on_forget(self, hook: Callable[[Connection, Sequence[Line], Reason], None]) -> None:
         """Lines are about to be deleted or hidden in this transaction, on the writer's thread."""
         self.store.lines.on_remove.append(self._guard.writing("删除相关记录", hook))
+
+    def on_turn(self, hook: TurnHook) -> None:
+        """Before `on_prompt` and `on_follow_up`, which read the lines: complete their text."""
+        self._hooks.turn.append(self._guard.awaited("准备提示词", hook))
 
     def on_prompt(self, hook: TurnHook) -> None:
         """A run is about to ask the model: add to `turn.scene`. These run side by side."""
@@ -174,6 +182,10 @@ class Host(Generic[S]):
     def leave_unrecorded(self, test: Callable[[Chat, str], bool]) -> None:
         """Where it holds for a member, only their calls to the bot are stored."""
         self._hooks.unrecorded.append(self._guard.plain("收到消息", test))
+
+    def find_words_with(self, find: Callable[[Line], Awaitable[str] | None]) -> None:
+        """For an attachment that calls nobody. If words are promised, the gate waits for them."""
+        self._hooks.find_words = self._guard.plain("收到消息", find)
 
     def keep_copies_with(self, trash: Trash) -> None:
         """The features after this one get it as `trash`."""

@@ -72,6 +72,7 @@ class Hooks:
     line: list[Callable[[Line], None]] = field(default_factory=list)
     notice: list[Callable[[Notice], Awaitable[None]]] = field(default_factory=list)
     unrecorded: list[Callable[[Chat, str], bool | None]] = field(default_factory=list)
+    turn: list[TurnHook] = field(default_factory=list)
     prompt: list[TurnHook] = field(default_factory=list)
     follow_up: list[TurnHook] = field(default_factory=list)
     request: list[TurnHook] = field(default_factory=list)
@@ -86,12 +87,15 @@ class Hooks:
     trash: Trash = field(default_factory=Trash)
     importers: list[Importer] = field(default_factory=list)
     choices: dict[str, Callable[[Chat], dict[str, str]]] = field(default_factory=dict)
+    find_words: Callable[[Line], Awaitable[str] | None] = lambda _: None
     approver: Approver | None = None
     plugins: Plugins | None = None
 
 
-async def side_by_side(hooks: Sequence[TurnHook], turn: Turn) -> None:
-    await asyncio.gather(*(hook(turn) for hook in hooks))
+async def prepare(hooks: Hooks, side_by_side: Sequence[TurnHook], turn: Turn) -> None:
+    for hook in hooks.turn:
+        await hook(turn)
+    await asyncio.gather(*(hook(turn) for hook in side_by_side))
 
 
 class Guard:

@@ -18,6 +18,7 @@ from qunyou.chat.outgoing import (
     SendUnconfirmedError,
     Text,
     Transport,
+    Voice,
     as_text,
 )
 from qunyou.chat.types import Chat, Line
@@ -192,6 +193,8 @@ class Outbox:
             for listener in self.on_said if opens and not line.hidden else ():
                 listener(line)
             # An owner who is not the bot's friend must not pause it with the alerts meant for them.
-            if not (line.verdict and notice and not line.chat.is_group):
+            # Nor must a voice, which fails for reasons of its own and is followed by text.
+            excused = (notice and not line.chat.is_group) or isinstance(parts[0], Voice)
+            if not (line.verdict and excused):
                 self._accounts.sent(transport.account, line.chat, delivered=not line.verdict)
         return None

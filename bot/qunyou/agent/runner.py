@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from qunyou.agent import failures
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
-from qunyou.agent.hooks import Save, side_by_side
+from qunyou.agent.hooks import Save, prepare
 from qunyou.agent.judge import Action, judge
 from qunyou.agent.loop import act
 from qunyou.agent.quotas import Quotas
@@ -120,7 +120,7 @@ class Runner:
             raise SendFailedError(NO_CONNECTION)
         turn = state.turn = begin_turn(core, state, transport, trace, [*triggers])
         async with asyncio.timeout(turn.settings.run_timeout):
-            await side_by_side(core.hooks.prompt, turn)
+            await prepare(core.hooks, core.hooks.prompt, turn)
             await act(core, turn)
         if trace.run.outcome not in ("running", "replied"):
             return

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Protocol
 
 from qunyou.chat.types import Chat, Media
 
+VOICE_MARK = "[语音]"
+
 
 @dataclass(frozen=True)
 class Text:
@@ -59,7 +61,16 @@ class Gesture:
     emoji: int = 0
 
 
-Part = Gesture | Text | Mention | Quote | Face | Image | Forward
+@dataclass(frozen=True)
+class Voice:
+    """`text` as a sound file, or read in a group by one of QQ's `character`s. It is sent alone."""
+
+    text: str
+    data: bytes = b""
+    character: str = ""
+
+
+Part = Gesture | Text | Mention | Quote | Face | Image | Forward | Voice
 
 
 def as_text(parts: Sequence[Part]) -> str:
@@ -77,6 +88,8 @@ def _part_text(part: Part) -> str:
             return f"[{name}]"
         case Forward(pages):
             return "\n".join(pages)
+        case Voice(text):
+            return VOICE_MARK + text
         case Quote():
             return ""
 

@@ -72,7 +72,7 @@ class Media(NamedTuple):
     `ref` is the platform's name for it (a file name, a forward's id); `url` may have expired.
     """
 
-    kind: Literal["image", "sticker", "forward", "file"]
+    kind: Literal["image", "sticker", "forward", "file", "voice"]
     ref: str
     url: str = ""
     name: str = ""

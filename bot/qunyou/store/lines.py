@@ -48,6 +48,7 @@ class Lines:
         """Forgotten, but still in the database. Whoever reads it directly must pass them over."""
         self._last: dict[Chat, float] = {}
         self.on_insert: list[Callable[[Connection, Sequence[Line]], None]] = []
+        self.on_reword: list[Callable[[Connection, Line, Line], None]] = []
         self.on_remove: list[Callable[[Connection, Sequence[Line], Reason], None]] = []
         """Given at most `CHUNK` lines at a time, some of which may be hidden already."""
         self.on_forget: list[Callable[[set[int]], None]] = []
@@ -77,6 +78,19 @@ class Lines:
     def amend(self, line: Line) -> None:
         """Save the line's changed `verdict` and `run_id`."""
         self._amended.add(line)
+
+    async def reword(self, line: Line) -> None:
+        """Save the line's new `text` and `media`, unless it is gone or hidden."""
+
+        def save(connection: Connection) -> None:
+            found = as_lines(connection.execute(BY_IDS, {"ids": [line.id]}))
+            for old in (old for old in found if not old.hidden):
+                media = _row(line)["media"]
+                connection.execute(AMEND, {"line": line.id, "text": line.text, "media": media})
+                for hook in self.on_reword:
+                    hook(connection, old, line)
+
+        await self._database.write(save)
 
     def insert(self, connection: Connection, new: Sequence[Line]) -> None:
         """For a caller with its own transaction, such as an import."""

@@ -38,6 +38,13 @@ class Lenient:
     default_mute = 0
     anchor = "message_seq"
     """The parameter that says where a page of history begins."""
+    speech_to_text = "fetch_ptt_text"
+    unheard = ("消息中不包含语音", "获取语音转文字结果失败")
+    """What it says of a message without voice, and of a voice without words."""
+    record_format, inlines = "", True
+    """`get_record`'s default format, and whether it answers with the bytes."""
+    names_ai_records = False
+    """Whether `send_group_ai_record` answers with the message's id."""
 
     def message_id(self, count: int) -> int:
         return count
@@ -65,6 +72,8 @@ class Lenient:
                 raise RefusedError(f"未知的消息类型：{kind}")
             if kind in ("image", "record", "video"):
                 _check_file(data["file"])
+            if kind == "record" and data["file"].startswith("base64://"):
+                self.check_sound(base64.b64decode(data["file"].removeprefix("base64://")))
         return body
 
     def check_file_query(self, action: str, params: Json, known: Container[str]) -> None:
@@ -72,6 +81,11 @@ class Lenient:
             raise RefusedError("group_id is required")
         if params["file_id"] not in known:
             raise RefusedError("real fileUUID not found!")
+
+    def check_sound(self, data: bytes) -> None:
+        """The client makes SILK of it."""
+        if not data.startswith((b"RIFF", b"ID3", b"\xff", b"OggS", b"#!", b"\x02#!")):
+            raise RefusedError("语音转换失败, 请检查语音文件是否正常")
 
     def forward(self, messages: list[Json]) -> Json:
         return {"messages": messages}
@@ -154,6 +168,8 @@ class LLOneBot(Lenient):
     """`entities.ts`, `action/group/GetGroupInfo.ts` and `action/go-cqhttp/`."""
 
     name, strict, default_mute = "LLOneBot", True, 1800
+    speech_to_text, unheard = "voice_msg_to_text", ("该消息不是语音消息", "未识别到文字")
+    record_format, inlines, names_ai_records = "mp3", False, True
     setters: ClassVar[set[str]] = {"msg_emoji_like"}
 
     def message_id(self, count: int) -> int:
@@ -214,7 +230,7 @@ class Lagrange(LLOneBot):
     """`Core/Operation/` and `Core/Entity/OneBotGroupMember.cs`. An error is only a number."""
 
     name, anchor = "Lagrange.OneBot", "message_id"
-    failed, unknown_action = 200, 404
+    failed, unknown_action, speech_to_text = 200, 404, ""
     setters: ClassVar[set[str]] = {"group_reaction"}
 
     def message_id(self, count: int) -> int:
@@ -235,6 +251,8 @@ class Lagrange(LLOneBot):
             case "file" if "file_id" in data:
                 ids = {"file_id": data["file_id"], "file_hash": data["file_id"][::-1]}
                 return segment("file", file_name=data["file"], **ids, url=data["url"])
+            case "record" if "url" in data:
+                return segment("record", file=data["url"], url=data["url"])
             case "face":
                 return segment("face", id=data["id"], large=False)
         return super().received(part, name_of)

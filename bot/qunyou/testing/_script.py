@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Asked:
-    """One chat request. `role` is think, chat, judge, memory, lore, skillify or image."""
+    """One request. `role` is the one that the settings name, such as think or draw."""
 
     body: Json
     role: str

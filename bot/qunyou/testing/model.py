@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from qunyou.testing._media import PATHS, MediaEndpoints
 from qunyou.testing._script import Asked, Fault, Json, Said, call, dump, fail, say
 from qunyou.testing._vendors import VENDORS
 from qunyou.testing._vendors.chat import Lenient, RefusedError
@@ -44,6 +45,7 @@ class ScriptedModel:
         if vendor and vendor not in VENDORS:
             raise ValueError(f"no vendor {vendor!r}; there are {', '.join(VENDORS)}")
         self._vendor = VENDORS.get(vendor, Lenient)()
+        self._media = MediaEndpoints(vendor, self._vendor)
         self.requests: list[Asked] = []
         self.refused: list[str] = []
         """What the vendor said to each request that broke its rules. Those take no answer."""
@@ -106,6 +108,9 @@ class ScriptedModel:
         app.router.add_post(f"/v1{self._vendor.path}", self._chat)
         for path in self._vendor.embedding_paths:
             app.router.add_post(f"/v1{path}", self._embeddings)
+        for path in PATHS:
+            app.router.add_post(path, self._make)
+        app.router.add_get("/v1/pictures/{number}", self._media.download)
         app.router.add_get("/v1/models", self._models)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
@@ -130,6 +135,8 @@ class ScriptedModel:
             answer = _default(asked)
         if isinstance(answer, Said | Fault):
             return answer
+        if isinstance(answer, bytes):
+            return say(None, bytes=answer)
         return say(answer if isinstance(answer, str) else dump(answer))
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
@@ -159,6 +166,16 @@ class ScriptedModel:
         if body.get("stream"):
             return web.Response(text=vendor.stream(whole), content_type="text/event-stream")
         return web.json_response(whole)
+
+    async def _make(self, request: web.Request) -> web.StreamResponse:
+        try:
+            self.requests.append(asked := await self._media.read(request))
+        except RefusedError as refusal:
+            return await self._refuse(request, refusal)
+        self._arrived.set()
+        if isinstance(answer := await self._answer(asked), Fault):
+            return await _misbehave(request, answer)
+        return self._media.response(asked, answer, self.url)
 
     async def _embeddings(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -199,7 +216,7 @@ def hashed(text: str, width: int = 64) -> list[float]:
 def _default(asked: Asked) -> Said:
     if "send_message" in asked.tools:
         return call("send_message", content="收到")
-    usual = {"judge": '{"action": "no_reply"}', "image": "一张图片"}
+    usual = {"judge": '{"action": "no_reply"}', "image": "一张图片", "transcribe": "一段语音"}
     return say("收到" if asked.role in SPEAKING else usual.get(asked.role, "{}"))
 
 

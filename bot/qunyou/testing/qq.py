@@ -16,6 +16,8 @@ from aiohttp import web
 from qunyou.testing._clients import CLIENTS, ClientName, RefusedError
 from qunyou.testing._groups import ACTIONS, Groups
 from qunyou.testing._onebot import Json, Part, Sent, cq_string, segment, segments
+from qunyou.testing._voice import ACTIONS as VOICE_ACTIONS
+from qunyou.testing._voice import Voices
 
 WAIT_SECONDS = 20
 Socket = aiohttp.ClientWebSocketResponse | web.WebSocketResponse
@@ -51,6 +53,7 @@ class FakeQQ:
         self.calls: list[tuple[str, Json]] = []
         self.messages: dict[int, Json] = {}
         self.files: dict[str, bytes] = {}
+        self._voices = Voices(self._client, self.files)
         self._dials = bool(url)
         self._ids = itertools.count(1000)
         self._members: dict[tuple[int, int], Json] = {}
@@ -183,6 +186,10 @@ class FakeQQ:
         return segment(
             "file", file=name, file_id=ref, file_size=str(len(data)), url=self._link(ref)
         )
+
+    def voice(self, words: str = "", data: bytes | None = None) -> Json:
+        """A voice message, by default a tone in SILK. QQ's speech-to-text gives `words`, if any."""
+        return self._voices.record(words, data, self._link)
 
     def forward(self, *lines: tuple[str, Part]) -> Json:
         """A forwarded chat of (name, text) lines, which `get_forward_msg` returns."""
@@ -325,6 +332,8 @@ class FakeQQ:
                 return self._groups.admit(request, params)
         if action in ACTIONS:
             return self._groups.perform(action, params, self.messages)
+        if action in VOICE_ACTIONS:
+            return self._voices.answer(action, params, self.messages, self._record)
         if action.startswith("send_") and action.endswith("_msg"):
             return self._record(action, params)
         if action == "set_group_leave":
@@ -333,10 +342,9 @@ class FakeQQ:
                 del self._members[key]
         if action.startswith("set_"):
             return None
-        if action == "get_group_msg_history":
-            return self._history(int(params["group_id"]), 0, params)
-        if action == "get_friend_msg_history":
-            return self._history(0, int(params["user_id"]), params)
+        if action in ("get_group_msg_history", "get_friend_msg_history"):
+            ids = (params["group_id"], 0) if "group" in action else (0, params["user_id"])
+            return self._history(int(ids[0]), int(ids[1]), params)
         if action in ("get_group_file_url", "get_private_file_url"):
             self._client.check_file_query(action, params, self.files)
             return {"url": self._link(params["file_id"])}

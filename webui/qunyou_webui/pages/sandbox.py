@@ -3,8 +3,9 @@
 import io
 
 from fastapi import APIRouter, HTTPException, Response
+from starlette.datastructures import UploadFile
 
-from qunyou.chat.types import Access, Chat, Sender
+from qunyou.chat.types import Access, Chat, Sender, UserError
 from qunyou_webui.page import Nav, Page, Visit
 from qunyou_webui.pages.runs import lines_of
 from qunyou_webui.rehearsal import PLATFORM, Rehearsal
@@ -18,7 +19,9 @@ MEMBERS = {
     "3": Sender("3", "阿杰", Access.ADMIN),
     "4": Sender("4", "主人", Access.OWNER),
 }
+MAX_RECORDING_BYTES = 10 << 20
 GROUP, PRIVATE = Chat("group", "1", PLATFORM), Chat("private", "4", PLATFORM)
+TITLES = {GROUP: "试聊群", PRIVATE: "试聊私聊"}
 
 
 def place(page: Visit) -> tuple[Rehearsal, Chat]:
@@ -41,6 +44,7 @@ async def show(page: Page) -> Response:
         chat=chat,
         members=MEMBERS,
         busy=busy,
+        limit=MAX_RECORDING_BYTES,
         said=said,
         pictures=simulated.pictures,
         obstacle=page.runtime.silence.why(chat),
@@ -55,10 +59,27 @@ async def say(page: Page) -> Response:
     sender = MEMBERS.get(page.text("member") if chat.is_group else chat.id, MEMBERS["1"])
     if not text:
         return await show(page.reject("先写点什么", "text"))
-    title = "试聊群" if chat.is_group else "试聊私聊"
-    page.runtime.store.chats.put(chat, title=title)
+    page.runtime.store.chats.put(chat, title=TITLES[chat])
     simulated.type(chat, sender, text, addressed=page.flag("at"))
     return page.redirect(page.url())
+
+
+@router.post("/record")
+async def record(page: Page) -> Response:
+    (simulated, chat), file = place(page), page.form.get("file")
+    if not (isinstance(file, UploadFile) and 0 < (file.size or 0) <= MAX_RECORDING_BYTES):
+        raise UserError(f"请选一段录音：不能是空文件，最大 {MAX_RECORDING_BYTES >> 20} MB")
+    page.runtime.store.chats.put(chat, title=TITLES[chat])
+    simulated.record(chat, MEMBERS[chat.id], await file.read())
+    return page.back()
+
+
+@router.get("/sound/{alias}")
+async def sound(page: Page, alias: str) -> Response:
+    """A browser goes by the bytes, where they are not WAV."""
+    if not (sounds := place(page)[0].pictures.get(alias)):
+        raise HTTPException(404)
+    return Response(sounds[0], media_type="audio/wav")
 
 
 @router.get("/picture/{alias}/{number}")

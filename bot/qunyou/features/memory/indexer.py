@@ -36,6 +36,10 @@ class Indexer:
         kept = (line for line in added if (line.chat.key, line.user_id) not in self.opted_out)
         index.add(connection, "lines", [_of_line(line, digested[line.chat]) for line in kept])
 
+    def reworded(self, connection: Connection, old: Line, new: Line) -> None:
+        index.remove(connection, [_of_line(old)])
+        self.added(connection, [new])
+
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         """Of the owner's corrections, only an opt-out takes any."""
         index.remove(connection, [_of_line(line) for line in going])

@@ -45,6 +45,7 @@ class Memory:
         self._models = bot.models
         bot.on_prompt(partial(add_hints, bot, self.glossary))
         bot.on_stored(self._indexer.added)
+        bot.on_reworded(self._indexer.reworded)
         bot.on_forget(self._indexer.forgetting)
 
         async def start_digests() -> None:

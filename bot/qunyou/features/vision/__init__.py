@@ -156,19 +156,23 @@ def _asked_about(question: Line, history: Sequence[Line], quoted: dict[int, Line
     named = [question, *(line for line in history if line.id == question.quote_id)]
     if old := quoted.get(question.quote_id or 0):
         named.append(old)
-    if found := [line for line in named if line.media]:
+    if found := [line for line in named if _shows(line)]:
         return found
     place = next((at for at, line in enumerate(history) if line.id == question.id), len(history))
     nearby = [
         line
         for line in history[max(0, place - NEARBY_LINES) : place + NEARBY_LINES]
-        if line.media and not line.bot and abs(line.time - question.time) <= NEARBY_SECONDS
+        if _shows(line) and not line.bot and abs(line.time - question.time) <= NEARBY_SECONDS
     ]
     own = [line for line in nearby if line.user_id == question.user_id]
     if POINTING.search(question.text):
         return own or nearby[-1:]
     # A sticker beside a question is mostly a mood, and not worth a model call.
     return [line for line in own if any(media.kind != "sticker" for media in line.media)]
+
+
+def _shows(line: Line) -> bool:
+    return any(media.kind in KINDS for media in line.media)
 
 
 FEATURE = Feature("vision", setup, tables=metadata)
