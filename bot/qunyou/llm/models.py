@@ -248,7 +248,7 @@ def find(catalog: Catalog, name: str) -> Model | None:
 def automatic(catalog: Catalog, settings: Settings, role: Role) -> Model | None:
     """The model that fills a role which the owner left empty."""
     taken = [find(catalog, getattr(settings, f"model_{media}")) for media in MEDIA]
-    models = sorted(catalog.models.values(), key=lambda model: model in taken)
+    models = sorted(catalog.models.values(), key=lambda m: m in taken or bool(m.types & {*MEDIA}))
 
     def typed(*types: str) -> list[Model | None]:
         return [model for kind in types for model in models if kind in model.types]

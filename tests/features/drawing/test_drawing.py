@@ -137,7 +137,7 @@ async def test_a_hosted_provider_cannot_point_into_the_owners_network(start_bot,
     bot = await start_bot(models=BRUSH)
     hosted = replace(bot.runtime.models.model("draw"), url="https://provider.example/v1")
     with pytest.raises(UserError, match="内网"):
-        await bot.services.drawing.painter._download(hosted, f"{model.url}/pictures/0")
+        await bot.services.drawing.orders.painter._download(hosted, f"{model.url}/pictures/0")
 
 
 async def test_the_owner_sees_a_picture_and_a_check_pays_for_none(start_bot, model):

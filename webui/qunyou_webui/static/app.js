@@ -70,6 +70,7 @@ function decorate() {
   all("[data-filter]").forEach(filter);
   for (const log of all("[data-follow]")) {
     if (!log.scrolledUp) log.scrollTop = log.scrollHeight;
+    for (const picture of all("img", log)) picture.onload = decorate;
     log.onscroll = () => (log.scrolledUp = log.scrollHeight - log.scrollTop - log.clientHeight > 40);
   }
 }

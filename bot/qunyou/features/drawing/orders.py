@@ -35,8 +35,8 @@ class Order:
 
 
 class Orders:
-    def __init__(self, bot: Host[DrawingSettings], painter: Painter) -> None:
-        self._bot, self._painter = bot, painter
+    def __init__(self, bot: Host[DrawingSettings]) -> None:
+        self._bot, self.painter = bot, Painter(bot.models, bot.http)
         self._count = DailyCount(bot.config, bot.store, "drawing", "画图")
         self._under_way: dict[tuple[Chat, str], asyncio.Task[None]] = {}
 
@@ -65,7 +65,7 @@ class Orders:
     async def _fill(self, order: Order) -> None:
         bot, chat = self._bot, order.scope.chat
         try:
-            data, _ = await self._painter.paint(order.prompt, chat)
+            data, _ = await self.painter.paint(order.prompt, chat)
             await self._deliver(order, Image(data, f"[图片：{order.prompt[:CAPTION_CHARS]}]"))
             bot.alerts.clear(ALERT)
         except (UserError, SendFailedError) as error:

@@ -17,7 +17,7 @@ TRIALS = {"draw": NAV.href}
 
 @router.get("")
 async def show(page: Page[Drawing]) -> Response:
-    tried, able = page.service.tried, page.service.painter.models.able("draw")
+    tried, able = page.service.tried, page.service.orders.painter.models.able("draw")
     return page.render("drawing/drawing.html", able=able, version=tried and crc32(tried[0]))
 
 
@@ -27,7 +27,7 @@ async def try_out(page: Page[Drawing]) -> Response:
     service.tried = None
     try:
         prompt = checked(page.text("prompt"))
-        service.tried = await service.painter.paint(prompt, None, name)
+        service.tried = await service.orders.painter.paint(prompt, None, name)
     except UserError as error:
         return await show(page.reject(error))
     took = f"画好了，用了 {time.monotonic() - began:.1f} 秒"

@@ -38,8 +38,7 @@ class Hearing:
         """Hear what was said or quoted to the bot, and tell the model what it has not heard."""
         scene, asking = turn.scene, [trigger.line for trigger in turn.triggers]
         lines = [*scene.quoted.values(), *scene.history, *asking]
-        if not (unheard := {line.id: line for line in lines if line.media and _voice(line)}):
-            return
+        unheard = {line.id: line for line in lines if _voice(line)}
         meant = {id_ for line in asking for id_ in (line.id, line.quote_id)}
         wanted = [line for line in unheard.values() if line.id in meant]
         places = {line.id: f"#{place} " for place, line in enumerate(scene.history, 1)}
@@ -68,10 +67,8 @@ class Hearing:
         scene.notes += [Block(LABEL, "user", "\n".join(notes))] * bool(notes)
 
     def overhear(self, line: Line) -> Awaitable[str] | None:
-        """A group's voice that nobody asked about, if the owner wants them all heard."""
-        chat, settings = line.chat, self._bot.config.settings.of(line.chat)
-        wanted = chat.is_group and settings.voice_hear and settings.voice_hear_all
-        if not (wanted and _voice(line)) or self._unasked[chat] >= MOST_UNASKED:
+        """A group's voice that nobody asked about."""
+        if not _voice(line) or self._unasked[chat := line.chat] >= MOST_UNASKED:
             return None
         self._unasked[chat] += 1
 

@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from qunyou.agent.feature import Host
+from qunyou.chat.types import Chat
 from qunyou.config.section import Section
 from qunyou.config.settings import Settings
 
@@ -46,3 +48,12 @@ class VoiceRules(Section):
 class VoiceSettings(VoiceRules, Settings):
     voices: dict[str, Voices] = Field(default_factory=dict)
     """By the name of a card."""
+
+
+NONE = Voices()
+
+
+def voices_in(bot: Host[VoiceSettings], chat: Chat) -> Voices:
+    if not (voices := (settings := bot.config.settings).voices):
+        return NONE
+    return voices.get(bot.personas.cards.find(settings.of(chat).card) or "", NONE)

@@ -8,7 +8,7 @@ from qunyou.agent.feature import Host
 from qunyou.chat.outgoing import SendFailedError, Text, Voice
 from qunyou.chat.types import Chat, UserError
 from qunyou.features.voice import calls
-from qunyou.features.voice.settings import Voices, VoiceSettings
+from qunyou.features.voice.settings import VoiceSettings, voices_in
 from qunyou.features.voice.transcriber import ask
 from qunyou.llm.parsing import mappings
 from qunyou.llm.types import ModelError
@@ -16,8 +16,6 @@ from qunyou.llm.types import ModelError
 MAX_CHARS = 300
 LIST_SECONDS = 3
 ALERT = "voice speaking"
-NO_WAY = "未配置语音合成模型，也没有给角色选 QQ 的声音（“模型 → 语音”）"
-NONE = Voices()
 
 
 class Speaking:
@@ -25,15 +23,6 @@ class Speaking:
         self._bot = bot
         self._count = DailyCount(bot.config, bot.store, "speaking", "语音")
         self._characters: dict[str, tuple[str, str]] = {}
-
-    def needs(self, _: object) -> str | None:
-        chosen = any(voices.qq for voices in self._bot.config.settings.voices.values())
-        return None if chosen or self._bot.models.has("speech") else NO_WAY
-
-    def where(self, chat: Chat) -> str | None:
-        if self._bot.models.has("speech") or (chat.is_group and self._voices(chat).qq):
-            return None
-        return NO_WAY if chat.is_group else "QQ 的声音只能在群里用，私聊需要语音合成模型"
 
     async def say(self, ctx: RunContext, text: str) -> str:
         if len(text := await ctx.rewrite(text)) > speech.MAX_SAID_CHARS:
@@ -65,11 +54,6 @@ class Speaking:
                     self._characters[str(one.get("character_id"))] = name, link
         return self._characters
 
-    def _voices(self, chat: Chat) -> Voices:
-        if not (voices := (settings := self._bot.config.settings).voices):
-            return NONE
-        return voices.get(self._bot.personas.cards.find(settings.of(chat).card) or "", NONE)
-
     async def _counted(self, ctx: RunContext, text: str) -> None:
         if len(text) > MAX_CHARS:
             raise UserError(f"一条语音最多 {MAX_CHARS} 字")
@@ -84,7 +68,7 @@ class Speaking:
             raise
 
     async def _aloud(self, ctx: RunContext, text: str) -> None:
-        bot, voices, trouble = self._bot, self._voices(ctx.chat), ""
+        bot, voices, trouble = self._bot, voices_in(self._bot, ctx.chat), ""
         if voices.qq and ctx.chat.is_group:
             try:
                 await ctx.send_claimed([Voice(text, character=voices.qq)])
@@ -101,7 +85,7 @@ class Speaking:
         """It lasts until a voice arrives, or the owner changes how it is made."""
 
         def ways() -> object:
-            return self._voices(chat), self._bot.models.able("speech")
+            return voices_in(self._bot, chat), self._bot.models.able("speech")
 
         if chat.is_simulated:
             return
