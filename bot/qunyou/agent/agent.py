@@ -9,6 +9,7 @@ from qunyou.agent.accounts import Unplugged
 from qunyou.agent.asking import build
 from qunyou.agent.chat_state import MAX_WAITING, ChatState
 from qunyou.agent.core import Core
+from qunyou.agent.errand import Errand
 from qunyou.agent.failures import Notices
 from qunyou.agent.gate import DROPPED, LATE, PRIVATE, Heard, Verdict, decide
 from qunyou.agent.hooks import Notice, prepare
@@ -20,7 +21,7 @@ from qunyou.agent.trace import Trace, Watcher
 from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import begin_turn
 from qunyou.agent.worker import Worker
-from qunyou.chat.types import Access, Chat, Line, Sender
+from qunyou.chat.types import Access, Chat, Line, Sender, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.prompt.scene import Prompt, Stage
 from qunyou.store.runs import Run
@@ -70,6 +71,21 @@ class Agent:
         for verdict, trigger in owed:
             self._take_up(verdict, trigger)
 
+    async def run_errand(self, chat: Chat, errand: Errand) -> Run:
+        """Next in the chat's worker; `UserError` if it cannot begin. Cancelling this stops it."""
+        state, over = self.state(chat), asyncio.Future[str]()
+        state.errands.append((errand, over))
+        with self._core.accounts.rehearsal(chat.is_rehearsal):
+            self._worker.wake(state)
+        try:
+            reason = await over
+        finally:
+            if state.task and state.errand is errand:
+                state.task.cancel()
+        if not errand.run:
+            raise UserError(reason)
+        return errand.run
+
     def notice(self, notice: Notice) -> None:
         async def tell() -> None:
             for hook in self._core.hooks.notice:
@@ -108,7 +124,7 @@ class Agent:
 
     async def preview(self, chat: Chat, stage: Stage = "planner") -> tuple[Turn, Stage, Prompt]:
         """The request that the chat's latest line would get, built but never sent."""
-        core, state = self._core, replace(self.state(chat))
+        core, state = self._core, replace(self.state(chat), errand=None)
         last = [line for line in core.store.lines.recent(chat, 10, state.reset_at) if not line.bot]
         triggers = [Trigger(line, Sender(line.user_id, line.name)) for line in last[-1:]]
         trace = Trace(Run(0, chat, time.time(), "reply", "预览"))

@@ -84,6 +84,8 @@ async def _ask(core: Core, turn: Turn, stage: Stage, brief: str) -> Answer:
         )
     earlier = f"（另附前 {len(turn.steps)} 步）" if stage == "planner" and turn.steps else ""
     turn.trace.request(request.purpose + earlier, prompt.blocks)
+    if errand := turn.errand:
+        request = replace(request, purpose=errand.reason, background=not errand.owed)
     if turn.chat.is_simulated and not core.models.has(request.role):
         answer = answer_offline(turn, request)
     else:
@@ -95,6 +97,8 @@ async def _ask(core: Core, turn: Turn, stage: Stage, brief: str) -> Answer:
 def _task(turn: Turn, stage: Stage) -> str:
     now = datetime.now(turn.settings.zone)
     clock = f"现在 {now:%Y-%m-%d} 周{'一二三四五六日'[now.weekday()]} {now:%H:%M}。"
+    if turn.errand:
+        return clock + turn.errand.brief
     if not turn.triggers:
         return f"{clock}没有人叫你。有值得说的才接话，否则保持沉默。"
     return clock + _askers(turn, stage)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from qunyou.agent.errand import Errand
 from qunyou.agent.trace import Trace
 from qunyou.agent.turn import Trigger, Turn, hidden_from
 from qunyou.chat.types import Chat, Line, Sender
@@ -84,6 +85,10 @@ class ChatState:
     doubts_first: float = 0
     doubts_due: float = 0
     waited: bool = False
+    errands: deque[tuple[Errand, asyncio.Future[str]]] = field(default_factory=deque)
+    """Each with what is told when it is over: why it did not run, or ""."""
+    errand: Errand | None = None
+    """The one under way."""
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     worker: asyncio.Task[None] | None = None
     account: str = ""
@@ -155,8 +160,13 @@ class ChatState:
         self.asked, self.doubts = others(self.asked), others(self.doubts)
         if not user_id:
             self.conversation.close()
+            while self.errands:
+                if not (over := self.errands.pop()[1]).done():
+                    over.set_result("被打断了")
         if turn := self.turn:
             turn.added = others(turn.added)
+        if user_id and self.errand and self.errand.sender and self.errand.sender.id != user_id:
+            return
         if self.task and not (user_id and (not turn or others(turn.triggers))):
             self.task.cancel()
         self.wake.set()

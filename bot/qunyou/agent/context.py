@@ -29,6 +29,8 @@ class RunContext:
     @property
     def sender(self) -> Sender:
         """In a run that nobody asked for, the bot itself, as a member."""
+        if self.turn.errand and self.turn.errand.sender:
+            return self.turn.errand.sender
         if not self.trigger:
             return Sender(self.turn.transport.account, self.turn.scene.bot_name)
         return self.trigger.sender._replace(access=self.turn.access)

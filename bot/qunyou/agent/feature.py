@@ -61,7 +61,7 @@ class Host(Generic[S]):
         self.interrupt, self.preview = runtime.agent.interrupt, runtime.agent.preview
         self.open_another, self.one_off = runtime.open_another, runtime.one_off
         self.router, self.quotas = runtime.router, runtime.agent.quotas
-        self.trash = runtime.hooks.trash
+        self.trash, self.run_errand = runtime.hooks.trash, runtime.agent.run_errand
 
     def service(self, feature: Feature[T]) -> T:
         """That of a feature which this one `needs`."""

@@ -6,9 +6,10 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from qunyou.agent.accounts import Accounts
-from qunyou.agent.silence import NO_CONNECTION, Silence
+from qunyou.agent.silence import NO_CONNECTION, Silence, Speech
 from qunyou.chat.alerts import Alerts
 from qunyou.chat.jobs import Jobs
 from qunyou.chat.outgoing import (
@@ -84,6 +85,16 @@ class Outbox:
     def is_full(self, chat: Chat) -> bool:
         """Whether the chat has had all its sends for this minute."""
         return chat in self._lanes and self._until_room(chat, self._lanes[chat]) > 0
+
+    def why_not_unasked(self, chat: Chat, speech: Speech = "message") -> str:
+        """Why the bot may not speak of its own accord just now, if it may not."""
+        if (settings := self._config.settings.of(chat)).is_quiet(datetime.now(settings.zone)):
+            return "现在是安静时段"
+        if reason := self._silence.why(chat, speech):
+            return reason
+        if not self._accounts.transport(chat):
+            return NO_CONNECTION
+        return "这一分钟说得太多了" if self.is_full(chat) else ""
 
     async def send(
         self,

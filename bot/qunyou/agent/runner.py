@@ -165,6 +165,10 @@ class Runner:
         run = Run(self._core.store.new_id(), state.chat, now, kind, reason, since=now)
         run.triggers = [trigger.line.id for trigger in triggers]
         trace = state.trace = Trace(run, self._watchers)
+        if errand := state.errand:
+            errand.run = run
+            trace.saw(errand.sources)
+            trace.add("note", "缘由", text=errand.brief)
         return trace
 
     def _end(self, state: ChatState, trace: Trace, triggers: Sequence[Trigger]) -> None:

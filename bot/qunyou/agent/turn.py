@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from qunyou.agent.errand import Errand
 from qunyou.agent.restarts import Restarts
 from qunyou.agent.trace import Trace
 from qunyou.chat.outgoing import Transport
@@ -80,9 +81,10 @@ class Turn:
     scene: Scene
     trace: Trace
     triggers: list[Trigger]
-    """Oldest first. A run that joins in unasked has none."""
+    """Oldest first. An errand has none, nor has a run that joins in unasked."""
     reset_at: float = 0
     """The position at which the chat's context was last reset. Nothing older belongs in it."""
+    errand: Errand | None = None
     state: dict[str, Any] = field(default_factory=dict)
     """Each feature's drafts, under its own name. They end with the run."""
     steps: list[list[Message]] = field(default_factory=list)
@@ -113,7 +115,7 @@ class Turn:
 
     @property
     def addressed(self) -> bool:
-        return any(trigger.addressed for trigger in self.triggers)
+        return self.errand.owed if self.errand else any(t.addressed for t in self.triggers)
 
     @property
     def earlier(self) -> list[Deeds]:
@@ -122,6 +124,8 @@ class Turn:
     @property
     def access(self) -> Access:
         """The lowest among those who asked."""
+        if self.errand and self.errand.sender:
+            return self.errand.sender.access
         return min((trigger.sender.access for trigger in self.triggers), default=Access.MEMBER)
 
     @property

@@ -30,7 +30,8 @@ def begin_turn(
     history = _history(core, state, settings, triggers)
     left_out = hidden_from(triggers, history)
     history = [line for line in history if line.id not in left_out]
-    asker = triggers[-1].sender.name if triggers else "大家"
+    other = next((line.name for line in reversed(history) if line.user_id == chat.id), "对方")
+    asker = triggers[-1].sender.name if triggers else "大家" if chat.is_group else other
     scene = Scene(chat, datetime.now(settings.zone), name, asker, history)
     rules = config.prompt("attention_group" if chat.is_group else "attention_private", name=name)
     scene.instructions = {
@@ -47,6 +48,7 @@ def begin_turn(
     trace.shows(history)
     turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, state.reset_at)
     turn.whole, turn.left_out = persona.roleplay, left_out
+    turn.errand = state.errand
     find_quoted(core, turn)
     if any(deeds.sent or deeds.written for deeds in turn.earlier):
         names = "、".join(sorted({name for deeds in turn.earlier for name, _ in deeds.written}))

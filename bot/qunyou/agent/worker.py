@@ -6,8 +6,10 @@ import time
 
 from qunyou.agent.chat_state import ChatState
 from qunyou.agent.core import Core
+from qunyou.agent.errand import Errand
 from qunyou.agent.gate import NOT_CALLED, why_not_join
 from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
+from qunyou.agent.restarts import MOST_RESTARTS
 from qunyou.agent.runner import Runner
 from qunyou.agent.silence import NO_BUDGET, NO_MODEL
 from qunyou.agent.turn import Trigger, Turn, restarts_of
@@ -43,9 +45,11 @@ class Worker:
 
     async def _serve(self, state: ChatState) -> None:
         try:
-            while state.asked or state.doubts:
+            while state.errands or state.asked or state.doubts:
                 state.wake.clear()
-                if (delay := state.due - time.monotonic()) > 0:
+                if state.errands:
+                    await self._run_errand(state, *state.errands.popleft())
+                elif (delay := state.due - time.monotonic()) > 0:
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(state.wake.wait(), delay)
                 elif state.asked:
@@ -71,6 +75,25 @@ class Worker:
         if triggers := self._admit(state, asked):
             turn = await self._runner.answer(state, triggers, triggers[0].line.verdict)
             self._after(state, turn)
+
+    async def _run_errand(
+        self, state: ChatState, errand: Errand, over: asyncio.Future[str]
+    ) -> None:
+        """One that a recall cut short starts again, unless it had done something."""
+        state.errand, reason = errand, ""
+        try:
+            for _ in range(MOST_RESTARTS):
+                gone = set(errand.sources) - self._core.store.lines.get(errand.sources).keys()
+                reason = "相关的消息已被遗忘" if gone else self._obstacle(state.chat)
+                if reason or over.done():
+                    break
+                self._after(state, turn := await self._runner.answer(state, [], errand.reason))
+                if not state.forgotten or (turn and (turn.deeds.sent or turn.deeds.written)):
+                    break
+        finally:
+            state.errand = None
+            if not over.done():
+                over.set_result(reason)
 
     async def _settle(self, state: ChatState, doubts: list[Trigger]) -> None:
         unheeded = {user for user, until in state.unheeded.items() if until > time.time()}

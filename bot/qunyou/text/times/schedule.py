@@ -79,6 +79,19 @@ def following(repeat: str, due: datetime, now: datetime) -> datetime:
     return _parse(repeat, max(now, due), due).due
 
 
+def is_timely(repeat: str, due: datetime, now: datetime, patience: float) -> bool:
+    """Whether `due`, or a repeat that has come since, is worth making up for.
+
+    It must be at most `patience` seconds old, and nearer than the next one.
+    """
+    if repeat:
+        patience = min(patience, following(repeat, due, now).timestamp() - now.timestamp())
+    since = shifted(now, -patience, "秒")
+    if due.timestamp() >= since.timestamp():
+        return True
+    return bool(repeat) and following(repeat, due, since).timestamp() <= now.timestamp()
+
+
 def spell(moment: datetime, now: datetime) -> str:
     year = "" if moment.year == now.year else f"{moment.year}年"
     return f"{year}{moment.month}月{moment.day}日（周{WEEKDAYS[moment.weekday()]}）{moment:%H:%M}"
