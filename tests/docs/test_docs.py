@@ -16,7 +16,7 @@ def test_the_settings_reference_is_current():
 def test_every_module_that_a_page_names_exists():
     folders = ("bot", "webui", "tests")
     modules = [file.as_posix() for folder in folders for file in (ROOT / folder).rglob("*.py")]
-    examples = ("wishes.py", "tally/", "bot.py", "run.py")
+    examples = ("raid.py", "tally/", "bot.py", "run.py")
     named = {
         (page.name, name)
         for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))

@@ -80,6 +80,8 @@ class PluginBot:
         known = bundle.settings.model_fields if bundle.settings else {}
         if unknown := self._settings.keys() - known.keys():
             raise ValueError(f"{bundle.name} has no setting {', '.join(sorted(unknown))}")
+        if bundle.settings:
+            bundle.settings.model_validate(self._settings, by_name=True)
         self._name, plugins = bundle.name, {bundle.name: self._settings}
         lifted = {"reply_inter_message_delay": 0, "limits": dict.fromkeys(Limits.model_fields, 0)}
         write_json(paths.settings, lifted | {"owners": [str(OWNER)], "plugin_settings": plugins})
