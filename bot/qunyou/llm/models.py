@@ -82,6 +82,10 @@ class Models:
         models = (client.model for role in ROLES for client in self._route(role))
         return list(dict.fromkeys(model.name for model in models if not model.entry.pricing))
 
+    def conceal(self, key: str) -> None:
+        """Have `scrub` take out a key that is no provider's."""
+        self._keys.add(key)
+
     def scrub(self, text: str) -> str:
         """The text without any key that this process has known."""
         return scrub(text, self._keys)

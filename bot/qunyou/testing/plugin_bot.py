@@ -81,7 +81,7 @@ class PluginBot:
         if unknown := self._settings.keys() - known.keys():
             raise ValueError(f"{bundle.name} has no setting {', '.join(sorted(unknown))}")
         if bundle.settings:
-            bundle.settings.model_validate(self._settings, by_name=True)
+            bundle.settings(**{known[name].alias or name: v for name, v in self._settings.items()})
         self._name, plugins = bundle.name, {bundle.name: self._settings}
         lifted = {"reply_inter_message_delay": 0, "limits": dict.fromkeys(Limits.model_fields, 0)}
         write_json(paths.settings, lifted | {"owners": [str(OWNER)], "plugin_settings": plugins})

@@ -53,6 +53,8 @@ class PythonSignature:
         for p in self._parameters.values():
             if p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY):
                 raise ValueError(f"{handler.__name__} 的参数 {p.name} 必须能按名字传入")
+            if getattr(p.annotation, "__name__", p.annotation) == "Context" and p.name == "ctx":
+                raise ValueError(f"{handler.__name__} 的 ctx 要放在第一个参数")
         self.description, self._meanings = self._read(inspect.getdoc(handler) or "")
 
     @cached_property

@@ -206,11 +206,26 @@ async def test_a_reload_replaces_commands_and_a_clash_rejects_the_later_plugin(b
         '@plugin.command("x")\ndef f(a: dict): ...': "参数 a 没法在命令里输入",
         '@plugin.on("join")\ndef f(): ...': "事件 只能是 message、",
         '@plugin.on("poke")\ndef f(ctx, who): ...': "不能有参数 who",
-        '@plugin.schedule("得空的时候")\ndef f(): ...': "看不懂时间“得空的时候”",
-        '@plugin.schedule("明天8点")\ndef f(): ...': "它只有一次",
+        '@plugin.schedule("得空的时候")\ndef f(): ...': "“得空的时候”不对",
+        '@plugin.schedule("明天8点")\ndef f(): ...': "要写会重复的时间",
+        '@plugin.command("x")\nasync def f(): yield': "不能用 yield",
+        '@plugin.command("x")\ndef f(a, ctx: Context): ...': "ctx 要放在第一个参数",
         "plugin.settings(dict)": "BaseModel",
     }.items():
         assert cause in (await install(bot, code, "later")).told
+
+
+async def test_what_is_no_message_is_an_error_and_not_said(bot):
+    code = """
+    @plugin.command("忘了等")
+    async def forgot(): return asyncio.Future()
+
+    plugin.command("字节")(lambda: b"PNG")
+    """
+    await install(bot, code)
+    for typed, cause in (("/忘了等", "少写了 await"), ("/字节", "Image(字节)")):
+        assert "出错了" in (await say(bot, typed))[0]
+        assert cause in faults(bot)
 
 
 async def test_long_help_can_be_searched(bot):

@@ -8,7 +8,7 @@ import pytest
 
 from qunyou.features.plugins import schedules
 from tests.features.plugins.support import PAGE, faults, install, say
-from tests.harness import OWNER, group
+from tests.harness import OWNER, Held, group
 
 PLUGIN = """
 @plugin.schedule("每天8点")
@@ -65,6 +65,29 @@ async def test_it_runs_once_where_the_owner_turned_it_on(bot, web, at):
     assert await at(8, "08:00") == []
     await install(bot, "")
     assert await at(8, "09:00") == []
+
+
+async def test_every_second_week_keeps_its_stride_over_missed_times(bot, at):
+    await install(bot, PLUGIN.replace("每天8点", "每两周的周六 8:00"))
+    await say(bot, "早")
+    await at(0, "07:00")
+    bot.set(group(1), plugin_schedules=["demo"])
+    await at(0, "07:00")
+    assert [day for day in (0, 7, 14, 35, 42) if await at(day, "08:00")] == [0, 14, 42]
+
+
+async def test_one_under_way_outlasts_a_new_version_but_not_a_removal(bot):
+    file = bot.data / "plugins/agent/plugins/demo.py"
+    await install(bot, PLUGIN)
+    for change in (lambda: file.write_bytes(file.read_bytes() + b"# new"), file.unlink):
+        bot.model.queue(held := Held("早"))
+        await bot.qq.group(1, OWNER, "/agent.schedule demo")
+        await held.asked.wait()
+        change()
+        await bot.runtime.reload()
+        held.release()
+        await bot.idle()
+        assert [sent.text for sent in bot.qq.sent] == ["早"]
 
 
 async def test_the_owner_can_try_it(bot):

@@ -56,6 +56,7 @@ async def test_what_the_owner_fills_in_reaches_the_code_and_secrets_stay_hidden(
     for name, value in (kept | {"pin": len(PIN), "prices": {"茶": 1.5}}).items():
         assert await say(bot, f"/看 {name}") == [repr(value)]
     assert await say(bot, "/漏") == ["***"]
+    assert bot.runtime.models.scrub(f"{KEY} {PIN}") == "*** ***"  # As the log is.
     write_backup(bot.runtime.config.paths, tmp_path / "web.zip", secrets=False)
     with zipfile.ZipFile(tmp_path / "web.zip") as backup:
         everything = page.body + b"".join(map(backup.read, backup.namelist()))

@@ -1,5 +1,6 @@
 """A command's arguments and its usage message, both from its signature."""
 
+import inspect
 import re
 import unicodedata
 from typing import Any
@@ -15,6 +16,10 @@ MAX_LABEL_CHARS = 12
 def check_parameters(bundle: Bundle) -> None:
     for handler in bundle.handlers:
         function = handler.function
+        if inspect.isasyncgenfunction(function.handler) or inspect.isgeneratorfunction(
+            function.handler
+        ):
+            raise UserError(f"{function.name} 里不能用 yield，请用 return 或 await ctx.send(…)")
         schema = function.signature.schema
         if handler.trigger != "command" and (required := schema.get("required")):
             raise UserError(f"{function.name} 只会得到 ctx，不能有参数 {'、'.join(required)}")

@@ -132,6 +132,8 @@ class Call:
 
     def _obstacle(self) -> str:
         bot = self._plugins.bot
+        if self._plugin and self._plugin not in self._plugins.index.plugins:
+            return "插件已移除"
         if not self._plugins.runs(self._handler, self.chat):
             return "插件已关闭"
         if bot.silence.mutes.holds(self.chat, "block", self.sender.id):

@@ -1,6 +1,7 @@
 """`qunyou plugin new`."""
 
 import re
+import sys
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -46,7 +47,8 @@ async def _write(plugins: Plugins, name: str) -> None:
         write_file(file, template.substitute(name=name))
     print(f"插件：{_shown(files['plugin'])}")
     print(f"对机器人发 /agent.reload，再发 /{name} 试试。")
-    print(f'测试：python -m pytest "{_shown(files["test"])}"（要先 pip install pytest）')
+    python = _shown(Path(sys.executable))  # Under run.py it is not the one on the PATH.
+    print(f"测试：先 {python} -m pip install pytest，再 {python} -m pytest {_shown(files['test'])}")
 
 
 def _shown(file: Path) -> Path:

@@ -1,6 +1,6 @@
 """From what a plugin passes to `ctx.send`, or returns, to the parts of one message."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from qunyou.chat import outgoing
 from qunyou.chat.outgoing import Mention, Part, Text
@@ -27,6 +27,10 @@ def compose(chat: Chat, given: Sequence[object], name_of: Callable[[str], str]) 
             if not isinstance(item.data, bytes | bytearray) or not item.data:
                 raise TypeError('Image 要的是图片文件的内容，如 Image(Path("a.png").read_bytes())')
             parts.append(outgoing.Image(bytes(item.data)))
+        elif isinstance(item, Awaitable):
+            raise TypeError("要发的内容还没有结果，是不是少写了 await")
+        elif isinstance(item, bytes | bytearray):
+            raise TypeError("字节不能直接发，图片要写成 Image(字节)")
         else:
             text = str(item).encode(errors="replace").decode()
             spaced = bool(parts) and isinstance(parts[-1], Mention)  # It brings its own space.

@@ -40,7 +40,7 @@ Found = tuple[Handler, dict[str, Any] | UserError]
 class Plugins:
     def __init__(self, bot: Host[PluginSettings]) -> None:
         self.bot = bot
-        self.saved = SavedSettings(bot.config, bot.tools.catalog)
+        self.saved = SavedSettings(bot.config, bot.tools.catalog, bot.models.conceal)
         self.faults = Faults(bot.tools.catalog, self.scrub)
         self.schedules, self.loop_guard = Schedules(bot), LoopGuard()
         self._lanes, self._index = Lanes(bot), Index({})

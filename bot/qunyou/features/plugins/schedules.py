@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from qunyou.chat.types import Chat, UserError
 from qunyou.features.plugins.index import Index
 from qunyou.features.plugins.settings import PluginSettings
 from qunyou.store.values import everywhere
-from qunyou.text.times.schedule import following, parse_schedule
+from qunyou.text.times.schedule import LEAST_INTERVAL, following, parse_schedule
 from qunyou.tools.availability import Scope, listed
 from qunyou.tools.plugin import Bundle, Handler
 
@@ -27,12 +28,13 @@ class Slot(NamedTuple):
 
 def check_phrases(bundle: Bundle) -> None:
     for handler in (handler for handler in bundle.handlers if handler.trigger == "schedule"):
-        try:
-            if not parse_schedule(handler.when, datetime.now().astimezone()).repeat:
-                raise UserError("它只有一次。要写会重复的时间，如 每天8点、每周五 20:00、每2小时")
-        except UserError as error:
-            name = handler.function.name
-            raise UserError(f"定时任务 {name} 的时间“{handler.when[:40]}”不对：{error}") from None
+        with suppress(UserError):  # Its examples are a reminder's, which need not recur.
+            if parse_schedule(handler.when, datetime.now().astimezone()).repeat:
+                continue
+        raise UserError(
+            f"定时任务 {handler.function.name} 的时间“{handler.when[:40]}”不对：要写会重复的时间，"
+            f"如 每天8点、每周五 20:00、每2小时，至少间隔 {LEAST_INTERVAL.seconds // 60} 分钟"
+        )
 
 
 class Schedules:

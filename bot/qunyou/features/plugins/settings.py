@@ -1,5 +1,6 @@
 """Where the owner turned schedules on, and what they filled in on each plugin's form."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, NamedTuple, get_args
 
@@ -52,8 +53,11 @@ class Filled(NamedTuple):
 class SavedSettings:
     """Only a save changes what is saved, so it outlasts any version of the plugin."""
 
-    def __init__(self, config: Config[PluginSettings], catalog: Catalog) -> None:
-        self._config, self._catalog = config, catalog
+    def __init__(
+        self, config: Config[PluginSettings], catalog: Catalog, conceal: Callable[[str], None]
+    ) -> None:
+        """`conceal` keeps a secret out of the log."""
+        self._config, self._catalog, self._conceal = config, catalog, conceal
         self._filled: dict[str, tuple[Settings, type[BaseModel], Filled]] = {}
 
     def model(self, plugin: str) -> type[BaseModel]:
@@ -68,6 +72,8 @@ class SavedSettings:
             secrets = self._secrets(plugin)
             filled = _fill(model, settings.plugin_settings.get(plugin, {}) | secrets)
             secret = frozenset([*secrets, *(n for n in model.model_fields if _is_secret(model, n))])
+            for name in secret & filled.saved.keys():
+                self._conceal(str(filled.saved[name]))
             known = self._filled[plugin] = settings, model, filled._replace(secret=secret)
         return known[2]
 
