@@ -232,3 +232,17 @@ async def test_long_help_can_be_searched(bot):
     await install(bot, 'for n in range(250):\n    plugin.command(f"命令{n}")(lambda: "好")')
     assert (await bot.ask("/agent.help"))[0].endswith("发 /agent.help 关键词 来查")
     assert (await bot.ask("/agent.help 命令249"))[0].endswith("：\n/命令249")
+
+
+async def test_commands_can_be_rehearsed_and_wiped(bot, web):
+    async def rehearse():
+        await web.post("/webui/sandbox", text="/加")
+        await bot.idle()
+        (known,) = bot.runtime.store.chats.all()
+        return (await bot.lines(known.chat))[-1].text
+
+    await install(bot, FRAGILE)
+    assert [await rehearse(), await rehearse()] == ["1", "2"]
+    await web.post("/webui/sandbox/wipe")
+    assert await rehearse() == "1"
+    assert not bot.qq.sent

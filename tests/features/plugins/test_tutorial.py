@@ -7,6 +7,8 @@ import runpy
 import pytest
 
 import qunyou
+from qunyou.chat.types import UserError
+from qunyou.features.plugins.cli import write_plugin
 from qunyou.testing import PluginBot
 from tests.features.plugins.support import PAGE, say
 from tests.harness import OWNER, ROOT, cli, environment, until, write
@@ -67,14 +69,18 @@ async def test_the_rest_works_as_described(bot, web, folder):
     assert await until(lambda: bot.qq.sent[-1].images) == [picture()]
 
 
-async def test_a_new_plugin_passes_its_test_and_overwrites_nothing(data, folder):
+async def test_a_new_plugin_passes_its_test(data, folder):
     status, told, _ = await cli(data, "plugin", "new", "问好")
     assert status == 0 and "/问好" in told
     test = runpy.run_path(folder / "tests/test_问好.py")["test_it_counts_greetings"]
     await asyncio.to_thread(test)
+
+
+async def test_a_new_plugin_overwrites_and_shadows_nothing(bot, folder):
     write(folder / "问好.py", "mine")
-    status, _, cause = await cli(data, "plugin", "new", "问好")
-    assert status and "已经存在" in cause
+    for name, cause in {"问好": "已经存在", "签到": "已经有", "../x": "不能含"}.items():
+        with pytest.raises(UserError, match=cause):
+            await write_plugin(bot.services.plugins, name)
     assert (folder / "问好.py").read_text("utf-8") == "mine"
 
 

@@ -26,10 +26,10 @@ def register(app: typer.Typer, run: Run[Plugins]) -> None:
     @group.command()
     def new(name: Name, data: Data = DATA) -> None:
         """写出一个能用的插件和它的测试，照着改就行。"""
-        run(data, lambda plugins: _write(plugins, name.removesuffix(".py")))
+        run(data, lambda plugins: write_plugin(plugins, name.removesuffix(".py")))
 
 
-async def _write(plugins: Plugins, name: str) -> None:
+async def write_plugin(plugins: Plugins, name: str) -> None:
     check_name(name, "插件名", 32)
     word, config = command_word(name), plugins.bot.config
     if not re.fullmatch(r"[^\W_][\w-]*", name) or not COMMAND_NAME.fullmatch(word):
