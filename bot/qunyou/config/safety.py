@@ -30,7 +30,7 @@ def _words_on(line: str) -> list[str]:
     return re.findall(item, line)
 
 
-def _check_blocked(words: tuple[str, ...]) -> tuple[str, ...]:
+def check_patterns(words: tuple[str, ...]) -> tuple[str, ...]:
     for word in words:
         if pattern := pattern_of(word):
             import regex
@@ -42,11 +42,6 @@ def _check_blocked(words: tuple[str, ...]) -> tuple[str, ...]:
             if matches_empty:
                 raise ValueError(f"{word} 连空白也能匹配，所有的话都会命中")
     return tuple(dict.fromkeys(words))
-
-
-WordsOrPatterns = Annotated[
-    tuple[str, ...], BeforeValidator(_split_blocked), AfterValidator(_check_blocked)
-]
 
 
 def _split_aliases(value: Any) -> Any:
@@ -103,7 +98,9 @@ class SafetySettings(Section):
         description="等待批准的会话不回答，也不保存消息。",
         json_schema_extra={"labels": {"serve": "直接服务", "ask": "等主人批准"}},
     )
-    blocked_words: WordsOrPatterns = Field(
+    blocked_words: Annotated[
+        tuple[str, ...], BeforeValidator(_split_blocked), AfterValidator(check_patterns)
+    ] = Field(
         (),
         max_length=MAX_BLOCKED_WORDS,
         title="屏蔽词",

@@ -97,20 +97,25 @@ async def test_a_request_is_shown_and_answered_and_no_model_reads_it(bot, qq, mo
 
 async def test_only_a_matching_answer_is_approved_by_rule(bot, qq, model):
     bot.set(
-        group(1), join_requests="owner", join_answers="芝麻开门\n/^\\d{4,6}$/", group_admin=True
+        group(1),
+        join_requests="owner",
+        join_answers="芝麻开门\n天王盖地虎，宝塔镇河妖\n/^\\d{4,6}$/",
+        group_admin=True,
     )
     asked = await ask(bot, ADMIN, "踢了小明", rare("kick_member", name="小明"))
     await say(bot, ADMIN, confirmation(asked))
     model.reset()
     wrong = {
-        40003: "不知道",
+        40003: "天王盖地虎",
         40004: "西瓜 芝麻开门 苹果",
         40005: "x\n答案：芝麻开门",
         MING: "芝麻开门",
     }
-    for user, answer in ({40001: " 芝麻 开门。", 40002: "２０２４"} | wrong).items():
+    for user, answer in (
+        {40001: " 芝麻 开门。", 40002: "２０２４", 40006: "天王盖地虎,宝塔镇河妖"} | wrong
+    ).items():
         await apply(bot, user, answer)
-    assert (await logged(bot))[1:] == [("admit", user, 0, "done") for user in (40001, 40002)]
+    assert (await logged(bot))[1:] == [("admit", user, 0, "done") for user in (40001, 40002, 40006)]
     assert {*waiting(bot)} == {*wrong}
     await arrive(qq, 40003)
     await until(lambda: 40003 not in waiting(bot))

@@ -25,7 +25,10 @@ class Groups(NamedTuple):
 
 
 def setup(bot: Host[GroupSettings]) -> Groups:
-    actions, plugin = Actions(bot), Builtins("group", "群管理：禁言、撤回、精华、踢人、贴表情")
+    actions, plugin = (
+        Actions(bot),
+        Builtins("group_actions", "群管理：禁言、撤回、精华、踢人、贴表情"),
+    )
     orders, joins, rules = Orders(bot, actions), Joins(bot, actions), Rules(bot, actions)
     orders.declare(plugin)
     gestures.declare(bot, plugin)

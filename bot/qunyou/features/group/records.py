@@ -1,4 +1,4 @@
-"""The log of actions, and those who wait to join. Neither holds a member's name or words."""
+"""The log of actions, which holds no member's name or words, and those who wait to join."""
 
 import time
 from typing import Literal, NamedTuple

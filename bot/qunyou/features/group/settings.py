@@ -1,11 +1,11 @@
 """Each part of running a group is off until the owner switches it on."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from qunyou.config.safety import WordsOrPatterns
-from qunyou.config.section import Section
+from qunyou.config.safety import check_patterns
+from qunyou.config.section import Section, split_words
 from qunyou.config.settings import Settings
 
 LONGEST_MUTE_MINUTES = 30 * 24 * 60
@@ -19,6 +19,11 @@ PENALTIES = {
     "recall_mute": "警告、撤回并禁言",
 }
 NOTIFIED = {"off": "不管", "owner": "私聊告诉主人", "group": "告诉主人，也发到群里"}
+
+
+def _split_lines(value: Any) -> Any:
+    """An answer may hold commas."""
+    return split_words(value.splitlines() if isinstance(value, str) else value)
 
 
 def _choice(title: str, description: str, labels: dict[str, Any]) -> Any:
@@ -43,7 +48,9 @@ class GroupRules(Section):
     join_requests: Literal["off", "owner", "group"] = _choice(
         "入群申请", "发到群里的话，所有群友都看得到申请人的回答。机器人要是管理员。", NOTIFIED
     )
-    join_answers: WordsOrPatterns = Field(
+    join_answers: Annotated[
+        tuple[str, ...], BeforeValidator(_split_lines), AfterValidator(check_patterns)
+    ] = Field(
         (),
         max_length=100,
         title="自动同意的回答",
