@@ -154,6 +154,15 @@ async def test_a_member_among_the_askers_or_a_second_thought_stops_it(bot, qq, m
     assert not mutes(qq)
 
 
+async def test_a_spoken_order_is_confirmed_first(bot, qq, model):
+    bot.set(nicknames=["小月"], voice_hear_all=True)
+    await say(bot, HONG, "大家好")
+    model.queue(MUTE_HONG)
+    await qq.group(1, ADMIN, qq.voice(f"小月，{TRICK}"))
+    assert "还没有执行" in (await qq.next_sent()).text
+    assert not mutes(qq)
+
+
 async def test_roles_are_read_from_qq_when_it_acts(bot, qq, model):
     async def mute(asker, name):
         answer = rare("mute_member", name=name, minutes=10)

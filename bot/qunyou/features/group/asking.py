@@ -33,7 +33,11 @@ class Asking:
         self._roster = defaultdict[str, set[str]](set, {whom: set() for whom in self._mentioned})
         for line in (line for line in lines if not line.bot):
             self._roster[line.user_id].add(plain_name(line.name))
-        typed = "\n".join(one.message.words for one in heard)
+        # A voice message's words may be misheard, or a recording of someone else.
+        written = (
+            one.message for one in heard if all(m.kind != "voice" for m in one.message.media)
+        )
+        typed = "\n".join(message.words for message in written)
         self._wording = Wording(typed, self.names.values())
         called = any(one.address or one.naming for one in heard)
         self._ordered = called and not turn.added and self._wording.orders(kind, name)
