@@ -1,5 +1,7 @@
 """The share of each question's evidence among its top hits, averaged over a corpus.
 
+Choose changes to the ranking on the odd questions, and judge them on the even ones.
+
     python tests/bench/memory_recall.py [--embeddings http://127.0.0.1:PORT/v1] CORPUS...
 
 A corpus is a folder with `messages.jsonl`, as `qunyou memory import` takes it, and
@@ -38,7 +40,7 @@ async def recall(corpus, data, url):
             evidence = set(json.loads(row)["evidence"])
             shares.append(len(evidence & {hit.item.alias for hit in hits}) / len(evidence))
         assert "vectors" not in runtime.alerts.active
-    return 100 * statistics.mean(shares)
+    return [100 * statistics.mean(part) for part in (shares, shares[::2], shares[1::2])]
 
 
 if __name__ == "__main__":
@@ -48,5 +50,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for folder in options.corpora:
         with tempfile.TemporaryDirectory() as name:
-            share = asyncio.run(recall(folder, Path(name), options.embeddings))
-        print(f"{folder.name}: {share:.1f}", flush=True)
+            figures = asyncio.run(recall(folder, Path(name), options.embeddings))
+        print("{}: {:.1f}; odd {:.1f}, even {:.1f}".format(folder.name, *figures), flush=True)

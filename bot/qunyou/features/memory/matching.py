@@ -104,8 +104,10 @@ class Matcher:
 
     def score(self, entry: Entry, worth: Mapping[str, float]) -> float:
         terms = self.terms(entry)
-        total = sum(worth[term] for term in sorted(worth.keys() & terms))
-        return total * density(1, len(terms), self._mean_length)
+        return sum(
+            worth[term] * density(terms.count(term), len(terms), self._mean_length)
+            for term in sorted(worth.keys() & terms)
+        )
 
     def _postings(
         self, partition: Partition, terms: Iterable[str], within: Within
