@@ -2,7 +2,7 @@ import pytest
 
 from qunyou.chat.types import UserError
 from qunyou.features.lore.chat_pages import read_table, table_text
-from qunyou.features.lore.scripting import ejs
+from qunyou.features.lore.scripting import ejs, javascript
 from tests.features.lore.books import GROUP, add_book, entry, select, situation
 from tests.harness import group
 
@@ -186,8 +186,10 @@ async def test_each_template_sees_what_came_before_it_and_nothing_of_a_failure(r
     assert texts == ["甲", "小明1", "2", "2", "乙", "乙", "8"]
 
 
-async def test_a_turns_templates_share_a_limit(rig, monkeypatch):
+@pytest.mark.parametrize("killed_after", [0.2, 20])
+async def test_a_turns_templates_share_a_limit(rig, monkeypatch, killed_after):
     monkeypatch.setattr(ejs, "MAX_TURN_SECONDS", 0.1)
+    monkeypatch.setattr(javascript, "KILL_SECONDS", killed_after)
     sources = [f"<% while (true) {{ {n} }} %>" for n in range(20)]
     texts, trips, outcome = await texts_and_trips(rig, monkeypatch, [*sources, "没有模板"])
-    assert (texts, trips, len(outcome.problems)) == (["没有模板"], 1, 1)
+    assert (texts, len(outcome.problems)) == (["没有模板"], 1) and trips <= 2

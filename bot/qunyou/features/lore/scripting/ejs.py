@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -91,7 +92,11 @@ class Templates:
         code, texts = compile_template(source)
         foreseen, answer = self._ahead.pop(code, (None, {}))
         if foreseen != variables:
-            answer = await self._run(code, variables, expected)
+            began = time.monotonic()
+            try:
+                answer = await self._run(code, variables, expected)
+            except UserError as error:  # A worker that was killed cannot say what it spent.
+                answer = {"error": str(error), "seconds": time.monotonic() - began}
         self._seconds += answer["seconds"]
         if "error" in answer or self.spent:
             raise UserError(answer.get("error", TURN_TOO_SLOW))
