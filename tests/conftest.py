@@ -1,3 +1,4 @@
+import gc
 from functools import partialmethod
 
 import jinja2
@@ -6,6 +7,11 @@ import pytest
 from qunyou.testing import ScriptedModel
 from tests.browser import *  # noqa: F403
 from tests.harness import Bot, configure
+
+
+def pytest_collection_finish():
+    """The modules stay to the end, so the collector need not look through them again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import fastapi.dependencies.models
 import nonebot
 import uvicorn
 from nonebot.adapters.onebot.v11 import Adapter
@@ -204,11 +205,15 @@ async def _serving(runtime):
         finally:
             server.stopping.set()
             await serving
+            # FastAPI caches facts about each endpoint, which would keep every bot in memory.
+            for cached in vars(fastapi.dependencies.models).values():
+                getattr(cached, "cache_clear", tuple)()
 
 
 def environment(variables=None):
     """For a child process: our variables in place of any that the developer has set."""
     ours = ("QUNYOU_", "ONEBOT_", "SUPERUSERS", "NICKNAME")
+    ours += ("PYTHONDONTWRITEBYTECODE",)  # Or each child compiles the whole source again.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(ours)}
     path = os.pathsep.join(str(ROOT / folder) for folder in ("bot", "webui"))
     return inherited | {"PYTHONPATH": path} | (VARIABLES if variables is None else variables)
