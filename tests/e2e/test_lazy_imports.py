@@ -7,6 +7,7 @@ from tests.harness import Process, configure
 from tests.pictures import picture
 
 HEAVY = {"PIL", "typst", "markdown_it", "mcp", "numpy", "quickjs", "pypinyin", "alembic"}
+HEAVY |= {"pypdfium2", "mammoth", "python_calamine", "psutil"}
 
 
 async def test_no_heavy_library_is_imported_until_it_is_used(data, model):

@@ -180,6 +180,26 @@ async def test_a_forwarded_chat_is_read_ahead_and_then_in_full(bot, qq, model):
     assert "禁词" not in full.text
 
 
+@pytest.mark.parametrize("client", ["napcat", "llonebot", "lagrange"])
+async def test_pictures_inside_a_forward_are_described_when_it_is_asked_about(bot, model, client):
+    qq = bot.qq = await bot.connect(10002, client=client)
+    colours = ("red", "green", "blue", "white")
+    sent = await qq.group(1, 2, qq.forward(*(("小红", qq.image(picture(c))) for c in colours)))
+    await bot.idle()
+    assert not model.asked("image")
+
+    model.queue(call("call", function="view_image", args={"number": 1}))
+    last = await ask(bot, "看看这个")
+    ahead = model.asked("think")[0].text
+    assert f"其中第 3 条的图片：{CAT}" in ahead
+    assert "还有 1 张图片没有看" in ahead
+    assert last.results[0].count(CAT) == len(model.asked("image")) == 4
+
+    await qq.notice("group_recall", group_id=1, user_id=2, operator_id=2, message_id=sent)
+    await bot.idle()
+    assert CAT not in stored_text(bot.data)
+
+
 async def test_a_forward_that_qq_has_lost_is_said_to_be_so(bot, qq):
     qq.fail("get_forward_msg")
     assert "已经过期" in (await ask(bot, qq.forward(("小红", "你好")), "看看")).text

@@ -10,6 +10,7 @@ from qunyou.agent.turn import Turn
 from qunyou.chat.types import Chat, Line
 from qunyou.features.documents.documents import Documents
 from qunyou.features.documents.quoting import quoted
+from qunyou.features.documents.ranking import Hit
 from qunyou.features.documents.settings import DocumentSettings
 from qunyou.prompt.scene import Block
 from qunyou.tools.plugin import Builtins
@@ -56,14 +57,18 @@ def offer_documents(
         each = [await documents.unasked(turn.chat, question) for question in _questions(turn)]
         notes = turn.scene.notes
         notes[:] = [note for note in notes if note.label != LABEL]
-        if hits := [hit for rank in zip_longest(*each) for hit in rank if hit]:
-            notes.append(
-                Block(LABEL, "user", f"{CAUTION}\n{quoted(hits, ADDED_CHARS - len(CAUTION))[0]}")
-            )
+        if text := note_of(each):
+            notes.append(Block(LABEL, "user", text))
 
     bot.functions(builtins)
     bot.on_prompt(add_passages)
     bot.on_follow_up(add_passages)
+
+
+def note_of(each: list[list[Hit]]) -> str:
+    """The hits of several questions take turns."""
+    hits = [hit for rank in zip_longest(*each) for hit in rank if hit]
+    return f"{CAUTION}\n{quoted(hits, ADDED_CHARS - len(CAUTION))[0]}" if hits else ""
 
 
 def question_in(line: Line, bot_name: str) -> str:

@@ -1,5 +1,6 @@
 """The owner's documents, as the rest of the bot sees them."""
 
+import re
 import sqlite3
 from collections.abc import Collection, Sequence
 
@@ -10,7 +11,7 @@ from qunyou.features.documents.editing import Editor
 from qunyou.features.documents.indexing import Indexer
 from qunyou.features.documents.library import EVERYONE, Document, Library
 from qunyou.features.documents.misses import Misses
-from qunyou.features.documents.ranking import Hit, Search
+from qunyou.features.documents.ranking import COVERED, Hit, Search
 from qunyou.features.documents.settings import DocumentSettings
 from qunyou.features.documents.vectors import Vectors
 
@@ -18,11 +19,17 @@ WORK_SECONDS = 5
 UNASKED = 6
 FLOOR = 0.5
 """Beside a strong hit, the share of its score that another needs."""
+QUESTION = re.compile(
+    r"(?i)[?？吗么呢哪谁啥几何否咋怎问查]|多[少久大长远]|(.)[不没]\1|[不没]$|\b(?:wh|how)"
+)
+COVERED_OF_A_REMARK = 0.6
+"""What does not ask anything is more often small talk, and must match better."""
 
 
 class Documents:
     def __init__(self, bot: Host[DocumentSettings]) -> None:
-        self.library = Library(bot.config.paths.agent / "documents" / "documents.db", bot.alerts)
+        path = bot.config.paths.agent / "documents" / "documents.db"
+        self.library = Library(path, bot.store.health, bot.alerts)
         self.indexer = Indexer(bot, self.library)
         self.editor = Editor(bot, self.library, self.indexer)
         self.vectors = Vectors(bot, self.library)
@@ -55,9 +62,10 @@ class Documents:
     async def unasked(self, chat: Chat | None, question: str) -> list[Hit]:
         """What goes into the prompt with a question. It calls no model, since the answer waits."""
         documents = self._open_to(chat)
+        covered = COVERED if QUESTION.search(question) else COVERED_OF_A_REMARK
 
         def find(connection: sqlite3.Connection) -> list[Hit]:
-            hits = (search := Search(connection, documents)).hits(question, UNASKED)
+            hits = (search := Search(connection, documents, covered)).hits(question, UNASKED)
             if not any(hit.strong for hit in hits):
                 return []
             return [

@@ -12,6 +12,8 @@ from qunyou.chat.alerts import Alerts
 from qunyou.chat.types import Chat, UserError
 from qunyou.features.documents.reading import index
 from qunyou.features.documents.reading.passages import Passage
+from qunyou.store.health import Health
+from qunyou.store.sqlite import DAMAGE_SIGNS
 
 T = TypeVar("T")
 State = Literal["waiting", "ready", "failed", "gone"]
@@ -63,15 +65,16 @@ def passages_of(
 
 
 class Library:
-    def __init__(self, path: Path, alerts: Alerts) -> None:
-        self.path, self._alerts = path, alerts
+    def __init__(self, path: Path, health: Health, alerts: Alerts) -> None:
+        self.path, self._health, self._alerts = path, health, alerts
+        health.watch(path)
         self._watching: sqlite3.Connection | None = None
         self._version: object = None
         self._documents: list[Document] = []
 
     def all(self, *states: State) -> list[Document]:
         """As of now, whichever process wrote last. It is cheap enough for every reply."""
-        if not self._watching and not self.path.exists():
+        if self.path in self._health.damaged or not (self._watching or self.path.exists()):
             return []
         try:
             with self._explaining():
@@ -87,9 +90,10 @@ class Library:
                     self._alerts.clear(ALERT)
         except UserError as error:
             self.close()
-            self._alerts.report(
-                ALERT, f"{error}。机器人暂时查不到资料；文件坏了的话，请从备份恢复。"
-            )
+            if any(sign in str(error) for sign in DAMAGE_SIGNS):
+                self._health.found(self.path)
+            else:
+                self._alerts.report(ALERT, f"{error}。机器人暂时查不到资料。")
         return [document for document in self._documents if document.state in states]
 
     def of(self, chat: Chat) -> list[Document]:
@@ -116,7 +120,7 @@ class Library:
 
         def run() -> T:
             with self._explaining():
-                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._health.prepare(self.path)
                 with closing(index.connect(self.path)) as connection:
                     if not connection.execute("PRAGMA table_info(terms)").fetchall():
                         connection.executescript(index.SCHEMA)

@@ -51,11 +51,18 @@ class Hit(NamedTuple):
 class Search:
     """One search over some documents. Nothing of any other counts, not even as statistics."""
 
-    def __init__(self, connection: sqlite3.Connection, documents: Sequence[Document]) -> None:
+    def __init__(
+        self,
+        connection: sqlite3.Connection,
+        documents: Sequence[Document],
+        covered: float = COVERED,
+    ) -> None:
+        """A strong hit has at least the share `covered` of the question."""
         self._connection = connection
         self._documents = {document.id: document for document in documents}
         self._size = sum(document.passages for document in documents)
         self._mean_length = sum(document.length for document in documents) / (self._size or 1)
+        self._least_covered = covered
 
     def hits(self, query: str, limit: int, similar: Similar | None = None) -> list[Hit]:
         """Best first. Of passages that read the same, only one."""
@@ -106,7 +113,7 @@ class Search:
     def _is_strong(self, passage: Passage, shared: Collection[str], worth: Terms) -> bool:
         """The more passages there are, the more of a question one of them has by chance."""
         matched = sum(worth[term] for term in shared)
-        if (covered := matched / sum(worth.values())) < COVERED:
+        if (covered := matched / sum(worth.values())) < self._least_covered:
             return False
         title = {*tokenize(passage.heading.rpartition(" > ")[2])}
         evidence = (matched + sum(worth[t] for t in shared if t in title)) / rarity(1, self._size)

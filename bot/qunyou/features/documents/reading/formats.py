@@ -18,7 +18,21 @@ BINARY = (".pdf", ".docx", ".xlsx", ".doc", ".xls")
 OTHER_SIGNS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"Rar!", b"7z\xbc\xaf", b"\x1f\x8b")
 
 
-def reader_of(source: Source) -> Reader:
+def blocks_of(source: Source) -> Iterator[Block]:
+    try:
+        source.file.seek(0)
+        reader = _reader_of(source)
+        source.file.seek(0)
+        yield from reader(source)
+    except ImportError as error:
+        raise UserError(f"没有安装读这种文件要用的 {error.name}，请重新安装群友") from error
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:  # The parsers raise many kinds.
+        raise UserError(f"{DAMAGED}（{type(error).__name__}）") from error
+
+
+def _reader_of(source: Source) -> Reader:
     head, ending = source.file.read(1024), PurePath(source.name).suffix.lower()
     if not head:
         raise UserError("文件是空的")

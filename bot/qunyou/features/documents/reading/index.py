@@ -17,6 +17,7 @@ NUMBER_BITS = 20
 BUSY_SECONDS = 20
 SCHEMA = """
     PRAGMA auto_vacuum = FULL;
+    VACUUM;
     PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS documents (
         id INTEGER PRIMARY KEY AUTOINCREMENT,

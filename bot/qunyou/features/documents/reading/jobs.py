@@ -19,8 +19,8 @@ from typing import Any
 from qunyou.chat.types import UserError
 
 from . import index
-from .blocks import Block, Source
-from .formats import DAMAGED, reader_of
+from .blocks import Source
+from .formats import blocks_of
 from .passages import split
 
 Outcome = dict[str, Any]
@@ -76,7 +76,7 @@ def _fill(
     connection: sqlite3.Connection, document: int, name: str, source: Source, most: int
 ) -> bool:
     """Say whether all of it fitted."""
-    passages, count = split(_blocks(source)), 0
+    passages, count = split(blocks_of(source)), 0
     while more := list(islice(passages, min(index.SLICE, most - count))):
         if not count and _is_garbled("".join(passage.text for passage in more)):
             raise UserError("读出来的是乱码。如果是 PDF，请先用 WPS 等软件识别文字（OCR）")
@@ -86,20 +86,6 @@ def _fill(
     if not count:
         raise UserError("里面没有文字（图片里的字读不到）")
     return next(passages, None) is None
-
-
-def _blocks(source: Source) -> Iterator[Block]:
-    try:
-        source.file.seek(0)
-        reader = reader_of(source)
-        source.file.seek(0)
-        yield from reader(source)
-    except ImportError as error:
-        raise UserError(f"没有安装读这种文件要用的 {error.name}，请重新安装群友") from error
-    except (UserError, MemoryError):
-        raise
-    except Exception as error:  # The parsers raise many kinds.
-        raise UserError(f"{DAMAGED}（{type(error).__name__}）") from error
 
 
 def _is_garbled(text: str) -> bool:

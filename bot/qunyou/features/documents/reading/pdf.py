@@ -143,10 +143,11 @@ def _fragments(page: pypdfium2.PdfPage) -> list[Line]:
     characters, box, matrix = page.get_textpage(), raw.FS_RECTF(), raw.FS_MATRIX()
     upright = (-1j) ** (page.get_rotation() // 90)
     handle, grid, space = characters.raw, Grid(page, upright), ""
-    lines: list[Line] = []
+    lines, guessed = list[Line](), False
     for place in range(characters.count_chars()):
         if (code := raw.FPDFText_GetUnicode(handle, place)) > 0x10FFFF or code <= 32:
             space = " " * (code in (9, 10, 13, 32))
+            guessed = raw.FPDFText_IsGenerated(handle, place)
             continue
         raw.FPDFText_GetLooseCharBox(handle, place, box)
         raw.FPDFText_GetMatrix(handle, place, matrix)
@@ -162,6 +163,9 @@ def _fragments(page: pypdfium2.PdfPage) -> list[Line]:
         ):
             if left - line.right > CELL_GAP * height:
                 line.cells.append("")
+            elif guessed and left - line.right < height / 2:
+                # Word and LibreOffice leave a little room between Chinese and digits.
+                space *= not IDEOGRAPH.search(line.cells[-1][-1] + chr(code))
             line.cells[-1] += space + chr(code)
             line.right, line.height = right, max(height, line.height)
         else:
