@@ -90,6 +90,8 @@ async def large(folder, *corpora):
                     await asyncio.sleep(1)
                     page = await web.get("/webui/documents")
 
+            await reply()
+            print(f"with no documents, after a reply: {meter.rss_mib():.0f} MiB")
             await web.login()
             print("replies before:", spread([await reply() for _ in range(50)][5:]))
             start, adding, during = time.perf_counter(), asyncio.create_task(add()), []
@@ -102,14 +104,16 @@ async def large(folder, *corpora):
             print("replies after:", spread([await reply() for _ in range(50)]))
         async with Process(data) as bot, bot.qq() as qq:
             meter = Meter(bot.process.pid)
-            await reply()
-            print(f"after a restart and a reply: {meter.rss_mib():.0f} MiB")
+            idle, _ = meter.rss_mib(), await reply()
+            print(f"after a restart: {idle:.0f} MiB; after a reply: {meter.rss_mib():.0f}")
     async with open_runtime(data, one_off=True) as runtime:
-        service, seconds = runtime.service(documents.FEATURE), []
+        service, seconds, cpu = runtime.service(documents.FEATURE), [], []
         for row in (row for corpus in corpora for row in rows(Path(corpus, "questions.jsonl"))):
-            start = time.perf_counter()
+            start, used = time.perf_counter(), time.process_time()
             await service.search(group(1), row["query"], 10)
             seconds.append(time.perf_counter() - start)
+            cpu.append(time.process_time() - used)
+        print("search, CPU:", spread(cpu))
         print("search:", spread(seconds), f"in {service.library.path.stat().st_size >> 20} MiB")
 
 

@@ -24,7 +24,7 @@ async def settled(bot):
 async def test_an_update_is_previewed_and_can_be_undone(bot, web):
     await bot.services.documents.add("群规.md", "班费 80 元".encode(), [group(1)])
     page = await upload(web, IMPORT, "群规 (1).md", "班费 90 元")
-    assert "已经有了，和这个文件不同" in page.text
+    assert "现在 班费 80 元 文件里 班费 90 元" in page.text
     assert await found(bot, "班费") == [("群规", "班费 80 元")]
 
     await answer(web, page, "update")

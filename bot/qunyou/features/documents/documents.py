@@ -14,6 +14,7 @@ from qunyou.features.documents.misses import Misses
 from qunyou.features.documents.ranking import COVERED, Hit, Search
 from qunyou.features.documents.settings import DocumentSettings
 from qunyou.features.documents.vectors import Vectors
+from qunyou.text.tokens import FUNCTION_CHARS
 
 WORK_SECONDS = 5
 UNASKED = 6
@@ -23,7 +24,7 @@ QUESTION = re.compile(
     r"(?i)[?？吗么呢哪谁啥几何否咋怎问查]|多[少久大长远]|(.)[不没]\1|[不没]$|\b(?:wh|how)"
 )
 COVERED_OF_A_REMARK = 0.6
-"""What does not ask anything is more often small talk, and must match better."""
+"""What is neither a question nor bare keywords is mostly small talk, and must match better."""
 
 
 class Documents:
@@ -62,7 +63,8 @@ class Documents:
     async def unasked(self, chat: Chat | None, question: str) -> list[Hit]:
         """What goes into the prompt with a question. It calls no model, since the answer waits."""
         documents = self._open_to(chat)
-        covered = COVERED if QUESTION.search(question) else COVERED_OF_A_REMARK
+        asks = QUESTION.search(question) or FUNCTION_CHARS.isdisjoint(question)
+        covered = COVERED if asks else COVERED_OF_A_REMARK
 
         def find(connection: sqlite3.Connection) -> list[Hit]:
             hits = (search := Search(connection, documents, covered)).hits(question, UNASKED)

@@ -13,9 +13,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from qunyou.agent.feature import Host
-from qunyou.agent.importing import Report, Upload
+from qunyou.agent.importing import Change, Report, Upload
 from qunyou.agent.trash import KEPT, SWAPPED, Copy, Restorer
-from qunyou.agent.updating import earlier_download, free_name
+from qunyou.agent.updating import CHANGED, earlier_download, free_name
 from qunyou.chat.types import UserError
 from qunyou.config.files import decode, encode
 from qunyou.features.documents.indexing import KIND, ORIGINAL, Indexer
@@ -65,7 +65,7 @@ class Editor:
             return Queued(old, replacing) if old.state == "waiting" else _unchanged(old, chats)
         spare = free_name(name, self.named)
         if upload.way == "ask":
-            return _preview(old, new, spare)
+            return _preview(old, new, spare, await self._changes(old, new, upload.data))
         if upload.way == "both":
             return await self._queue(new._replace(name=spare), upload.data)
         if not upload.way and old.key in fresh:
@@ -88,7 +88,7 @@ class Editor:
 
     async def text_of(self, document: Document) -> str | None:
         """None unless it can be rewritten on a page."""
-        if document.size > MAX_TYPED_BYTES or not document.file.lower().endswith(TEXTS):
+        if not _is_text(document):
             return None
         try:
             return decode(gzip.decompress(await self._library.gzipped(document)), document.file)
@@ -128,6 +128,12 @@ class Editor:
             return Report([f"资料 {name}：已收到，在后台整理；进度和结果见资料列表"])
         done = f"资料 {name}：已{'更新' if replacing else '添加'}，共 {ready.passages} 段"
         return Report([*filter(None, (done, ready.remark, f"原来的那份，{KEPT}" * replacing))])
+
+    async def _changes(self, old: Document, new: Document, data: bytes) -> list[Change]:
+        """Only texts can be compared before they are read."""
+        if not _is_text(new) or (before := await self.text_of(old)) is None:
+            return []
+        return [Change(("内容",), CHANGED, before, decode(data, new.file))]
 
     def _latest(self) -> list[Document]:
         return [*{d.key: d for d in self._library.all("ready", "waiting")}.values()]
@@ -185,7 +191,7 @@ def _unchanged(old: Document, chats: Audience) -> Report:
     return Report([f"资料 {old.name}：已经有了，内容相同", *elsewhere])
 
 
-def _preview(old: Document, new: Document, spare: str) -> Report:
+def _preview(old: Document, new: Document, spare: str, changes: list[Change]) -> Report:
     lines = [
         f"资料 {old.name}：已经有了，和这个文件不同",
         f"现在的是 {old.file}（{old.size:,} 字节），新的有 {new.size:,} 字节。",
@@ -194,8 +200,15 @@ def _preview(old: Document, new: Document, spare: str) -> Report:
     ]
     users = ["所有会话"] if old.chats == EVERYONE else [*old.chats]
     return Report(
-        lines, ways={"update": "更新", "both": f"两个都留（新的叫 {spare}）"}, users=users
+        lines,
+        ways={"update": "更新", "both": f"两个都留（新的叫 {spare}）"},
+        changes=changes,
+        users=users,
     )
+
+
+def _is_text(document: Document) -> bool:
+    return document.size <= MAX_TYPED_BYTES and document.file.lower().endswith(TEXTS)
 
 
 def _digest(file: str, data: bytes) -> str:

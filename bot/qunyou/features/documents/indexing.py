@@ -126,8 +126,11 @@ class Indexer:
         def swap(connection: sqlite3.Connection) -> None:
             if not connection.execute(SETTLE, ("ready", remark, new.id)).rowcount:
                 raise UserError("已经取消了")
-            older = "UPDATE documents SET state = 'gone' WHERE key = ? AND id < ?"
-            connection.execute(older, (new.key, new.id))
+            connection.execute(
+                "UPDATE documents SET state = 'gone'"
+                " WHERE id < ? AND (key = ? OR state = 'failed' AND name = ?)",
+                (new.id, new.key, new.name),
+            )
 
         old = [document for document in self._library.all("ready") if document.key == new.key]
         copies = [await self.copy_of(document, "被新的版本换下") for document in old]
