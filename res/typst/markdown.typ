@@ -1,15 +1,6 @@
-// Draws the tree that abilities/markdown.py makes. Strings in it are only ever shown.
+// Draws the tree that markdown/typesetter.py makes. Strings in it are only ever shown.
 
-#let (ink, muted, accent) = (rgb("#1f2430"), rgb("#687082"), rgb("#3d63dd"))
-#let (rule, wash) = (rgb("#dfe3eb"), rgb("#f5f7fa"))
-#let chinese = (
-  "Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "PingFang SC", "Microsoft YaHei",
-  "Hiragino Sans GB", "WenQuanYi Micro Hei",
-)
-#let emoji = ("Noto Color Emoji", "Apple Color Emoji", "Segoe UI Emoji").map(name => (
-  name: name,
-  covers: regex("[\p{Emoji_Presentation}\u{2600}-\u{27BF}\u{FE0F}\u{200D}]"),
-))
+#import "theme.typ": *
 
 #set page(width: 460pt, height: auto, margin: 26pt, fill: white)
 #set text(font: emoji + chinese, size: 14pt, fill: ink, lang: "zh")

@@ -1,4 +1,4 @@
-"""The one router of all commands. They bypass the chat's worker, and call no model."""
+"""The one router of all commands. They bypass the chat's worker."""
 
 import asyncio
 import logging

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from qunyou.config.section import Section, split_words
 
-ALIASES = {"闭嘴": "mute", "拉黑": "block", "撤回": "undo", "帮助": "help"}
+ALIASES = {"闭嘴": "mute", "拉黑": "block", "撤回": "undo", "帮助": "help", "日报": "report"}
 MAX_BLOCKED_WORDS = 20_000
 
 

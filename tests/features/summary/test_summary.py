@@ -4,6 +4,7 @@ import pytest
 
 from qunyou.chat.types import Line
 from qunyou.testing import call, fail
+from tests.features.memory.history import digest
 from tests.harness import group, stored_text
 
 
@@ -71,3 +72,29 @@ async def test_a_very_long_period_is_cut_to_its_end_and_says_so(bot, model, said
     assert "消息太多，只读了" in await summary(bot)
     read = "".join(asked.text for asked in model.asked("memory"))
     assert (len(model.asked("memory")), "第0句" in read, "第499句" in read) == (10, False, True)
+
+
+async def test_what_i_missed_starts_after_my_last_line(bot, qq, said):
+    def mine(text, ago):
+        store = bot.runtime.store
+        store.lines.add(Line(store.new_id(), group(1), time.time() - ago, "20001", "阿明", text))
+
+    said("我走之前的事", ago=8000)
+    said("我不在时的事", ago=5000)
+    assert "最近一天" in await summary(bot, period="错过")
+    await bot.services.memory.forget.member(group(1), "20001", "recall")
+    mine("我先走了", ago=7200)
+    mine("我回来了", ago=30)
+    result = await summary(bot, period="我错过的")
+    assert [text in result for text in ("之前的事", "先走了", "不在时的事")] == [False, False, True]
+    mine("中途说了一句", ago=600)
+    assert "不在时的事" not in await summary(bot, period="错过")
+
+
+async def test_the_unread_start_of_a_long_period_is_told_by_its_episodes(bot, said):
+    said("定了周六爬山", ago=3500)
+    await digest(bot, {"episodes": [{"title": "爬山", "text": "周六出发", "lines": [1]}]})
+    bot.set(memory_digest=False)
+    for n in range(300):
+        said("话" * 300, ago=3000 - n)
+    assert "爬山：周六出发" in await summary(bot)

@@ -1,4 +1,4 @@
-"""Run as `typeset.py TEMPLATE FONTS`, it reads a document tree from each line of stdin.
+"""Run as `typeset.py TEMPLATE FONTS`, it reads a JSON document from each line of stdin.
 
 Each answer is four bytes of length, then a PNG or else the cause. It imports nothing of ours, so
 that it starts quickly.
@@ -21,14 +21,18 @@ def answers(template: str, folder: str) -> Iterator[bytes | str]:
         yield from ("没有安装排版用的 typst" for _ in sys.stdin.buffer)
         return
     fonts = typst.Fonts(font_paths=[folder] if Path(folder).is_dir() else [])
-    compiler = typst.Compiler(template, font_paths=fonts)
+    root = Path(template).parent
+    main, probe = (
+        typst.Compiler(str(file), root=str(root), font_paths=fonts)
+        for file in (template, root / "glyph.typ")
+    )
 
-    def draw(document: str, ppi: int) -> bytes:
+    def draw(document: str, ppi: int, compiler: typst.Compiler = main) -> bytes:
         page = compiler.compile(format="png", ppi=ppi, sys_inputs={"document": document})
         return page[0] if isinstance(page, list) else page or b""
 
     def glyph(character: str) -> bytes:
-        return draw(json.dumps({"type": "text", "text": character, "children": []}), 24)
+        return draw(character, 24, probe)
 
     for line in sys.stdin.buffer:
         document = json.dumps(json.loads(line), ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Markdown as a picture."""
+"""Markdown, or other data for a template in res/typst, as a picture."""
 
 import asyncio
 import contextlib
@@ -33,16 +33,19 @@ class Typesetter:
     Finding fonts is most of the work, so the process stays a while before it frees its memory.
     """
 
-    def __init__(self, fonts: Path) -> None:
-        self._fonts = fonts
+    def __init__(self, fonts: Path, template: str = "markdown") -> None:
+        self._fonts, self._template = fonts, template
         self._turn = asyncio.Lock()
         self._idle: asyncio.TimerHandle | None = None
         self.process: subprocess.Popen[bytes] | None = None
 
     async def draw(self, markdown: str) -> bytes:
+        return await self.render(await asyncio.to_thread(tree, markdown))
+
+    async def render(self, document: dict[str, Any]) -> bytes:
         """A PNG. Raises `UserError` with the cause, such as a missing Chinese font."""
         async with self._turn:
-            document, answer = await asyncio.to_thread(tree, markdown), b""
+            answer = b""
             try:
                 async with asyncio.timeout(SECONDS):
                     answer = await asyncio.to_thread(_exchange, self._started(), document)
@@ -67,7 +70,7 @@ class Typesetter:
             self._idle.cancel()
         if not self.process or self.process.poll() is not None:
             self.stop()
-            template, pipe = resource("typst") / "markdown.typ", subprocess.PIPE
+            template, pipe = resource("typst") / f"{self._template}.typ", subprocess.PIPE
             command = [sys.executable, "-P", *map(str, (WORKER, template, self._fonts))]
             try:
                 self.process = subprocess.Popen(

@@ -74,24 +74,24 @@ class Batch:
 
     def notes(self, answer: dict[str, Any], new_id: Callable[[], int]) -> Iterator[Note]:
         chat = self.lines[0].chat.key
-        for item in _items(answer, "episodes"):
-            places, text = self._places(item), _text(item, "text", NOTE_CHARS)
+        for item in items_in(answer, "episodes"):
+            places, text = self._places(item), text_in(item, "text", NOTE_CHARS)
             if places and text:
                 told = self.lines[min(places) : max(places) + 1]
-                title, ids = _text(item, "title", TOPIC_CHARS), tuple(line.id for line in told)
+                title, ids = text_in(item, "title", TOPIC_CHARS), tuple(line.id for line in told)
                 yield Note(new_id(), chat, "episode", told[0].time, title, text, lines=ids)
-        for item in _items(answer, "facts"):
+        for item in items_in(answer, "facts"):
             cited = [self.lines[place] for place in self._places(item)]
-            subject, text = self._who(_text(item, "who", 60)), _text(item, "text", NOTE_CHARS)
+            subject, text = self._who(text_in(item, "who", 60)), text_in(item, "text", NOTE_CHARS)
             if not (cited and subject and text) or cited[0].bot or _forwarded(cited[0]):
                 continue
-            topic, ids = fold(_text(item, "topic", TOPIC_CHARS)), tuple(line.id for line in cited)
+            topic, ids = fold(text_in(item, "topic", TOPIC_CHARS)), tuple(line.id for line in cited)
             time, speaker = cited[0].time, cited[0].user_id
             yield Note(new_id(), chat, "fact", time, topic, text, subject, speaker, lines=ids)
 
     def slang(self, answer: dict[str, Any]) -> Iterator[Slang]:
-        for item in _items(answer, "jargon"):
-            word, meaning = _text(item, "word", TOPIC_CHARS), _text(item, "meaning", NOTE_CHARS)
+        for item in items_in(answer, "jargon"):
+            word, meaning = text_in(item, "word", TOPIC_CHARS), text_in(item, "meaning", NOTE_CHARS)
             uses = [line.id for line in self.lines if word and holds(fold(line.text), fold(word))]
             if uses and meaning:
                 cited = (self.lines[place].id for place in self._places(item))
@@ -113,13 +113,13 @@ def _forwarded(line: Line) -> bool:
     return any(media.kind == "forward" for media in line.media)
 
 
-def _items(answer: dict[str, Any], key: str) -> list[dict[str, Any]]:
+def items_in(answer: dict[str, Any], key: str) -> list[dict[str, Any]]:
     items = answer.get(key)
     items = items if isinstance(items, list) else [items]
     return [item for item in items if isinstance(item, dict)][:MAX_FINDINGS]
 
 
-def _text(item: dict[str, Any], key: str, limit: int) -> str:
+def text_in(item: dict[str, Any], key: str, limit: int) -> str:
     value = item.get(key)
     text = " ".join(str(value).split()) if isinstance(value, str | int) else ""
     return text[:limit].encode(errors="replace").decode()

@@ -124,5 +124,24 @@ class Memory:
 
         return await self._database.read_fresh(read)
 
+    async def episodes(self, chat: Chat, start: float, end: float) -> list[Note]:
+        """What the digests made of a period, oldest first."""
+        settings, going = self.config.settings, set(self.store.lines.going)
+
+        def read(connection: Connection) -> list[Note]:
+            gone = forgotten(connection, going)
+            return [
+                note
+                for note in notes.episodes(connection, chat.key, start, end)
+                if note.id not in gone and not blocked_word(settings, f"{note.topic} {note.text}")
+            ]
+
+        return await self._database.read_fresh(read)
+
+    async def overruled(self, line_ids: Collection[int]) -> set[int]:
+        """Those of the lines behind a fact or an episode that the owner deleted or corrected."""
+        ruled = await self._database.read(lambda c: rulings.on_lines(c, line_ids))
+        return {line for line, ruling in ruled if ruling.kind in ("fact", "episode")}
+
     async def census(self, chat: Chat) -> Census:
         return await self._database.read_fresh(lambda c: members.census(c, chat.key))

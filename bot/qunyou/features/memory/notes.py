@@ -98,6 +98,12 @@ def page(
     return _load(connection, connection.execute(query.limit(limit).offset(offset)))
 
 
+def episodes(connection: Connection, chat: str, start: float, end: float) -> list[Note]:
+    """Those that begin in a period, oldest first."""
+    query = NOTES.filter_by(chat=chat, kind="episode").where(notes.c.time >= start)
+    return _load(connection, connection.execute(query.where(notes.c.time < end)))[::-1]
+
+
 def involving(connection: Connection, chat: str, user_id: str | None) -> list[int]:
     """The notes about a person or told by them; with None, all of the chat's."""
     query = select(notes.c.id).where(notes.c.chat == chat)

@@ -1,6 +1,7 @@
-"""刚才聊了啥: a period of this chat, word for word if short, else summarised in chunks."""
+"""刚才聊了啥, 我错过了什么: a period of this chat, word for word if short, else summarised."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
@@ -9,6 +10,7 @@ from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import Chat, Line
 from qunyou.config.blocked import blocked_word
 from qunyou.features import memory
+from qunyou.features.summary.absence import absent_since
 from qunyou.llm.types import ModelError, Request
 from qunyou.prompt.transcript import as_data, as_name
 from qunyou.store.database import Database
@@ -24,24 +26,26 @@ CHUNK_CHARS = 8000
 MAX_CHUNKS = 10
 MAX_SUMMARY_CHARS = 1000
 AT_ONCE = 4
+MAX_EPISODES, EPISODE_CHARS = 20, 60
+MISSED = "错过"
 
 
 def setup(bot: Host) -> None:
-    builtins, opted_out = Builtins(), bot.service(memory.FEATURE).opted_out
+    builtins, remembered = Builtins(), bot.service(memory.FEATURE)
 
     @builtins.function(rare=True, effect="read", deadline=120)
     async def summarize_chat(ctx: RunContext, period: str = "刚才") -> str:
-        """总结刚才、今天、昨晚等时段的聊天"""
+        """总结刚才、今天、昨晚等时段的聊天；对方问错过了什么，period 就填“错过”"""
         settings = ctx.turn.settings
-        start, end = map(datetime.timestamp, parse_period(period, datetime.now(settings.zone)))
-        span = f"{_clock(start, settings.zone)} 到 {_clock(end, settings.zone)}"
+        start, end, remark = await read_period(ctx, period)
+        span = f"{remark}{_clock(start, settings.zone)} 到 {_clock(end, settings.zone)}"
         found = await _lines_between(bot.store.database, ctx.chat, start, end)
         asking = {trigger.line.id for trigger in ctx.turn.triggers}
         lines = [
             line
             for line in reversed(found)
             if line.id not in asking
-            and not opted_out(ctx.chat, line.user_id)
+            and not remembered.opted_out(ctx.chat, line.user_id)
             and not blocked_word(settings, line.text)
         ]
         if not lines:
@@ -53,11 +57,35 @@ def setup(bot: Host) -> None:
         head = f"{span} 的 {len(read)} 条消息"
         if len(read) < len(lines) or len(found) == MAX_LINES:
             head += f"（消息太多，只读了 {_clock(read[0].time, settings.zone)} 以后的）"
+            head = await earlier(ctx, start, read[0].time) + head
         if len(text := _transcript(read, settings.zone)) <= VERBATIM_CHARS:
             return f"{head}：\n{text}"
         slots = asyncio.Semaphore(AT_ONCE)
         summaries = await asyncio.gather(*(summarize(ctx, chunk, slots) for chunk in chunks))
         return "\n".join([f"{head}，分段摘要：", *summaries])
+
+    async def read_period(ctx: RunContext, period: str) -> tuple[float, float, str]:
+        """Its start and end, and how they were found if the asker did not say."""
+        if MISSED not in period:
+            start, end = parse_period(period, datetime.now(ctx.turn.settings.zone))
+            return start.timestamp(), end.timestamp(), ""
+        name, now = as_name(ctx.sender.name), time.time()
+        asking = [trigger.line.id for trigger in ctx.turn.triggers]
+        if since := await absent_since(bot.store, ctx.chat, ctx.sender.id, asking):
+            return since, now, f"{name}上次发言之后，"
+        return now - 86400, now, f"没有{name}更早的发言，所以看最近一天，"
+
+    async def earlier(ctx: RunContext, start: float, end: float) -> str:
+        """For the part of a period that is not read: what the digests made of it."""
+        episodes = await remembered.episodes(ctx.chat, start, end)
+        shown = episodes[:: len(episodes) // MAX_EPISODES + 1]
+        ctx.turn.trace.saw(line for episode in shown for line in episode.lines)
+        rows = [
+            f"{_clock(one.time, ctx.turn.settings.zone)} {as_data(one.topic)}："
+            + as_data(one.text if one.origin == "owner" else one.text[:EPISODE_CHARS])
+            for one in shown
+        ]
+        return "\n".join(["较早的一些事：", *rows, ""]) if rows else ""
 
     async def summarize(ctx: RunContext, lines: Sequence[Line], slots: asyncio.Semaphore) -> str:
         settings = ctx.turn.settings
