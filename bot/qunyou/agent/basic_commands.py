@@ -8,8 +8,8 @@ from itertools import accumulate
 from qunyou.agent.bubbles import pages
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.runtime import Runtime
-from qunyou.chat.outgoing import Forward, SendFailedError, Text
-from qunyou.chat.types import Access, UserError
+from qunyou.chat.outgoing import Forward, Said, SendFailedError, Text
+from qunyou.chat.types import Access, Chat, UserError
 
 HELP_CHARS = 1300
 
@@ -77,16 +77,21 @@ async def switch_off(runtime: Runtime, order: Order) -> str:
 
 async def reset(runtime: Runtime, order: Order) -> str:
     await runtime.agent.reset(order.chat)
-    greetings = [await hook(order.chat) for hook in runtime.hooks.reset]
-    opening = pages("\n".join(filter(None, greetings)))
-    transport = runtime.accounts.transport(order.chat)
-    if len(opening) > 1 and transport and transport.onebot:
+    greetings = [said for hook in runtime.hooks.reset if (said := await hook(order.chat))]
+    for greeting in greetings:
+        await _greet(runtime, order.chat, greeting)
+    return "" if greetings else "上下文已重置，长期记忆还在"
+
+
+async def _greet(runtime: Runtime, chat: Chat, greeting: Said) -> None:
+    (text, written), transport = greeting, runtime.accounts.transport(chat)
+    if len(opening := pages(text)) > 1 and transport and transport.onebot:
         with suppress(SendFailedError):
-            await runtime.outbox.send(order.chat, [Forward(tuple(opening))])
-            return ""
+            await runtime.outbox.send(chat, [Forward(tuple(opening))], written=written)
+            return
     for page in opening:
-        await runtime.outbox.send(order.chat, [Text(page)])
-    return "" if opening else "上下文已重置，长期记忆还在"
+        await runtime.outbox.send(chat, [Text(page)], written=written)
+        written = written and ""
 
 
 def commands(runtime: Runtime) -> list[Command]:

@@ -12,9 +12,9 @@ ITEM = re.compile(r"\s*(?:·|\d+[.、)）]|[①-⑳]|[}\]],?$)|\s{2,}|.* \| ")
 TOKEN = re.compile(r"https?://\S+|[。！？]+(?=\w)|[(（「“《【]|[)）」”》】]")
 
 
-def split(markdown: str, *, whole: bool = False) -> list[str]:
+def split(markdown: str, *, whole: bool = False, story: bool = False) -> list[str]:
     """At most `MAX_BUBBLES` plain texts; with `whole`, one."""
-    found = pieces(markdown.replace("\r\n", "\n"))
+    found = pieces(markdown.replace("\r\n", "\n"), story=story)
     if whole:
         return ["\n\n".join(text for text, _ in found)] if found else []
     units = [unit for text, is_code in found for unit in ([text] if is_code else _thoughts(text))]

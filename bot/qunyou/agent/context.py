@@ -92,4 +92,4 @@ class RunContext:
         await speech.say(self._core, self.turn, text, quote)
 
     async def rewrite(self, text: str) -> str:
-        return await speech.rewrite(self._core, self.turn, text)
+        return (await speech.rewrite(self._core, self.turn, text)).text

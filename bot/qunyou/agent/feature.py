@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from qunyou.agent.runtime import Runtime
     from qunyou.agent.trash import Trash
     from qunyou.agent.turn import Turn
+    from qunyou.chat.outgoing import Said
     from qunyou.chat.types import Chat, Line, Sender
     from qunyou.config.section import Section
     from qunyou.store.lines import Reason
@@ -135,6 +136,10 @@ class Host(Generic[S]):
         """Rewrite what the model wants to say, before it is checked, split and sent."""
         self._hooks.reply.append(self._guard.awaited("改写回复", hook))
 
+    def on_display(self, hook: Callable[[Turn, str], Awaitable[str]]) -> None:
+        """After `on_reply`: rewrite it for the chat alone. The model's history keeps it."""
+        self._hooks.display.append(self._guard.awaited("改写回复", hook))
+
     def on_finished(
         self, hook: Callable[[Turn], Awaitable[Save | None]], drafting: Sequence[str] = ()
     ) -> None:
@@ -150,7 +155,7 @@ class Host(Generic[S]):
         self._hooks.finished.append(self._guard.awaited("结束回答", finish))
         self._hooks.drafting.update(drafting)
 
-    def on_reset(self, hook: Callable[[Chat], Awaitable[str | None]]) -> None:
+    def on_reset(self, hook: Callable[[Chat], Awaitable[Said | None]]) -> None:
         """A chat's context was reset. Text that is returned is said there."""
         self._hooks.reset.append(self._guard.awaited("重置会话", hook, answered=True))
 

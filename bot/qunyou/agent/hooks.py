@@ -16,7 +16,7 @@ from qunyou.agent.importing import Importer
 from qunyou.agent.trash import Trash
 from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.outgoing import SendError
+from qunyou.chat.outgoing import Said, SendError
 from qunyou.chat.types import Chat, Line, Sender, UserError
 from qunyou.store.database import StoreError, explain
 
@@ -77,9 +77,10 @@ class Hooks:
     follow_up: list[TurnHook] = field(default_factory=list)
     request: list[TurnHook] = field(default_factory=list)
     reply: list[Callable[[Turn, str], Awaitable[str | None]]] = field(default_factory=list)
+    display: list[Callable[[Turn, str], Awaitable[str | None]]] = field(default_factory=list)
     finished: list[Callable[[Turn], Awaitable[Save | None]]] = field(default_factory=list)
     drafting: set[str] = field(default_factory=set)
-    reset: list[Callable[[Chat], Awaitable[str | None]]] = field(default_factory=list)
+    reset: list[Callable[[Chat], Awaitable[Said | None]]] = field(default_factory=list)
     wipe: list[Callable[[Chat], Awaitable[None]]] = field(default_factory=list)
     reload: list[Callable[[], Awaitable[list[str] | None]]] = field(default_factory=list)
     switch: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)

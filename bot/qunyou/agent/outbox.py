@@ -105,6 +105,7 @@ class Outbox:
         notice: bool = False,
         opens: bool = True,
         sent: list[str] | None = None,
+        written: str | None = None,
     ) -> Line:
         """Raises `SendError`. A `notice` stays out of prompts, and ignores the minute's limit.
 
@@ -125,7 +126,7 @@ class Outbox:
                 name, hidden = self._config.names[0], NOTICE if notice else ""
                 line = Line(self._store.new_id(), chat, time.time(), transport.account, name, text)
                 line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
-                line.position = self._store.lines.next_position(chat)
+                line.position, line.written = self._store.lines.next_position(chat), written
                 delivery = self._jobs.start(self._deliver(transport, line, parts, opens))
                 sent.append(text)
                 if isinstance(error := await asyncio.shield(delivery), SendFailedError):

@@ -40,34 +40,48 @@ WORDS_FOLLOW = r"(?=\S{0,8}?[^\W_]|\[ \]|[\u2190-\u2bff\U0001f000-\U0001faff])"
 RULE = re.compile(r"\s*(?:([-*_])(?:\s*\1){2,}|\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?)\s*")
 
 
-def pieces(markdown: str) -> list[tuple[str, bool]]:
-    """(text, whether it is code) for each stretch of prose and each fenced block, in order."""
+def pieces(markdown: str, *, story: bool = False) -> list[tuple[str, bool]]:
+    """(text, whether it is code) for each stretch of prose and each fenced block, in order.
+
+    A `story` keeps the marks that it is told with: actions, dashes and breaks between scenes.
+    """
     if isinstance(loads(markdown), dict | list):
         return [(markdown.strip(), True)]
     found, position = [], 0
     for block in FENCE.finditer(markdown):
-        found += [(_prose(markdown[position : block.start()]), False), (block[2].strip("\n"), True)]
+        before = _prose(markdown[position : block.start()], story)
+        found += [(before, False), (block[2].strip("\n"), True)]
         position = block.end()
-    found.append((_prose(markdown[position:]), False))
+    found.append((_prose(markdown[position:], story), False))
     return [(text, is_code) for text, is_code in found if text.strip()]
 
 
-def _prose(text: str) -> str:
+def _prose(text: str, story: bool) -> str:
     if "换行" not in text:  # Then it is the subject.
         text = ESCAPED_BREAK.sub(lambda found: "\n" if found["breaks"] else found[0], text)
-    lines = (_line(line) for line in text.split("\n") if not RULE.fullmatch(line.rstrip()))
-    return "\n".join(lines).strip()
+    lines = [line.rstrip() for line in text.split("\n")]
+    lines = [line for line in lines if not RULE.fullmatch(line) or (story and "|" not in line)]
+    return "\n".join(_line(line, story) for line in lines).strip()
 
 
-def _line(line: str) -> str:
-    line = re.sub(
-        rf"^\s{{0,3}}(?:(?:#{{1,6}}|>+) +|#{{2,6}}(?=\w)){WORDS_FOLLOW}", "", line.rstrip()
-    )
-    line = re.sub(rf"^(\s*)[-*+] +{WORDS_FOLLOW}", r"\1· ", line)
+def _line(line: str, story: bool) -> str:
+    line = re.sub(rf"^\s{{0,3}}(?:(?:#{{1,6}}|>+) +|#{{2,6}}(?=\w)){WORDS_FOLLOW}", "", line)
+    if not story:
+        line = re.sub(rf"^(\s*)[-*+] +{WORDS_FOLLOW}", r"\1· ", line)
     if line.startswith("|") and line.endswith("|") and line.count("|") > 2:
         line = " | ".join(cell.strip() for cell in line[1:-1].split("|"))
         line = re.sub(r" *(?<!`)<br ?/?> *", " ", line)
-    return INLINE.sub(_inline, line)
+    return INLINE.sub(_in_story if story else _inline, line)
+
+
+def _in_story(found: re.Match[str]) -> str:
+    """Only bold is mere stress."""
+    if found["light"] or found["slanted"] or found["bold"] == "~~":
+        return found[0]
+    if inner := found["strong"] or found["glued"]:
+        mark = "*" * (found["bold"] == "***")
+        return mark + INLINE.sub(_in_story, inner) + mark
+    return _inline(found)
 
 
 def _inline(found: re.Match[str]) -> str:

@@ -14,6 +14,7 @@ from qunyou.chat.outgoing import (
     Mention,
     Part,
     Quote,
+    Said,
     SendError,
     SendFailedError,
     SendUnconfirmedError,
@@ -32,23 +33,26 @@ class NothingToSayError(UserError):
     pass
 
 
-async def rewrite(core: Core, turn: Turn, text: str) -> str:
+async def rewrite(core: Core, turn: Turn, text: str) -> Said:
     """What a model meant to say. The hooks see a card's own tags before any is dropped."""
     functions = functions_of(core.tools.offer(turn.scope).tools)
     text = words(text, functions, asides=False)
     for hook in core.hooks.reply:
         if (rewritten := await hook(turn, text)) is not None:
             text = rewritten
-    text = without_lines(words(text, functions), turn.scene)
-    return without_marks(text, turn.scene)
+    text = written = without_marks(without_lines(words(text, functions), turn.scene), turn.scene)
+    for hook in core.hooks.display:
+        if (shown := await hook(turn, text)) is not None:
+            text = shown
+    return Said(text, None if text.strip() == written.strip() else written)
 
 
 async def say(core: Core, turn: Turn, text: str, quote: int | None = None) -> None:
     """Raises `UserError` if the model must do something else, `SendError` if QQ is the cause."""
-    text = await rewrite(core, turn, text)
+    text, written = await rewrite(core, turn, text)
     if len(text) > MAX_SAID_CHARS:
         raise UserError(f"内容太长，一次最多 {MAX_SAID_CHARS} 字")
-    bubbles = split(text, whole=turn.whole or len(text) > MAX_CHARS)
+    bubbles = split(text, whole=turn.whole or len(text) > MAX_CHARS, story=turn.scene.roleplay)
     if not bubbles:
         raise NothingToSayError("没有可以发出的内容：思考、标记和照抄的聊天记录都不会发出")
     if not claim(core, turn, "\n".join(bubbles)):
@@ -56,10 +60,10 @@ async def say(core: Core, turn: Turn, text: str, quote: int | None = None) -> No
     lead = _quote(core, turn, quote)
     for bubble in bubbles:
         if len(bubble) > MAX_CHARS:
-            await send_long(core, turn, bubble)
+            await send_long(core, turn, bubble, written)
         else:
-            await send(core, turn, [*lead, *_with_mentions(turn, bubble)])
-        lead = []
+            await send(core, turn, [*lead, *_with_mentions(turn, bubble)], written)
+        lead, written = [], written and ""
 
 
 def claim(core: Core, turn: Turn, text: str) -> bool:
@@ -80,13 +84,15 @@ def claim(core: Core, turn: Turn, text: str) -> bool:
     return True
 
 
-async def send(core: Core, turn: Turn, message: Sequence[Part]) -> None:
+async def send(core: Core, turn: Turn, message: Sequence[Part], written: str | None = None) -> None:
     """A message that may have arrived counts as sent, so that nobody is invited to try again."""
     run = turn.trace.run
     if any(as_text(message) in deeds.sent for deeds in turn.earlier):
         return
     try:
-        line = await core.outbox.send(turn.chat, message, run.id, sent=turn.deeds.sent)
+        line = await core.outbox.send(
+            turn.chat, message, run.id, sent=turn.deeds.sent, written=written
+        )
     except SendUnconfirmedError as error:
         turn.trace.add("sent", f"未确认送达：{error}", text=as_text(message))
     except SendError as error:
@@ -99,15 +105,16 @@ async def send(core: Core, turn: Turn, message: Sequence[Part]) -> None:
     run.outcome = "replied"
 
 
-async def send_long(core: Core, turn: Turn, text: str) -> None:
+async def send_long(core: Core, turn: Turn, text: str, written: str | None = None) -> None:
     """As one forwarded message where the platform takes it, else page by page."""
     if len(text) > MAX_CHARS and turn.transport.onebot:
         try:
-            return await send(core, turn, [Forward(tuple(pages(text)))])
+            return await send(core, turn, [Forward(tuple(pages(text)))], written)
         except SendFailedError:
             turn.trace.add("note", "合并转发失败，改发普通消息")
     for page in pages(text):
-        await send(core, turn, [Text(page)])
+        await send(core, turn, [Text(page)], written)
+        written = written and ""
     return None
 
 

@@ -14,6 +14,7 @@ from qunyou.chat.types import Line
 from qunyou.config.blocked import blocked_word
 from qunyou.config.settings import Settings
 from qunyou.prompt.scene import Block, Scene
+from qunyou.prompt.transcript import MAX_STORY_CHARS
 from qunyou.tools.availability import Scope
 
 HISTORY_GROWTH = 2
@@ -90,4 +91,11 @@ def _history(
     state.anchor = lines[0].position if lines else 0
     shown = {line.id for line in lines}
     older = [trigger.line for trigger in triggers if trigger.line.id not in shown]
-    return presentable(settings, [*older, *lines])
+    return [_as_written(settings, line) for line in presentable(settings, [*older, *lines])]
+
+
+def _as_written(settings: Settings, line: Line) -> Line:
+    """Of a whole web page, the model had better read the words than the first styles."""
+    if (text := line.written) is None or len(text) > max(MAX_STORY_CHARS, 2 * len(line.text)):
+        return line
+    return line if blocked_word(settings, text) else replace(line, text=text)

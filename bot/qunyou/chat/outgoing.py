@@ -94,6 +94,12 @@ def _part_text(part: Part) -> str:
             return ""
 
 
+class Said(NamedTuple):
+    text: str
+    written: str | None = None
+    """As in `Line`."""
+
+
 class Forwarded(NamedTuple):
     """One message inside a forward. Its name proves nothing."""
 

@@ -106,6 +106,11 @@ class Line:
     """Equal for two deliveries of one message."""
     position: float = 0
     """Its place in the chat's history: near `time`, but it rises even when the clock steps back."""
+    written: str | None = None
+    """What the model reads of its own line, if that is not what the chat saw.
+
+    Of an answer in several messages, the first holds it all and the others "".
+    """
 
     def __post_init__(self) -> None:
         self.position = self.position or self.time

@@ -216,7 +216,9 @@ class _Assembly:
         as_turns = self.persona.roleplay and self.stage != "planner"
         blocks = transcribe(self.scene, start, as_turns=as_turns)
         unsettled = (
-            len(blocks) if start else max((s.unsettled for s in self.persona.scripts), default=0)
+            len(blocks)
+            if start
+            else max((s.unsettled for s in self.persona.scripts if not s.display_only), default=0)
         )
         if blocks and unsettled:
             first = max(0, len(blocks) - unsettled)

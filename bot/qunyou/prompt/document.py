@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, cached_property, reduce
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from qunyou.config.section import validate
@@ -73,8 +74,9 @@ class Document(BaseModel):
 
     @cached_property
     def reads_variables(self) -> bool:
-        """Whether any macro in it may need the chat's variables."""
-        return bool(re.search(r"(?i)\{\{\s*(\w*var|if)", str(self.export())))
+        """Whether any macro or template in it may need the chat's variables, or sets them up."""
+        signs = r"(?i)\{\{[\s#]*(\w*var|if|[.$])|<%|<(UpdateVariable|initvar|JSON_?Patch)"
+        return bool(re.search(signs, str(self.export())))
 
     def edited(self, changes: Mapping[str, Any]) -> Self:
         """Keys are as in the file, dotted to reach inside. A blank restores a default."""
@@ -117,12 +119,19 @@ class Script(Document):
 
     @property
     def live(self) -> bool:
-        return bool(self.find_regex) and not self.disabled and not self.display_only
+        return bool(self.find_regex) and not self.disabled
 
     @property
     def unsettled(self) -> int:
         """How many of the newest lines it will treat differently as they grow older."""
         return max(0, self.min_depth or 0, 0 if self.max_depth is None else self.max_depth + 1)
+
+    def repeats(self, other: "Script") -> bool:
+        """It has the other's id, or does the same."""
+        if (own := self.unknown.get("id")) and own == other.unknown.get("id"):
+            return True
+        deeds = ("find_regex", "replace_string", "placement", "markdown_only", "prompt_only")
+        return all(getattr(self, name) == getattr(other, name) for name in deeds)
 
     def reaches(self, depth: int) -> bool:
         deepest = depth if self.max_depth is None or self.max_depth < 0 else self.max_depth
@@ -146,3 +155,16 @@ class Extensions(Document):
 
     regex_scripts: tuple[Script, ...] = Field(default=(), max_length=MAX_SCRIPTS)
     tauritavern: Bundle | None = None
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        """With those that the SPreset extension binds, which often repeat the others."""
+        bound: Any = self.unknown
+        for key in ("SPreset", "RegexBinding", "regexes"):
+            bound = bound.get(key) if isinstance(bound, dict) else None
+        scripts = list(self.regex_scripts)
+        for raw in bound[:MAX_SCRIPTS] if isinstance(bound, list) else ():
+            with suppress(ValidationError):
+                script = Script.model_validate(raw)
+                scripts += [] if any(map(script.repeats, self.regex_scripts)) else [script]
+        return scripts

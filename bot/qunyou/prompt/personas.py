@@ -65,7 +65,7 @@ class Persona:
 
     @property
     def scripts(self) -> list[Script]:
-        both = (*self.preset.extensions.regex_scripts, *self.card.extensions.regex_scripts)
+        both = (*self.preset.extensions.scripts, *self.card.extensions.scripts)
         return [script for script in both if script.live]
 
     def first_shown(self, history: Sequence[Line], asked: Collection[int]) -> int:

@@ -14,6 +14,7 @@ MAX_STORY_CHARS = 8000
 MAX_QUOTE_CHARS = 120
 MAX_NAME_CHARS = 24
 TAG_START = re.compile(r"<(?=\s*[/|\w])")
+OUR_TAG_START = re.compile(r"<(?=[\s/]*(?:system|tool|function|[|｜]))", re.IGNORECASE)
 
 
 def as_data(text: str) -> str:
@@ -21,6 +22,13 @@ def as_data(text: str) -> str:
     if text.isprintable() and "<" not in text:
         return text
     return "\n  ".join(TAG_START.sub("＜", text).splitlines())
+
+
+def as_said(line: Line, text: str) -> str:
+    """The bot's line keeps a card's tags, which the model is to go on writing."""
+    if line.written is None:
+        return as_data(text)
+    return "\n  ".join(OUR_TAG_START.sub("＜", text).splitlines())
 
 
 @lru_cache(maxsize=512)
@@ -54,10 +62,10 @@ def transcribe(scene: Scene, start: int = 0, *, as_turns: bool = False) -> list[
         if line.bot and line.verdict:
             who += f"（{line.verdict}）"
         places[line.id] = place
-        if place <= start:
+        if place <= start or line.text == line.written == "":
             continue
         if line.id not in scene.rewritten:
-            text = as_data(_cut(line.text, limit))
+            text = as_said(line, _cut(line.text, limit))
         elif not (text := _cut(scene.rewritten[line.id], limit)).strip():
             continue
         if as_turns and line.bot and text.strip():

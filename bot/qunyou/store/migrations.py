@@ -83,6 +83,7 @@ def _make_format_2(op: "Operations") -> None:
     _add_positions_and_bookmarks(op)
     _total_memory_entries(op)
     _add_memory_rulings(op)
+    op.add_column("lines", Column("written", Text))
 
 
 STEPS: tuple[Step, ...] = (_make_format_2,)

@@ -46,6 +46,7 @@ lines = Table(
     Column("hidden", Text, nullable=False),
     Column("fingerprint", BigInteger),
     Column("position", Float, nullable=False, server_default="0"),
+    Column("written", Text),
     Index("lines_by_time", "chat", "time"),
     Index("lines_by_position", "chat", "position"),
     Index("lines_by_alias", "chat", "alias"),

@@ -34,6 +34,13 @@ def after(block):
         ("_.insert('背包', '剑'); _.remove('背包', '伞')", {"背包": ["剑"]}),
         ("_.assign('人', '乙', {岁: 3}); _.remove('人.甲')", {"人": {"乙": {"岁": 3}}}),
         ("<Analysis>_.set('好感', 0)</Analysis>_.set('新.深', true)", {"新": {"深": True}}),
+        ('[{"op":"move","from":"/人/甲","to":"/仓库/甲"}]', {"人": {}, "仓库": {"甲": 1}}),
+        (
+            '[{"op":"move","from":"背包/0","path":"/人/物"}]',
+            {"背包": [], "人": {"甲": 1, "物": "伞"}},
+        ),
+        ('[{"op":"copy","from":"/好感","path":"/背包/-"}]', {"背包": ["伞", 10]}),
+        ("_.move('人.甲', '人.乙')", {"人": {"乙": 1}}),
         (
             '<JSONPatch>[{"op": "replace", "path": "/好感", "value": 1},'
             '{"op": "add", "path": "/背包/-", "value": "剑"}, {"op": "remove", "path": "/人/甲"},'
@@ -49,6 +56,10 @@ def test_updates(block, changes):
 def test_one_bad_command_spares_the_others():
     changes, problems = after("_.set('好感', open('x')); _.set('人.甲', 2); _.set('好感', ")
     assert (changes, len(problems)) == ({"人": {"甲": 2}}, 2)
+    changes, problems = after('[{"op":"飞","path":"/人"},{"op":"delta","path":"/好感","value":1}]')
+    assert (changes, len(problems)) == ({"好感": 11}, 1)
+    with pytest.raises(UserError, match="没法这样修改"):
+        after('[{"op":"move","from":"/人/丙","to":"/好感"}]')
     with pytest.raises(UserError, match="没法这样修改"):
         after("_.add('人', 1)")
 
@@ -60,6 +71,8 @@ def test_one_bad_command_spares_the_others():
         "<updatevariable>\nx\n</updatevariable>\n好",
         "好\n```xml\n<UpdateVariable>x</UpdateVariable>\n```",
         "好<UpdateVariable>x",
+        "好<JSONPatch>x</JSONPatch>",
+        "<json_patch>x</json_patch>好",
     ],
 )
 def test_blocks_are_cut_out(text):

@@ -194,7 +194,7 @@ async def test_variables_count_once_a_run_and_typed_macros_stay_text(bot):
 async def test_role_play(bot):
     scripts = [
         script("/客官/g", "少侠"),
-        script("/少侠/", "<img src=x>", markdownOnly=True),
+        script("/少侠/", "<img src=x>$0", markdownOnly=True),
         script("/银子/", "铜钱", [1]),
     ]
     greeting = "<p>**{{char}}**抬头看{{user}}。</p>"
@@ -209,7 +209,7 @@ async def test_role_play(bot):
     bot.model.queue(call("send_message", content=story))
     assert await bot.ask("给你银子", name="小王") == ["少侠请坐。\n\n她撑开了船。\n\n水很凉。"]
     text = bot.model.requests[-1].text
-    assert re.search(r"阿青抬头看玩家。(?s:.*)剑客: .*给你铜钱", text)
+    assert re.search(r"抬头看玩家。(?s:.*)剑客: .*给你铜钱", text)
     assert "小王" not in text
 
     bot.model.queue(call("send_message", content="船行了很久。" * 600))

@@ -31,6 +31,10 @@ def having(*scripts):
             "阿青:{{user}}",
         ),
         (script("/^{{char}}：/", substituteRegex=2), "阿青：好", "好"),
+        (script("/^{{char}}|{{getvar::词}}/g", "_", substituteRegex=1), "阿青ab", "___"),
+        (script("/{{getvar::词}}/g", "_", substituteRegex=2), "a a|b", "a _"),
+        (script("/{{lastMessage}}/g", "_", substituteRegex=1), "a.*", "a_"),
+        (script("/「.*」/", "$0", trimStrings=["{{char}}"]), "「阿青」", "「」"),
         (script("/a/", "<b>", markdownOnly=True), "a", "a"),
         (script("/a/", "x", promptOnly=True), "a", "a"),
         (script("/a/", "x", disabled=True), "a", "a"),
@@ -41,7 +45,18 @@ def having(*scripts):
     ],
 )
 async def test_output_scripts_behave_as_in_javascript(rule, text, result):
-    assert await rewrite_output(having(rule), scene(), text) == result
+    where = scene(".*", variables={"词": "a|b"})
+    assert await rewrite_output(having(rule), where, text) == result
+
+
+async def test_scripts_bound_by_spreset_run_once_and_the_presets_own_switch_counts():
+    twice, off = script("/a/g", "aa"), script("/c/", "x", id="1")
+    bound = [twice, off | {"replaceString": "y"}, script("/b/", "B"), "坏的"]
+    extensions = {"regex_scripts": [twice, off | {"disabled": True}]}
+    extensions["SPreset"] = {"RegexBinding": {"regexes": bound}}
+    who = persona(preset(extensions=extensions))
+    assert await rewrite_output(who, scene(), "abc") == "aaBc"
+    assert who.preset.export()["extensions"]["SPreset"] == extensions["SPreset"]
 
 
 async def test_prompt_scripts_reach_their_depths_and_only_the_owners_tags_are_tags():
@@ -85,6 +100,10 @@ def test_any_pattern_runs_or_is_skipped(pattern):
         (
             '<style>p{}</style><div class="a" hidden><b>一</b>&amp;<br/>二</div><!-- 注 -->',
             "一&\n二",
+        ),
+        (
+            "<table>\n  <tr><th>心情</th><td>好</td></tr>\n  <tr><td>钱</td><td>3</td></tr>",
+            "心情 好\n钱 3",
         ),
         ("<正文>话</正文><content>语</content>", "话语"),
         ("<小声>1<2，a < b > c >_< a&b", "<小声>1<2，a < b > c >_< a&b"),

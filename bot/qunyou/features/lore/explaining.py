@@ -7,9 +7,9 @@ from datetime import datetime
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
-from qunyou.features.lore.hooks import situate
 from qunyou.features.lore.judge import Ruling
 from qunyou.features.lore.lore import Lore, carried_by
+from qunyou.features.lore.persona_texts import situate
 from qunyou.features.lore.selection import Selection, mode_of
 from qunyou.features.lore.settings import MODES
 from qunyou.prompt.scene import Scene

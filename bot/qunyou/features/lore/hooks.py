@@ -9,17 +9,16 @@ from sqlalchemy import Connection
 from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
 from qunyou.chat.alerts import Alerts
-from qunyou.chat.types import Line, UserError
-from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.lore import TIMERS, Lore
 from qunyou.features.lore.owner_tables import TableDraft
+from qunyou.features.lore.persona_texts import situate
 from qunyou.features.lore.scripting.variables import (
     MAX_CHARS,
     STATS,
     Update,
+    apply_block,
     oversize,
-    read_updates,
     split_blocks,
     updated,
 )
@@ -27,8 +26,6 @@ from qunyou.features.lore.selection import Selection
 from qunyou.features.lore.situation import Situation
 from qunyou.features.lore.story import VARIABLES, Sources, texts_in
 from qunyou.llm.parsing import dumps
-from qunyou.prompt.personas import Persona
-from qunyou.prompt.preset import KEYED_LORE
 from qunyou.prompt.scene import Block, Scene
 from qunyou.prompt.transcript import as_data
 
@@ -49,21 +46,27 @@ class Draft:
     tables: dict[str, TableDraft] = field(default_factory=dict)
 
     def apply(self, update: Update) -> None:
+        self.become(updated(self.variables | self.changed, update))
+
+    def become(self, new: dict[str, Any]) -> None:
         old = self.variables | self.changed
-        self.changed |= {k: v for k, v in updated(old, update).items() if old.get(k, ...) != v}
+        self.changed |= {k: v for k, v in new.items() if old.get(k, ...) != v}
 
 
-def situate(
-    lore: Lore, persona: Persona, scene: Scene, fresh: list[Line], books: list[Book]
-) -> Situation:
-    chat = scene.chat
-    macros = replace(persona.macros(scene), variables=lore.variables(chat, books))
-    late = persona.macros(scene, late=True)
-    late_macros = replace(macros, passing=late.passing)
-    settings, history = lore.config.settings.of(chat), list(scene.history)
-    situation = Situation(chat, settings, books, history, fresh, macros, late_macros)
-    last = KEYED_LORE in persona.preset.active
-    return replace(situation, card=persona.card_name, timers=lore.timers(chat), keyed_last=last)
+def variables_now(turn: Turn) -> dict[str, Any]:
+    """With all that the run has changed so far."""
+    draft: Draft | None = turn.state.get("lore")
+    return turn.scene.variables | _changes(turn.scene, draft.changed if draft else {})
+
+
+def _changes(scene: Scene, drafted: dict[str, Any]) -> dict[str, Any]:
+    """The draft's, over those of the persona's own macros and templates, which came first."""
+    first = scene.variables
+    return drafted | {
+        name: _rebased(first.get(name, ...), value, drafted.get(name, first.get(name, ...)))
+        for name, value in scene.changed_variables.items()
+        if first.get(name) != value
+    }
 
 
 @dataclass
@@ -83,16 +86,18 @@ class Hooks:
             outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
             scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
         books = lore.books_of(turn.chat, turn.persona) if lore.files.books else []
-        if tables or any(book.has_variables for book in books):
+        reading = turn.persona.reads_variables
+        if tables or reading or any(book.has_variables for book in books):
             turn.trace.saw(lore.story.sources(turn.chat))
-        if not books:
-            if turn.persona.reads_variables:
-                scene.variables.update(self.draft(turn).variables)
+        if books:
+            situation = situate(self.lore, turn.persona, scene, turn.fresh, books)
+            macros = situation.macros
+            turn.state["lore"] = Draft(dict(macros.variables), macros.changed, situation)
+            await self._activate(turn, situation)
+        elif reading:
+            scene.variables.update(self.draft(turn).variables)
+        else:
             return
-        situation = situate(self.lore, turn.persona, scene, turn.fresh, books)
-        macros = situation.macros
-        turn.state["lore"] = Draft(dict(macros.variables), macros.changed, situation)
-        await self._activate(turn, situation)
         displayed = any("_variable::" in entry.body for entry in self.draft(turn).active)
         if (stats := scene.variables.get(STATS)) and not displayed:
             how = "用 set_variable 更新" if turn.persona.agent_mode else BY_BLOCK
@@ -129,12 +134,8 @@ class Hooks:
             if block in (draft := self.draft(turn)).blocks:
                 continue
             draft.blocks.add(block)
-            updates, problems = read_updates(block)
-            for update in updates:
-                try:
-                    draft.apply(update)
-                except UserError as error:
-                    problems.append(str(error))
+            new, problems = apply_block(draft.variables | draft.changed, block)
+            draft.become(new)
             label = "更新变量" + "，有的没能执行" * bool(problems)
             turn.trace.add("lore", label, text="\n".join([block.strip(), *problems]))
         return text
@@ -147,10 +148,7 @@ class Hooks:
             return None
         lore, chat, draft = self.lore, turn.chat, self.draft(turn)
         books = lore.books_of(chat, turn.persona)
-        by_macros = {
-            k: v for k, v in scene.changed_variables.items() if scene.variables.get(k) != v
-        }
-        changed = self._fitting(turn, draft.changed | by_macros)
+        changed = self._fitting(turn, _changes(scene, draft.changed))
         timers = (
             draft.situation.timers.after(draft.active) if draft.situation and turn.said else None
         )

@@ -41,7 +41,7 @@ def carried_by(persona: Persona) -> tuple[str, ...]:
 class Lore:
     def __init__(self, bot: Host[LoreSettings]) -> None:
         config, store, models, jobs = bot.config, bot.store, bot.models, bot.jobs
-        self.config, self.values, self._alerts = config, store.values, bot.alerts
+        self.config, self.values, self.alerts = config, store.values, bot.alerts
         self.personas, self.lines = bot.personas, store.lines
         self.database, self.trash = store.database, bot.trash
         self._vectors = Vectors(store.database)
@@ -151,7 +151,7 @@ class Lore:
 
     def report(self, chat: Chat, selection: Selection) -> None:
         """Tell the owner of each trouble once; withdraw it when the entry works or is edited."""
-        alerts, outcome = self._alerts, selection.outcome
+        alerts, outcome = self.alerts, selection.outcome
         for key, (where, entry) in list(self._troubled.items()):
             works = where == chat and entry in outcome.active and entry not in outcome.problems
             if works or not self._is_current(entry):

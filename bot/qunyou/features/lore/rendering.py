@@ -76,6 +76,11 @@ class Renderer:
                 made[entry] = _place(entry, text, constant=_steady(entry) and not self._varies)
         return [made[entry] for entry in sorted(made, key=lambda entry: entry.order)]
 
+    async def run(self, text: str) -> str:
+        """A text from outside the books, whose macros were expanded with `shield` as the guard."""
+        self._includes = 0
+        return unshield(await self._run(text, late=False) if "<%" in text else text)
+
     def _is_late(self, entry: Entry) -> bool:
         return not _steady(entry) and (self._situation.keyed_last or 2 <= entry.position <= 4)
 

@@ -30,7 +30,8 @@ def setup(bot: Host) -> None:
         """把表格、代码、长文（Markdown）发成图片"""
         if len(markdown := await ctx.rewrite(content)) > speech.MAX_SAID_CHARS:
             raise UserError(f"内容太长，一次最多 {speech.MAX_SAID_CHARS} 字")
-        if not (text := "\n\n".join(piece for piece, _ in pieces(markdown))):
+        plain = pieces(markdown, story=ctx.turn.scene.roleplay)
+        if not (text := "\n\n".join(piece for piece, _ in plain)):
             raise UserError("没有可以发出的内容")
         # The picture shows what the entities stand for, so that is what must pass the check.
         if not ctx.claim(html.unescape(markdown)):

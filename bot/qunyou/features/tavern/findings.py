@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from qunyou.chat.types import Chat, UserError
-from qunyou.features.tavern.scripts import compile_script
+from qunyou.features.tavern.scripts import compile_script, needs_browser
 from qunyou.prompt.card import Card
 from qunyou.prompt.document import Extensions
 from qunyou.prompt.personas import Persona
@@ -80,11 +80,13 @@ def _unknown_macros(texts: Iterable[str]) -> Iterator[str]:
 
 
 def _of_extensions(extensions: Extensions) -> Iterator[str]:
-    if scripts := extensions.regex_scripts:
-        shown = sum(script.display_only and not script.disabled for script in scripts)
+    if scripts := extensions.scripts:
         live = [script for script in scripts if script.live]
-        yield f"{len(scripts)} 个正则脚本：启用 {len(live)} 个，跳过只改显示的 {shown} 个"
+        shown = sum(script.display_only for script in live)
+        yield f"{len(scripts)} 个正则脚本：启用 {len(live)} 个，其中 {shown} 个只改发到聊天里的样子"
         for script in live:
+            if needs_browser(script):
+                yield f"正则脚本“{script.script_name}”画的界面要靠浏览器，改发它匹配到的文字"
             try:
                 compile_script(script)
             except UserError as error:

@@ -1,25 +1,29 @@
 """Personas in a run: Agent Results, `persist/`, variables, and role-play's manners."""
 
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import replace
 
-from qunyou.agent.bubbles import split
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Host
 from qunyou.agent.hooks import Save
 from qunyou.agent.turn import Turn
 from qunyou.agent.turn_setup import presentable
+from qunyou.chat.outgoing import Said
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.settings import SHIPPED
+from qunyou.features.lore.hooks import variables_now
 from qunyou.features.lore.lore import Lore, card_book
-from qunyou.features.tavern.markup import without_html, without_thinking
+from qunyou.features.tavern.greeting import greet
+from qunyou.features.tavern.markup import gained_tags, without_html, without_thinking
 from qunyou.features.tavern.notebook import SPACE, Notebook, forgetting
 from qunyou.features.tavern.results import recount, replies_before
-from qunyou.features.tavern.scripts import rewrite, rewrite_output
+from qunyou.features.tavern.scripts import rewrite, rewrite_display, rewrite_output
 from qunyou.prompt.preset import RESULTS
 from qunyou.prompt.profile import READ_NOTEBOOK
-from qunyou.prompt.scene import Block, Scene
+from qunyou.prompt.scene import Block
 from qunyou.tools.plugin import Builtins
+
+UNSCRIPTED = "unscripted"
 
 
 def enter_runs(bot: Host, lore: Lore) -> None:
@@ -28,6 +32,7 @@ def enter_runs(bot: Host, lore: Lore) -> None:
     bot.on_prompt(hooks.prepare)
     bot.on_request(hooks.request)
     bot.on_reply(hooks.outgoing)
+    bot.on_display(hooks.display)
     bot.on_finished(hooks.finished, drafting=("write_persist",))
     bot.on_reset(hooks.reset)
     bot.on_reload(hooks.reload)
@@ -84,11 +89,19 @@ class _Hooks:
 
     async def outgoing(self, turn: Turn, text: str) -> str:
         """An owner's preset may well ask for thinking aloud; the default never does."""
-        if turn.persona.scripts:
-            text = await rewrite_output(turn.persona, turn.scene, text)
-        if turn.persona.roleplay:
-            return without_html(without_thinking(text))
-        return text if turn.settings.preset == SHIPPED else without_thinking(text)
+        turn.state[UNSCRIPTED] = text
+        text = await rewrite_output(turn.persona, turn.scene, text)
+        plain = turn.settings.preset == SHIPPED and not turn.persona.roleplay
+        return text if plain else without_thinking(text)
+
+    async def display(self, turn: Turn, text: str) -> str:
+        """Outside a story, HTML is the model's subject, unless a script made it."""
+        persona = turn.persona
+        if persona.scripts:
+            scene = replace(turn.scene, variables=variables_now(turn))
+            text = await rewrite_display(persona, scene, text)
+        scripted = persona.scripts and gained_tags(turn.state[UNSCRIPTED], text)
+        return without_html(text) if persona.roleplay or scripted else text
 
     async def finished(self, turn: Turn) -> Save | None:
         notebook: Notebook | None = turn.state.get(SPACE)
@@ -96,19 +109,14 @@ class _Hooks:
             return None
         return lambda connection, _: notebook.save(connection, turn.causes)
 
-    async def reset(self, chat: Chat) -> str | None:
+    async def reset(self, chat: Chat) -> Said | None:
         """In role-play a reset starts a new story: an empty notebook, and the card's greeting."""
-        config = self._bot.config
-        settings = config.settings.of(chat)
+        settings = self._bot.config.settings.of(chat)
         if not settings.roleplay:
             return None
         await self._store.values(chat, SPACE).update({}, replace=True)
-        persona = self._bot.personas.of(chat, settings)
-        asker = "" if chat.is_group else self._store.chats.name_of(chat, chat.id) or "你"
-        scene = Scene(chat, datetime.now(settings.zone), config.names[0], asker, [])
-        greeting = persona.macros(scene).expand(persona.card.greeting(group=chat.is_group))
-        greeting = without_html(without_thinking(await rewrite_output(persona, scene, greeting)))
-        return "\n".join(split(greeting, whole=True)) or None
+        card = self._bot.personas.of(chat, settings).card
+        return await greet(self._bot, self._lore, chat, card.greeting(group=chat.is_group))
 
     async def reload(self) -> list[str]:
         """A card that was copied into its folder by hand gets its book, as if it were imported."""

@@ -7,7 +7,10 @@ from qunyou.llm.decoding import CODE
 
 THINKING = r"think|thinking|thought|thoughts|reasoning|analysis|cot|思考|思维链|UpdateVariable"
 UNSEEN = r"style|script|head|svg"
-BREAKS = re.compile(r"(?i)br|hr|p|div|li|tr|h[1-6]|details|summary|blockquote")
+BLOCKS = re.compile(r"(?i)hr|div|li|[uod]l|d[td]|tr|table|h[1-6]|details|summary|section|header")
+GAPS = {"br": "\n", "p": "\n\n", "blockquote": "\n\n", "/td": " ", "/th": " ", "/button": " "}
+EDGE = "\ufdd2"
+"""Stands for a block's edge. However many meet, they and the space around them are one break."""
 TAG = re.compile(
     r"""<(/?)([^\W\d_][\w:-]{0,40})(?:\s++[\w:-]++)*+(?:=[^<>]*+)?\s*+/?>|<!doctype[^<>]*>""", re.I
 )
@@ -28,10 +31,18 @@ def without_html(text: str) -> str:
         wordy = not name.isascii() or re.fullmatch(r"<\w+( +\w+)+>", tag[0])
         if wordy and not (tag[1] or f"</{name}>" in text):
             return tag[0]
-        return "\n" if BREAKS.fullmatch(name) else ""
+        if BLOCKS.fullmatch(name):
+            return EDGE
+        return GAPS.get(tag[1] + name.lower()) or GAPS.get(name.lower(), "")
 
-    text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), TAG.sub(plain, text))
+    parts = (part.strip() for part in TAG.sub(plain, text).split(EDGE))
+    text = "\n".join(filter(None, parts))
+    text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text)
     return re.sub(r"\n\s*\n", "\n\n", text).strip()
+
+
+def gained_tags(before: str, after: str) -> bool:
+    return not {*TAG.findall(after)} <= {*TAG.findall(before)}
 
 
 def _without(names: str, text: str, spared: str = "(?!)") -> str:

@@ -91,12 +91,12 @@ async def complete(page: Page[Tavern], name: str = "") -> Response:
 @router.post("/script")
 async def switch_script(page: Page[Tavern], name: str = "", at: int = 0) -> Response:
     def edit(preset: Preset) -> Preset:
-        named = [script.script_name for script in preset.extensions.regex_scripts[at : at + 1]]
+        named = [script.script_name for script in preset.extensions.scripts[at : at + 1]]
         if not named or page.text("script", named[0]) != named[0]:
             raise UserError(CHANGED_ELSEWHERE)
         scripts = [
             script.edited({"disabled": not page.flag()}) if place == at else script
-            for place, script in enumerate(preset.extensions.regex_scripts)
+            for place, script in enumerate(preset.extensions.scripts)
         ]
         return preset.edited({"extensions.regex_scripts": scripts})
 

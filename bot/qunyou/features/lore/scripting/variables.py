@@ -16,18 +16,19 @@ MAX_DEPTH = 20
 MAX_UPDATES = 200
 
 BLOCK = re.compile(
-    r"(?:```\w*\s*)?<\s*UpdateVariables?\b[^<>]*>(.*?)"
-    r"(?:<\s*/\s*UpdateVariables?\s*>(?:\s*```(?!\w))?|\Z)",
+    r"(?:```\w*\s*)?<\s*(UpdateVariable|JSON_?Patch)s?\b[^<>]*>(.*?)"
+    r"(?:<\s*/\s*\1s?\s*>(?:\s*```(?!\w))?|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
 ASIDE = re.compile(r"<(Analy[sz](?:is|e))>.*?</\1>", re.IGNORECASE | re.DOTALL)
-COMMAND = re.compile(r"_\.(set|add|assign|insert|remove|unset|delete)\s*(?=\()|(?=\[\s*\{)")
+COMMAND = re.compile(r"_\.(set|add|assign|insert|remove|unset|delete|move)\s*(?=\()|(?=\[\s*\{)")
 PATCH_VERBS = {"replace": "set", "add": "insert", "insert": "insert", "delta": "add"}
 
 
 class Update(NamedTuple):
     verb: str
-    """set, add (to a number), insert (into a list), remove, or discard (an item by its value)."""
+    """set, add (to a number), insert (into a list), remove, or discard (an item by its value).
+    Or move or copy, from the path that is the `value`."""
     path: list[str]
     value: Any = None
 
@@ -88,10 +89,10 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any], depth: int) -> dic
 
 
 def split_blocks(text: str) -> tuple[str, list[str]]:
-    """The text without its `<UpdateVariable>` blocks, even one cut short, and the blocks."""
+    """The text without its blocks of updates, even one cut short, and the blocks."""
     blocks: list[str] = []
     while found := BLOCK.findall(text):
-        blocks += found
+        blocks += (block for _, block in found)
         text = BLOCK.sub("", text).strip()
     return text, blocks
 
@@ -110,7 +111,11 @@ def read_updates(block: str) -> tuple[list[Update], list[str]]:
             if isinstance(node, ast.Call):
                 updates.append(_command(found[1], *map(literal, node.args)))
             else:
-                updates += _patch(literal(node)[:MAX_UPDATES])
+                for operation in literal(node)[:MAX_UPDATES]:
+                    try:
+                        updates += _patch(operation)
+                    except (TypeError, LookupError):
+                        problems.append(f"看不懂这条更新：{str(operation)[:60]}")
         except (UserError, TypeError, LookupError):
             problems.append(f"看不懂这条更新：{block[found.start() :][:60]}")
     return updates, problems
@@ -120,38 +125,68 @@ def _command(verb: str, path: Any, *values: Any) -> Update:
     where = steps(path)
     if verb in ("set", "add"):
         return Update(verb, where, values[-1])
+    if verb == "move":
+        return Update(verb, steps(values[0]), where)
     if verb in ("assign", "insert"):
         return Update("insert", [*where, str(values[0]) if values[1:] else "-"], values[-1])
     return Update("discard", where, values[0]) if values else Update("remove", where)
 
 
-def _patch(operations: list[Any]) -> Iterator[Update]:
-    for operation in operations:
-        path = steps(operation["path"])
-        if operation["op"] == "remove":
-            yield Update("remove", path)
-        else:
-            yield Update(PATCH_VERBS[operation["op"]], path, operation["value"])
+def _patch(operation: Any) -> Iterator[Update]:
+    verb, path = operation["op"], operation["path" if "path" in operation else "to"]
+    where = _pointer(path)
+    if verb == "remove":
+        yield Update(verb, where)
+    elif verb in ("move", "copy"):
+        yield Update(verb, where, _pointer(operation["from"]))
+    elif verb != "test":
+        yield Update(PATCH_VERBS[verb], where, operation["value"])
+
+
+def _pointer(path: Any) -> list[str]:
+    """Models leave out its first slash."""
+    return steps(f"/{str(path).removeprefix('/')}" if "/" in str(path) else path)
 
 
 def updated(variables: Mapping[str, Any], update: Update) -> dict[str, Any]:
     """A changed copy. A path is inside `stat_data` unless it names another variable."""
-    if not 0 < len(update.path) <= MAX_DEPTH:
-        raise UserError(f"变量的路径不能为空，也不能超过 {MAX_DEPTH} 层")
     result: dict[str, Any] = checked(variables)
-    first, stats = update.path[0], result.get(STATS)
-    inside = first not in result or (isinstance(stats, dict) and first in stats)
-    *parents, last = [STATS, *update.path] if inside and first != STATS else update.path
-    holder: Any = result
     try:
-        for step in parents:
-            holder = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[int(step)]
-            if _described(holder) and isinstance(holder[0], dict | list) and last != "0":
-                holder = holder[0]
-        _change(holder, last, update)
+        if update.verb in ("move", "copy"):
+            holder, last = _locate(result, update.value)
+            key = int(last) if isinstance(holder, list) else last
+            value = holder.pop(key) if update.verb == "move" else checked(holder[key])
+            update = Update("insert", update.path, value)
+        _change(*_locate(result, update.path), update)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise UserError(f"没法这样修改变量 {'.'.join(update.path)}") from None
     return dict(checked(result))
+
+
+def _locate(variables: dict[str, Any], path: list[str]) -> tuple[Any, str]:
+    """What holds the path's last step, and that step. Missing objects on the way are made."""
+    if not 0 < len(path) <= MAX_DEPTH:
+        raise UserError(f"变量的路径不能为空，也不能超过 {MAX_DEPTH} 层")
+    first, stats = path[0], variables.get(STATS)
+    inside = first not in variables or (isinstance(stats, dict) and first in stats)
+    *parents, last = [STATS, *path] if inside and first != STATS else path
+    holder: Any = variables
+    for step in parents:
+        holder = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[int(step)]
+        if _described(holder) and isinstance(holder[0], dict | list) and last != "0":
+            holder = holder[0]
+    return holder, last
+
+
+def apply_block(variables: dict[str, Any], block: str) -> tuple[dict[str, Any], list[str]]:
+    """A copy with those of the block's updates that can be made, and why the others cannot."""
+    updates, problems = read_updates(block)
+    for update in updates:
+        try:
+            variables = updated(variables, update)
+        except UserError as error:
+            problems.append(str(error))
+    return variables, problems
 
 
 def _described(value: Any) -> bool:
