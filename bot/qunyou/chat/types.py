@@ -7,6 +7,8 @@ from enum import IntEnum
 from typing import Literal, NamedTuple, Self
 
 SIMULATED_PLATFORMS = ("terminal", "sandbox")
+IMPORTED = "导入"
+"""The verdict on a line that was not heard here."""
 
 
 class UserError(Exception):

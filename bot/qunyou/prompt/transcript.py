@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from functools import lru_cache
 
-from qunyou.chat.types import Line
+from qunyou.chat.types import IMPORTED, Line
 from qunyou.prompt.scene import Block, Scene
 
 SELF, LABEL = "你", "聊天记录"
@@ -59,7 +59,7 @@ def transcribe(scene: Scene, start: int = 0, *, as_turns: bool = False) -> list[
             who += f"（回复 #{places[line.quote_id]}）"
         elif line.quote_id is not None:
             who += _quote(scene.quoted.get(line.quote_id), speakers)
-        if line.bot and line.verdict:
+        if line.bot and line.verdict not in ("", IMPORTED):
             who += f"（{line.verdict}）"
         places[line.id] = place
         if place <= start or line.text == line.written == "":

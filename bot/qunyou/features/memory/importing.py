@@ -9,20 +9,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 
-from qunyou.chat.types import Line, UserError
+from qunyou.chat.types import IMPORTED, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.features.memory import index, members
-from qunyou.features.memory.members import IMPORTED
 from qunyou.features.memory.pacing import paced
-from qunyou.features.memory.rows import open_rows
+from qunyou.features.memory.rows import lines_in, open_rows
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.features.memory.staging import Staging
+from qunyou.features.memory.staging import Log, Staging
 from qunyou.store.store import Store
 
 STEP_CHARS, STEP_CHARS_ALONE = 10_000, 100_000
@@ -68,7 +67,7 @@ async def import_lines(
 ) -> Imported:
     job = Import(config, store, digest=digest, alone=lambda: not is_running(config))
     with open_rows(path) as file:
-        await job.run(file, path.name, progress)
+        await job.run(lines_in(file, path.name, config.settings.zone), progress)
     return job.result
 
 
@@ -88,12 +87,10 @@ class Import:
         self._is_alone, self._alone, self._looked = alone, alone(), time.monotonic()
         self.result = Imported()
 
-    async def run(
-        self, file: IO[bytes], name: str, progress: Callable[[Imported], None] = lambda _: None
-    ) -> None:
+    async def run(self, log: Log, progress: Callable[[Imported], None] = lambda _: None) -> None:
         thread, result = ThreadPoolExecutor(1, "import"), self.result
         aside = partial(asyncio.get_running_loop().run_in_executor, thread)
-        staging = await aside(Staging, file, name, self._config.settings.zone)
+        staging = await aside(Staging, log)
         try:
             while await self._step(lambda chars: aside(staging.read, chars)):
                 result.total = staging.size
@@ -138,7 +135,9 @@ class Import:
             barred, lines = members.barred(connection, chat, given), {}
             for alias, (line, named) in given.items():
                 if alias not in barred and (chat.key, line.user_id) not in opted_out:
-                    lines[alias], names[chat.key, line.user_id, line.name] = line, named
+                    lines[alias] = line
+                    if not line.bot:
+                        names[chat.key, line.user_id, line.name] = named
             withheld -= len(lines)
             for old in members.with_aliases(connection, chat, lines):
                 # A live message may have the same platform id by chance.

@@ -8,6 +8,7 @@ from typing import IO
 from qunyou.agent.feature import Host
 from qunyou.chat.types import UserError
 from qunyou.features.memory.importing import Import, Imported
+from qunyou.features.memory.rows import lines_in
 from qunyou.features.memory.settings import MemorySettings
 
 
@@ -50,7 +51,7 @@ class LogUpload:
     async def _run(self, job: Import, file: IO[bytes]) -> None:
         with file:
             try:
-                await job.run(file, self.name)
+                await job.run(lines_in(file, self.name, self._bot.config.settings.zone))
             except UserError as error:
                 self.cause = str(error)
             else:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select
 
-from qunyou.chat.types import Chat, Line
+from qunyou.chat.types import IMPORTED, Chat, Line
 from qunyou.features.memory.index import WAITING, is_line_of, partitions_of
 from qunyou.features.memory.tables import entries, forgotten_imports, opt_outs, tallies
 from qunyou.store.lines import as_lines
 from qunyou.store.sqlite import Prepared, insert_new, listed
 from qunyou.store.tables import lines, names
 
-IMPORTED = "导入"
 MAX_COUNTED = 10_000
 
 NAMES = select(names.c.user_id, names.c.name).where(names.c.chat.in_(listed("chats")))

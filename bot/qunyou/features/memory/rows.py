@@ -4,15 +4,16 @@ import io
 import json
 import re
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from qunyou.chat.types import Chat, Line, UserError
+from qunyou.chat.types import IMPORTED, Chat, Line, UserError
 from qunyou.config.files import json_fault, read_bytes, streamed
-from qunyou.features.memory.members import IMPORTED
 from qunyou.features.memory.query import Query, read_mode
+from qunyou.features.memory.staging import Log
 from qunyou.text.tokens import fold
 
 MAX_FILE_BYTES = 300 << 20
@@ -74,6 +75,15 @@ def _text(fields: dict[str, Any], key: str, limit: int = MAX_FIELD_CHARS) -> str
     if len(text := "" if value is None else str(value)) > limit:
         raise UserError(f"{key} 超过了 {limit} 个字")
     return text.encode(errors="replace").decode()
+
+
+def lines_in(file: IO[bytes], name: str, zone: tzinfo) -> Log:
+    with closing(rows_in(file, name)) as rows:
+        for number, row in rows:
+            try:
+                yield number, read_line(row, zone)
+            except UserError as error:
+                yield number, str(error)
 
 
 def read_line(row: str, zone: tzinfo) -> Line:
