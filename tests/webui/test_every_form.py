@@ -1,13 +1,15 @@
 """Every form that the console's links lead to, a feature's too, saves only what was changed."""
 
 import re
+import sqlite3
+from contextlib import closing
 from html import unescape
 from itertools import islice
 from urllib.parse import parse_qs, urlsplit
 
 from tests.bench.screenshots import invent
 from tests.browser import Client
-from tests.harness import Bot, stored_text
+from tests.harness import Bot, stored_text, until
 from tests.pictures import picture
 
 BUSIEST, TRIES = "group:731001", 3
@@ -93,13 +95,21 @@ async def crawl(web):
     return [*found.values()]
 
 
+def contents(path):
+    """Opening a database as a plain file would drop this process's locks on it."""
+    if path.suffix != ".db":
+        return path.read_bytes()
+    with closing(sqlite3.connect(path)) as database:
+        return database.serialize()
+
+
 async def stored(bot):
     await bot.runtime.store.database.flush()
     files = {
-        str(path.relative_to(bot.data)): path.read_bytes()
+        str(path.relative_to(bot.data)): contents(path)
         for folder in ("config", "plugins", "prompts")
         for path in (bot.data / folder).rglob("*")
-        if path.is_file()
+        if path.is_file() and ".db-" not in path.name
     }
     return files | {"qunyou.db": stored_text(bot.data)}
 
@@ -147,6 +157,7 @@ async def test_no_form_writes_a_field_that_was_not_touched(data, model):
     bot, saving, faults = Bot(data, model), set(), []
     try:
         await invent(bot)
+        await until(lambda: bot.services.documents.library.all("ready"))
         async with Client(bot.url) as web:
             await web.login()
             await web.post("/webui/stickers/upload", file=("好耶.png", picture()))

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator
 from pydantic.fields import FieldInfo
@@ -32,19 +32,34 @@ class Setting:
     """Names that a file holds in place of QQ numbers."""
 
 
-def generic_keys(model: type[BaseModel], also: Container[str] = ()) -> dict[str, list[str]]:
-    """Dotted keys that have a label and no page of their own, by their class's docstring."""
-    groups: dict[str, list[str]] = {}
+class LabelledField(NamedTuple):
+    key: str
+    info: FieldInfo
+    group: str
+    """The docstring of the class that declares it, or the title of its section."""
+    own_page: str
+
+
+def labelled_fields(model: type[BaseModel]) -> Iterator[LabelledField]:
+    """Those that some page shows, by dotted key."""
     for base in declaring(model):
         for name in getattr(base, "__annotations__", {}):
-            info = model.model_fields.get(name)
-            if not info or not info.title or (_extra(info).get("own_page") and name not in also):
+            if not (info := model.model_fields.get(name)) or not info.title:
                 continue
+            own_page = _extra(info).get("own_page", "")
             if isinstance(info.annotation, type) and issubclass(info.annotation, BaseModel):
-                inner = generic_keys(info.annotation).values()
-                groups[info.title] = [f"{name}.{key}" for keys in inner for key in keys]
-            elif _kind(info, None):
-                groups.setdefault((base.__doc__ or "").strip(), []).append(name)
+                for inner in labelled_fields(info.annotation):
+                    yield LabelledField(f"{name}.{inner.key}", inner.info, info.title, own_page)
+            elif own_page or _kind(info, None):
+                yield LabelledField(name, info, (base.__doc__ or "").strip(), own_page)
+
+
+def generic_keys(model: type[BaseModel], also: Container[str] = ()) -> dict[str, list[str]]:
+    """Dotted keys that have no page of their own, by group."""
+    groups: dict[str, list[str]] = {}
+    for field in labelled_fields(model):
+        if not field.own_page or field.key in also:
+            groups.setdefault(field.group, []).append(field.key)
     return groups
 
 

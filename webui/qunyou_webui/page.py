@@ -18,6 +18,7 @@ from qunyou.agent.runtime import Runtime
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.current import Config
 from qunyou.config.section import InvalidSettingsError
+from qunyou.config.settings import Settings
 from qunyou.store.chats import Chats
 from qunyou_webui.drawing import WAS, Drawing, read, read_all
 from qunyou_webui.guard import COOKIE, PUBLIC
@@ -35,7 +36,7 @@ T = TypeVar("T", default=Runtime, covariant=True)
 class Nav:
     """A sidebar entry, or with `under` a tab of the entry at that address.
 
-    The tens of `order` choose an entry's group. The two functions are given the pages' service.
+    The tens of `order` choose an entry's group. The functions are given the pages' service.
     """
 
     title: str
@@ -49,6 +50,8 @@ class Nav:
     """For the top of this tab and its neighbours."""
     urgent: bool = False
     """The tab's count shows in the sidebar too."""
+    in_use: Callable[[Any, Settings], bool] | None = None
+    """Until it holds, the entry is folded away at the foot of the sidebar."""
 
 
 @dataclass
@@ -185,6 +188,14 @@ class Visit(Generic[T]):
         """The sidebar, or the tabs under one of its entries."""
         return [nav for nav in self.console.nav if nav.under == under]
 
+    def unused(self) -> list[Nav]:
+        return [
+            nav
+            for nav in self.entries()
+            if nav.in_use and not nav.in_use(self.console.nav[nav], self.config.settings)
+            if not self.count(nav)
+        ]
+
     def count(self, nav: Nav) -> int:
         own = nav.count(self.console.nav[nav]) if nav.count else 0
         tabs = () if nav.under else self.entries(nav.href)
@@ -201,8 +212,22 @@ class Visit(Generic[T]):
         return [text for t in tabs if t.warnings for text in t.warnings(self.console.nav[t])]
 
     def section(self) -> Nav | None:
-        inside = [nav for nav in self.entries() if self.request.url.path.startswith(nav.href)]
-        return max(inside, key=lambda nav: len(nav.href), default=None)
+        path = f"{self.request.url.path}/"
+        return next((nav for nav in self.entries() if path.startswith(f"{nav.href}/")), None)
+
+
+def switched_on(*keys: str) -> Callable[[Any, Settings], bool]:
+    """For `Nav.in_use`: one of these settings is not at its default, in some chat or in all."""
+
+    def holds(_: object, settings: Settings) -> bool:
+        fields = type(settings).model_fields
+        return any(
+            key in rules.model_fields_set and getattr(rules, key) != fields[key].default
+            for rules in (settings, *settings.chats.values())
+            for key in keys
+        )
+
+    return holds
 
 
 def url(path: str, /, **query: object) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from qunyou.config.section import Section, split_words
+from qunyou.config.section import Section, own_page, split_words
 
 ALIASES = {"闭嘴": "mute", "拉黑": "block", "撤回": "undo", "帮助": "help", "日报": "report"}
 MAX_BLOCKED_WORDS = 20_000
@@ -105,7 +105,7 @@ class SafetySettings(Section):
         max_length=MAX_BLOCKED_WORDS,
         title="屏蔽词",
         description="每行一个词，或者 /正则/。含有它们的话不发送，也不记住。",
-        json_schema_extra={"own_page": True},
+        json_schema_extra=own_page("safety/words"),
     )
     command_aliases: Annotated[
         dict[str, str], BeforeValidator(_split_aliases), AfterValidator(_tidy_aliases)
@@ -113,5 +113,5 @@ class SafetySettings(Section):
         default_factory=ALIASES.copy,
         title="命令别名",
         description="比如“闭嘴=mute”让 /闭嘴 等同于 /agent.mute。",
-        json_schema_extra={"own_page": True},
+        json_schema_extra=own_page("safety/commands"),
     )

@@ -32,7 +32,13 @@ EXPECTED = {
     "model": "应该是 {…} 这样的对象",
     "missing": "不能缺少",
 }
-OWN_PAGE: dict[str, Any] = {"own_page": True}
+
+
+def own_page(path: str) -> dict[str, Any]:
+    """For the `json_schema_extra` of a setting that is edited there, and not under 设置."""
+    return {"own_page": f"/webui/{path}"}
+
+
 """Marks a setting that the general settings page leaves to another."""
 BOUNDS = {"ge": "不能小于", "gt": "必须大于", "le": "不能大于", "max_length": "长度不能超过"}
 

@@ -11,14 +11,14 @@ from pydantic import AfterValidator, Field, create_model, field_validator
 
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.safety import SafetySettings
-from qunyou.config.section import OWN_PAGE, GroupIds, Ids, Section, Words
+from qunyou.config.section import GroupIds, Ids, Section, Words, own_page
 
 SHIPPED = "qunyou"
 """The name of the default card, preset and Profile."""
 
 
 def _role(title: str, description: str) -> Any:
-    return Field("", title=title, description=description, json_schema_extra=OWN_PAGE)
+    return Field("", title=title, description=description, json_schema_extra=own_page("models"))
 
 
 class ModelRules(Section):
@@ -53,13 +53,16 @@ class ModelSettings(Section):
     model_speech: str = _role("语音合成", "把要说的话念成语音")
     model_draw: str = _role("画图", "按群友的要求画图")
     model_fallbacks: Words = Field(
-        (), title="备用模型", description="出错时按顺序改用它们。", json_schema_extra=OWN_PAGE
+        (),
+        title="备用模型",
+        description="出错时按顺序改用它们。",
+        json_schema_extra=own_page("models"),
     )
     model_thinking: Words = Field(
         (),
         title="深度思考",
         description="这些分工开启深度思考，如 think、chat：更慢，也更贵。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("models"),
     )
     model_timeout: float = Field(
         90,
@@ -74,19 +77,22 @@ class PersonaRules(Section):
     """人设"""
 
     card: str = Field(
-        SHIPPED, title="角色卡", description="它是谁，怎么说话。", json_schema_extra=OWN_PAGE
+        SHIPPED,
+        title="角色卡",
+        description="它是谁，怎么说话。",
+        json_schema_extra=own_page("personas"),
     )
     preset: str = Field(
         SHIPPED,
         title="预设",
         description="提示词的内容和顺序，一般不用改。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("personas"),
     )
     profile: str = Field(
         SHIPPED,
         title="Agent Profile",
         description="它能用哪些功能，最多想几步。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("personas"),
     )
     agent_mode: bool = Field(
         True, title="Agent 模式", description="关闭后每次只做一次普通生成，不调用任何功能。"
@@ -106,7 +112,7 @@ class PersonaRules(Section):
 
 
 def on_tabs(title: str) -> Any:
-    return Field((), title=title, json_schema_extra=OWN_PAGE)
+    return Field((), title=title, json_schema_extra=own_page("agent"))
 
 
 class ToolRules(Section):
@@ -116,7 +122,7 @@ class ToolRules(Section):
         (),
         title="额外关闭的功能",
         description="在智能体页的开关之外，再在这里关掉一些功能或功能插件。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("chats"),
     )
 
 

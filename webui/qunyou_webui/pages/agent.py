@@ -6,7 +6,7 @@ from qunyou_webui import switches
 from qunyou_webui.page import Nav, Page, Visit
 
 router = APIRouter(prefix="/agent")
-NAV = Nav("智能体", "/webui/agent", "bot", 20)
+NAV = Nav("智能体", "/webui/agent", "bot", 40)
 TABS = (
     Nav("功能插件", f"{NAV.href}/plugins", "", 1, lambda bot: len(switches.plugins(bot)), NAV.href),
     Nav(

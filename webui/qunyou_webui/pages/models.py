@@ -19,7 +19,7 @@ from qunyou_webui.page import Nav, Page, Visit, url
 from qunyou_webui.provider_editing import VENDORS, Providers, Vendor, read_access, wrong
 
 router = APIRouter(prefix="/models")
-NAV = Nav("模型", "/webui/models", "chip", 40)
+NAV = Nav("模型", "/webui/models", "chip", 50)
 TABS = (Nav("服务商和分工", NAV.href, under=NAV.href),)
 KINDS = {"chat": "对话", "image": "识图", "embedding": "向量"}
 KINDS |= {"transcribe": "语音识别", "speech": "语音合成", "draw": "画图"}

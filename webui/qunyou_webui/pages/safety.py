@@ -11,7 +11,7 @@ from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import Nav, Page, Visit
 
 router = APIRouter(prefix="/safety")
-NAV = Nav("安全", "/webui/safety", "shield", 41)
+NAV = Nav("安全", "/webui/safety", "shield", 51)
 TABS = (
     Nav("屏蔽词", f"{NAV.href}/words", order=1, under=NAV.href),
     Nav("额度", f"{NAV.href}/limits", order=2, under=NAV.href),

@@ -12,7 +12,7 @@ from qunyou_webui.pages.login import check_password, with_session
 from qunyou_webui.password import set_password
 
 router = APIRouter(prefix="/settings")
-NAV = Nav("设置", "/webui/settings", "settings", 49)
+NAV = Nav("设置", "/webui/settings", "settings", 59)
 
 
 def groups(page: Visit) -> dict[str, list[Setting]]:

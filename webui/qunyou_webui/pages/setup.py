@@ -20,7 +20,7 @@ from qunyou_webui.pages.models import add_provider, on_offer, typed_access, type
 from qunyou_webui.provider_editing import VENDORS, Providers, wrong
 
 router = APIRouter(prefix="/setup")
-NAV = Nav("设置向导", "/webui/setup", "sparkle", 14)
+NAV = Nav("设置向导", "/webui/setup", "sparkle", 54)
 STEPS = {
     "provider": "服务商",
     "model": "模型",

@@ -260,7 +260,7 @@ on("input", "[data-filter]", filter);
 on("keydown", "body", (_, event) => {
   if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
   event.preventDefault();
-  one("[type=search]")?.focus();
+  (one("[type=search]") ?? one("#sidebar input")).focus();
 });
 on("click", ".toast", (note) => getSelection().isCollapsed && note.remove());
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());

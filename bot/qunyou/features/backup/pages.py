@@ -17,7 +17,7 @@ from qunyou_webui.forms import save_settings, settings_form
 from qunyou_webui.page import MB, Nav, Page
 
 router = APIRouter(prefix="/backup")
-NAV = Nav("备份", "/webui/backup", "archive", 42)
+NAV = Nav("备份", "/webui/backup", "archive", 52)
 KEYS = ["daily_backup", "daily_backups_kept", "backup_limit_mb"]
 
 

@@ -18,7 +18,13 @@ from qunyou.features.documents.quoting import source_of
 from qunyou_webui.page import Nav, Page, Visit, url
 
 router = APIRouter(prefix="/documents")
-NAV = Nav("资料", "/webui/documents", "file", 23)
+NAV = Nav(
+    "资料",
+    "/webui/documents",
+    "file",
+    32,
+    in_use=lambda documents, _: bool(documents.library.all()),
+)
 SIZE = 50
 
 

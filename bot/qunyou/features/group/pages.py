@@ -5,13 +5,22 @@ from fastapi import APIRouter, Response
 from qunyou.chat.types import UserError
 from qunyou.features.group import Groups
 from qunyou.features.group.records import LABELS, Kind
-from qunyou_webui.page import Nav, Page
+from qunyou_webui.page import Nav, Page, switched_on
 
 PAGE_SIZE, LAST_PAGE = 50, 10**6
 MAX_WAITING_SHOWN = 200
 
 router = APIRouter(prefix="/group")
-NAV = Nav("群管理", "/webui/group", "inbox", 34, lambda groups: len(groups.joins.waiting.all()))
+NAV = Nav(
+    "群管理",
+    "/webui/group",
+    "inbox",
+    43,
+    lambda groups: len(groups.joins.waiting.all()),
+    in_use=switched_on(
+        "welcome", "group_admin", "join_requests", "flood_penalty", "blocked_word_penalty"
+    ),
+)
 
 
 @router.get("")

@@ -20,7 +20,7 @@ from qunyou.features.lore.settings import MODES, Tuning
 from qunyou_webui.page import Nav, Page, Visit, url
 
 router = APIRouter(prefix="/lore")
-NAV = Nav("世界书", "/webui/lore", "book", 22)
+NAV = Nav("世界书", "/webui/lore", "book", 22, in_use=lambda lore, _: bool(lore.files.books))
 PAGE_SIZE = 50
 PROMPTS = {"lore_decide_prompt": "lore_decide", "lore_skillify_prompt": "lore_skillify"}
 SKILL_FIELDS = ("description", "trigger", "aliases", "link")

@@ -4,12 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from qunyou.config.section import Section, Words
+from qunyou.config.section import Section, Words, own_page
 from qunyou.config.settings import Settings
 
 Mode = Literal["off", "observe", "agent"]
 MODES: dict[str, Any] = {"off": "关闭", "observe": "仅观察", "agent": "Agent 接管"}
-OWN_PAGE: dict[str, Any] = {"own_page": True}
 
 
 class LoreRules(Section):
@@ -25,18 +24,23 @@ class LoreRules(Section):
         (),
         title="使用的世界书",
         description="会话的世界书加在全局的之上。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("lore"),
     )
 
 
 def _number(default: float, low: float, high: float, title: str, description: str) -> Any:
     return Field(
-        default, ge=low, le=high, title=title, description=description, json_schema_extra=OWN_PAGE
+        default,
+        ge=low,
+        le=high,
+        title=title,
+        description=description,
+        json_schema_extra=own_page("lore/tuning"),
     )
 
 
 def _prompt(title: str) -> Any:
-    return Field("", max_length=20_000, title=title, json_schema_extra=OWN_PAGE)
+    return Field("", max_length=20_000, title=title, json_schema_extra=own_page("lore/tuning"))
 
 
 class Tuning(Section):
@@ -74,7 +78,7 @@ class LoreSettings(Tuning, LoreRules, Settings):
     """世界书"""
 
     lore_card_books: dict[str, Words] = Field(
-        default_factory=dict, title="角色卡另外绑定的世界书", json_schema_extra=OWN_PAGE
+        default_factory=dict, title="角色卡另外绑定的世界书", json_schema_extra=own_page("lore")
     )
     lore_budget_percent: int = Field(
         25, ge=1, le=100, title="世界书预算（%）", description="条目最多占模型上下文的百分之几。"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, SecretStr
 from qunyou.chat.types import UserError
 from qunyou.config.current import Config, Raw
 from qunyou.config.secrets import SECRET_NAME
-from qunyou.config.section import OWN_PAGE, InvalidSettingsError, Section, Words, validate
+from qunyou.config.section import InvalidSettingsError, Section, Words, own_page, validate
 from qunyou.config.settings import Settings
 from qunyou.llm.failures import scrub
 from qunyou.tools.catalog import Catalog
@@ -24,7 +24,7 @@ class PluginRules(Section):
         (),
         title="定时任务",
         description="这些插件的定时任务会在这里运行。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("agent/plugins"),
     )
 
 
@@ -35,7 +35,7 @@ class PluginSettings(PluginRules, Settings):
         default_factory=dict,
         title="插件的设置",
         description="按插件名存放，在功能插件页填写。密钥另存在 secrets.json 里。",
-        json_schema_extra=OWN_PAGE,
+        json_schema_extra=own_page("agent/plugins"),
     )
 
 

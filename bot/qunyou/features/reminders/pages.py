@@ -10,7 +10,7 @@ from qunyou_webui.page import Nav, Page
 PAGE_SIZE = 50
 
 router = APIRouter(prefix="/reminders")
-NAV = Nav("提醒", "/webui/reminders", "bell", 33)
+NAV = Nav("提醒", "/webui/reminders", "bell", 41)
 
 
 @router.get("")

@@ -7,10 +7,10 @@ from fastapi import APIRouter, HTTPException, Response
 from qunyou.chat.types import Chat, UserError
 from qunyou.features.report import Reports
 from qunyou_webui.forms import save_settings, settings_form
-from qunyou_webui.page import Nav, Page, Visit, url
+from qunyou_webui.page import Nav, Page, Visit, switched_on, url
 
 router = APIRouter(prefix="/report")
-NAV = Nav("日报", "/webui/report", "clock", 34)
+NAV = Nav("日报", "/webui/report", "clock", 42, in_use=switched_on("daily_report"))
 KEYS = ("daily_report", "report_least_lines", "report_commands_per_day")
 
 

@@ -12,7 +12,14 @@ PAGE_SIZE = 48
 AT_ONCE = 3
 
 router = APIRouter(prefix="/stickers")
-NAV = Nav("表情", "/webui/stickers", "smile", 32, lambda stickers: stickers.rows.count("pending"))
+NAV = Nav(
+    "表情",
+    "/webui/stickers",
+    "smile",
+    23,
+    lambda stickers: stickers.rows.count("pending"),
+    in_use=lambda stickers, _: bool(stickers.rows.count("approved")),
+)
 
 
 async def _show(page: Visit[Stickers], state: State, p: int) -> Response:

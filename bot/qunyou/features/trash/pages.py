@@ -7,7 +7,7 @@ from qunyou.features.trash.copies import GONE, KEEP_SECONDS, MAX_BYTES, Copies
 from qunyou_webui.page import Nav, Page
 
 router = APIRouter(prefix="/trash")
-NAV = Nav("回收站", "/webui/trash", "trash", 43)
+NAV = Nav("回收站", "/webui/trash", "trash", 53)
 PAGE_SIZE = 50
 
 
