@@ -109,6 +109,7 @@ async def invent(bot):
     await bot.services.lore.add_book("雾港", {"entries": dict(zip("012", entries, strict=True))})
     rules = "# 报名\n\n活动提前一天报名，雨天取消。\n\n# 装备\n\n夜爬必须带头灯。"
     await bot.services.documents.add("爬山须知.md", rules.encode())
+    await bot.services.memory.expressions.add(group(731001), "表示佩服", "不愧是……")
     await bot.services.memory.glossary.put(group(731001), [("收队", "走在队伍最后照应大家的人")])
     for number, name, text, answers in TALK:
         bot.model.queue(*answers or ())

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qunyou.chat.types import Chat, Line
-from qunyou.features.memory.digest import Batch
+from qunyou.features.memory.batch import Batch
 from qunyou.features.memory.query import People
 from qunyou.llm.types import ModelError
 from qunyou.testing.model import call, fail

@@ -20,6 +20,7 @@ def setup(bot: Host[MemorySettings]) -> Memory:
     async def wipe(chat: Chat) -> None:
         await memory.forget.everything(chat)
         await memory.glossary.clear(chat)
+        await memory.expressions.clear(chat)
 
     memory = Memory(bot)
     bot.on_wipe(wipe)
@@ -36,6 +37,6 @@ FEATURE = Feature(
     settings=MemorySettings,
     rules=MemoryRules,
     tables=metadata,
-    pages=(f"{__name__}.pages", f"{__name__}.jargon_pages"),
+    pages=(f"{__name__}.pages", f"{__name__}.jargon_pages", f"{__name__}.expression_pages"),
     cli=f"{__name__}.cli",
 )

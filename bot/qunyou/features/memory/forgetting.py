@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat
-from qunyou.features.memory import index, members, notes, rulings
+from qunyou.features.memory import expression_rows, index, members, notes, rulings
 from qunyou.features.memory.erasures import Erasures
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.indexer import Indexer, drop_notes
@@ -52,6 +52,7 @@ class Forgetter:
             self._bot.trash.forget(connection, chat, user_id)
             if user_id is None:
                 members.unbar_imports(connection, chat.key)
+                expression_rows.clear(connection, chat.key, rulings=False)
 
         self._store.bookmarks.skip(chat)  # What was missed may hold their lines.
         ids = await self._ids(chat, ALWAYS, None if user_id is None else [user_id])

@@ -81,7 +81,7 @@ class Glossary:
 
         def find(connection: Connection, gone: set[int]) -> Recalled:
             gone.update(skip)
-            uses = (use for use in _uses(connection, chats, fold(word)) if use.ref not in gone)
+            uses = (use for use in uses_of(connection, chats, fold(word)) if use.ref not in gone)
             hits = map(Hit, islice(showable(connection, settings, uses), USES_SHOWN))
             recalled = Recalled(chat, people_of(connection, settings, chats), list(hits))
             apply_rulings(connection, settings, recalled)
@@ -161,12 +161,12 @@ def learn(
     for term in terms.pending_in(connection, chat.key, said):
         # The owner's global meaning, or refusal, gives way only to the owner's approval.
         if not terms.find(connection, GLOBAL, [term.key]):
-            speakers = [use.user_id for use in _uses(connection, [chat.key], term.key)]
+            speakers = [use.user_id for use in uses_of(connection, [chat.key], term.key)]
             if len(speakers) >= FEWEST_USES and len(set(speakers)) > chat.is_group:
                 terms.save(connection, term._replace(status="learned"))
 
 
-def _uses(connection: Connection, chats: Sequence[str], key: str) -> list[Entry]:
+def uses_of(connection: Connection, chats: Sequence[str], key: str) -> list[Entry]:
     """Members' latest lines that hold the word, newest first."""
     if not (parts := tokenize(key)):
         return []

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from qunyou.chat.types import Chat, Line
 from qunyou.config.current import Config
-from qunyou.features.memory import index, members, notes, rulings, terms
+from qunyou.features.memory import expression_rows, index, members, notes, rulings, terms
 from qunyou.features.memory.index import Document
 from qunyou.features.memory.notes import Note
 from qunyou.features.memory.rulings import Ruling
@@ -63,6 +63,7 @@ class Indexer:
                 rulings.add(connection, Ruling(-note.id, note.chat, "replaced", note.subject), left)
         drop_notes(connection, [n.id for n in made if reason == "opt-out" or n.origin != "owner"])
         terms.drop_learned(connection, derived)
+        expression_rows.drop_learned(connection, derived)
         notes.uncite_lines(connection, ids)
         rulings.blank(connection, derived)
 

@@ -12,6 +12,8 @@ from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, members, notes, rulings
 from qunyou.features.memory.corrections import Corrections, checked
 from qunyou.features.memory.digest import Digester
+from qunyou.features.memory.expression_learning import add_expressions
+from qunyou.features.memory.expressions import Expressions
 from qunyou.features.memory.forgetting import Forgetter
 from qunyou.features.memory.glossary import Glossary
 from qunyou.features.memory.hints import add_hints
@@ -36,6 +38,7 @@ class Memory:
         self.config, self.store, self._database = config, store, store.database
         self._indexer = Indexer(config, store.database.peek(members.opted_out))
         self.glossary = Glossary(bot)
+        self.expressions = Expressions(bot)
         self.digester = Digester(bot, self._indexer)
         self.vectors = Vectors(bot)
         self.forget = Forgetter(bot, self._indexer)
@@ -44,6 +47,7 @@ class Memory:
         self.upload = LogUpload(bot)
         self._models = bot.models
         bot.on_prompt(partial(add_hints, bot, self.glossary))
+        bot.on_prompt(partial(add_expressions, bot))
         bot.on_stored(self._indexer.added)
         bot.on_reworded(self._indexer.reworded)
         bot.on_forget(self._indexer.forgetting)

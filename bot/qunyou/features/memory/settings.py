@@ -17,6 +17,11 @@ class MemoryRules(Section):
     memory_hints: bool = Field(
         True, title="主动想起", description="回答时附上提问者的简介，和几条明显相关的旧消息。"
     )
+    learn_expressions: bool = Field(
+        False,
+        title="学说话方式",
+        description="整理记忆时顺便记下群里共用的口头禅和句式，回答时参考几条。不多调用模型。",
+    )
     memory_links: GroupIds = Field(
         (),
         title="可以查阅的群",

@@ -120,6 +120,19 @@ jargon = Table(
     Index("jargon_by_time", "chat", "time", "status"),
 )
 
+expressions = Table(
+    "expressions",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("chat", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("style", Text, nullable=False),
+    Column("situation", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("time", Float, nullable=False),
+    Index("expressions_by_key", "chat", "key", unique=True),
+)
+
 sources = Table(
     "memory_sources",
     metadata,

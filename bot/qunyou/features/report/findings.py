@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from qunyou.chat.types import Line
-from qunyou.features.memory.digest import items_in, text_in
+from qunyou.features.memory.batch import items_in, text_in
 from qunyou.features.memory.hits import flat
 from qunyou.features.memory.notes import Note
 from qunyou.features.report.day import Day
