@@ -7,6 +7,7 @@ A corpus is a folder of Markdown files and questions.jsonl, lines of {query, ans
 """
 
 import asyncio
+import itertools
 import json
 import random
 import re
@@ -68,7 +69,7 @@ def large_text(corpora):
 
 
 async def large(folder, *corpora):
-    data, text = folder / "data", large_text(corpora)
+    data, text, ids = folder / "data", large_text(corpora), itertools.count(1)
     async with ScriptedModel() as model:
         configure(data, model)
         async with Process(data) as bot, bot.qq() as qq, Client(bot.url) as web:
@@ -77,7 +78,7 @@ async def large(folder, *corpora):
             async def reply():
                 nonlocal peak
                 start = time.perf_counter()
-                await qq.group(1, 2, qq.at(), " 在吗")
+                await qq.group(1, 2, qq.at(), " 在吗", message_id=next(ids))
                 await qq.next_sent()
                 seconds, peak = time.perf_counter() - start, max(peak, meter.rss_mib())
                 await asyncio.sleep(0.1)

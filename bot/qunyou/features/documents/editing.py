@@ -3,14 +3,17 @@
 import asyncio
 import gzip
 import hashlib
+import io
 import json
 import secrets
+import shutil
 import sqlite3
+import tempfile
 import time
 import unicodedata
 from collections.abc import Callable, Collection
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from qunyou.agent.feature import Host
 from qunyou.agent.importing import Change, Report, Upload
@@ -157,7 +160,7 @@ class Editor:
         keys = {document.key for document in self._latest()}
         if new.key not in keys and len(keys) >= MAX_DOCUMENTS:
             raise UserError(f"{new.file}：资料最多 {MAX_DOCUMENTS} 份，请先删掉或者合并一些")
-        packed = data if gzipped else await asyncio.to_thread(gzip.compress, data, 1)
+        packed = io.BytesIO(data) if gzipped else await asyncio.to_thread(_gzipped, data)
 
         def insert(connection: sqlite3.Connection) -> int:
             ((id_,),) = connection.execute(
@@ -166,12 +169,15 @@ class Editor:
                 " RETURNING id",
                 new._asdict() | {"chats": json.dumps(new.chats)},
             )
-            connection.execute("INSERT INTO originals VALUES (?, zeroblob(?))", (id_, len(packed)))
+            size = packed.seek(0, io.SEEK_END)
+            connection.execute("INSERT INTO originals VALUES (?, zeroblob(?))", (id_, size))
             with connection.blobopen("originals", "gzipped", id_) as blob:
-                blob.write(packed)
+                packed.seek(0)
+                shutil.copyfileobj(packed, blob)
             return int(id_)
 
-        queued = new._replace(id=await self._library.write(insert), state="waiting")
+        with packed:
+            queued = new._replace(id=await self._library.write(insert), state="waiting")
         self._indexer.wake()
         return Queued(queued, new.key in keys)
 
@@ -209,6 +215,17 @@ def _preview(old: Document, new: Document, spare: str, changes: list[Change]) ->
 
 def _is_text(document: Document) -> bool:
     return document.size <= MAX_TYPED_BYTES and document.file.lower().endswith(TEXTS)
+
+
+def _gzipped(data: bytes) -> IO[bytes]:
+    """In a temporary file: in memory, a large one would stay in the process's size for good."""
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        with gzip.GzipFile("", "wb", 1, file) as packing:
+            shutil.copyfileobj(io.BytesIO(data), packing)
+    except OSError as error:
+        raise UserError(f"没能保存，请检查磁盘空间（{error.strerror}）") from error
+    return file
 
 
 def _digest(file: str, data: bytes) -> str:
