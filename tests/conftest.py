@@ -6,6 +6,7 @@ import pytest
 
 from qunyou.testing import ScriptedModel
 from tests.browser import *  # noqa: F403
+from tests.clock import clock  # noqa: F401
 from tests.harness import Bot, configure
 
 

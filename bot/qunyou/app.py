@@ -51,6 +51,7 @@ from qunyou.features import (
     vision,
     voice,
     web,
+    writing_first,
 )
 from qunyou.llm.http import Http
 from qunyou.llm.models import Models
@@ -78,6 +79,7 @@ FEATURES: tuple[Feature[Any], ...] = (
     dice.FEATURE,
     files.FEATURE,
     reminders.FEATURE,
+    writing_first.FEATURE,
     plugins.FEATURE,
     moderation.FEATURE,
     approvals.FEATURE,

@@ -7,7 +7,7 @@ share this one order. Once released it is never changed.
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Integer, Text
 
 if TYPE_CHECKING:
     from alembic.operations import Operations
@@ -79,11 +79,24 @@ def _add_memory_rulings(op: "Operations") -> None:
         WHERE derived_id IN (SELECT -id FROM memory_rulings)""")
 
 
+def _add_tasks(op: "Operations") -> None:
+    for name, kind, default in (
+        ("for_id", Text(), ""),
+        ("for_name", Text(), ""),
+        ("is_task", Boolean(), "0"),
+        ("paused", Text(), ""),
+        ("failures", Integer(), "0"),
+        ("runs", JSON(), "[]"),
+    ):
+        op.add_column("reminders", Column(name, kind, nullable=False, server_default=default))
+
+
 def _make_format_2(op: "Operations") -> None:
     _add_positions_and_bookmarks(op)
     _total_memory_entries(op)
     _add_memory_rulings(op)
     op.add_column("lines", Column("written", Text))
+    _add_tasks(op)
 
 
 STEPS: tuple[Step, ...] = (_make_format_2,)

@@ -201,9 +201,51 @@ async def test_it_outlives_a_line_that_is_merely_not_kept(bot, why):
     assert len(await waiting(bot)) == 1
 
 
+async def test_one_for_someone_else_mentions_them_and_they_can_cancel_it(bot, qq):
+    await qq.group(1, 3, "大家好", name="王建国")
+    for text in ("交房租", "倒垃圾"):
+        result = await use(bot, "set_reminder", when="明天", text=text, person_name="老王")
+        assert "提醒 王建国（用户2 设的）" in result
+    assert "已取消" in await use(bot, "cancel_reminder", number=2, user=3)
+    bot.set(quiet_hours="00:00-24:00")
+    await make_due(bot)
+    await checked(bot)
+    assert len(await waiting(bot)) == 1
+    bot.set(quiet_hours="")
+    sent = await qq.next_sent()
+    assert (sent.data("at"), sent.text) == ([{"qq": "3"}], " 用户2 让我提醒你：交房租")
+
+
+async def test_someone_who_never_spoke_is_known_by_the_mention(bot, qq, model):
+    args = {"when": "明天", "text": "开会", "person_name": "@20009"}
+    model.queue(call("call", function="set_reminder", args=args))
+    await qq.group(1, 2, qq.at(), " 明天提醒 ", qq.at(20009), " 开会")
+    await bot.idle()
+    assert [reminder.for_id for reminder in await waiting(bot)] == ["20009"]
+
+
+async def test_nobody_can_be_pestered(bot, qq):
+    async def remind(**changes):
+        asked = {"when": "明天", "text": "醒醒", "person_name": "小红"}
+        return await use(bot, "set_reminder", **asked | changes)
+
+    bot.set(reminders_from_others=2)
+    await qq.group(1, 3, "大家好", name="小红")
+    assert "没有叫" in await remind(person_name="全体成员")
+    assert "只能提醒对方本人" in await remind(where=None)
+    assert "只有管理员" in await remind(when="每30分钟")
+    assert "已设好" in await remind()
+    assert "已设好" in await remind(user=4)
+    assert "已经有 2 个" in await remind(user=5)
+    await use(bot, "cancel_reminder", number=1)
+    assert "今天的被提醒次数" in await remind(user=5)
+    bot.set(reminders_from_others=0)
+    assert "不能提醒别人" in await remind()
+
+
 async def test_the_owner_sees_and_cancels_them_on_the_page(bot, web):
     await use(bot, "set_reminder", when="每天八点", text="<b>吃药</b>")
-    assert "<b>吃药</b> 用户2 测试群1 每天 08:00" in (await web.get("/webui/reminders")).text
+    assert "<b>吃药</b> 用户2 · 测试群1 每天 08:00" in (await web.get("/webui/reminders")).text
     assert "还没有提醒" in (await web.get("/webui/reminders", chat="group:2")).text
     await web.post("/webui/reminders/1/cancel")
     assert await waiting(bot) == []

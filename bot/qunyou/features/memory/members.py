@@ -75,8 +75,14 @@ def line_ids(
         return array("q", connection.scalars(query))
     theirs = query.where(lines.c.user_id.in_(users))
     runs = theirs.with_only_columns(lines.c.run_id).where(lines.c.run_id.is_not(None))
+    # In private every run speaks to that person, even one that no line of theirs triggered.
+    alone = not (place := Chat.parse(chat)).is_group and place.id in users
+    unasked = lines.c.run_id.is_not(None) & (lines.c.time < span[1]) & alone
     answers = select(lines.c.id).where(
-        lines.c.chat == chat, lines.c.time >= span[0], lines.c.bot, lines.c.run_id.in_(runs)
+        lines.c.chat == chat,
+        lines.c.time >= span[0],
+        lines.c.bot,
+        lines.c.run_id.in_(runs) | unasked,
     )
     return array("q", chain(connection.scalars(theirs), connection.scalars(answers)))
 

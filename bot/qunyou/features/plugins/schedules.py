@@ -11,7 +11,7 @@ from qunyou.chat.types import Chat, UserError
 from qunyou.features.plugins.index import Index
 from qunyou.features.plugins.settings import PluginSettings
 from qunyou.store.values import everywhere
-from qunyou.text.times.schedule import LEAST_INTERVAL, following, parse_schedule
+from qunyou.text.times.schedule import LEAST_INTERVAL, following, is_timely, parse_schedule
 from qunyou.tools.availability import Scope, listed
 from qunyou.tools.plugin import Bundle, Handler
 
@@ -68,12 +68,15 @@ class Schedules:
         await self.follow(index)
         taken = []
         for slot, handler in list(self._on.items()):
-            if (due := self._due.get(slot)) is None or (late := time.time() - due) < 0:
+            if (due := self._due.get(slot)) is None or due > time.time():
                 continue
-            if (reason := self._obstacle(slot.chat)) and late <= LATE_SECONDS:
+            now = datetime.fromtimestamp(time.time(), self._bot.config.settings.zone)
+            repeat = parse_schedule(handler.when, now).repeat
+            timely = is_timely(repeat, datetime.fromtimestamp(due, now.tzinfo), now, LATE_SECONDS)
+            if (reason := self._bot.outbox.why_not_unasked(slot.chat)) and timely:
                 continue
             await self._set(slot, self._after(handler, due))
-            if late <= LATE_SECONDS:
+            if timely:
                 taken.append((handler, slot.chat))
             else:
                 skipped(handler, slot.chat, reason or "那时机器人没有运行，或者不能发言")
@@ -111,10 +114,3 @@ class Schedules:
         if last is not None:
             due = following(repeat, datetime.fromtimestamp(last, now.tzinfo), now)
         return due.timestamp()
-
-    def _obstacle(self, chat: Chat) -> str:
-        bot = self._bot
-        if (settings := bot.config.settings.of(chat)).is_quiet(datetime.now(settings.zone)):
-            return "现在是安静时段"
-        full = "这一分钟说得太多了" if bot.outbox.is_full(chat) else ""
-        return bot.silence.why(chat, "message") or full

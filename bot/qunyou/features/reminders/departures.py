@@ -27,18 +27,19 @@ class Departures:
             self._left ^= {(chat, user_id)}
             self._bot.store.values(chat, SPACE).set_later(user_id, left)
 
-    async def ask(self, chat: Chat, user_id: str) -> bool:
-        """Whether they left while we were away. If QQ cannot tell, they are taken to be there."""
+    async def ask(self, chat: Chat, user_id: str) -> str:
+        """Note whether they left while we were away, and return their role, if QQ can tell."""
         way = self._bot.accounts.transport(chat)
         if not (chat.is_group and way and way.onebot):
-            return False
+            return ""
         with contextlib.suppress(SendError, TimeoutError, LookupError, TypeError, ValueError):
             where = {"group_id": int(chat.id), "no_cache": True}
             async with asyncio.timeout(ASK_SECONDS):
                 try:
-                    await way.call("get_group_member_info", **where, user_id=int(user_id))
+                    member = await way.call("get_group_member_info", **where, user_id=int(user_id))
+                    return str(member["role"])
                 except SendFailedError:  # Its code is the same for every cause.
                     members = await way.call("get_group_member_list", **where)
                     there = {str(member["user_id"]) for member in members}
                     self.note(chat, user_id, left=bool(there) and user_id not in there)
-        return self.has_left(chat, user_id)
+        return ""

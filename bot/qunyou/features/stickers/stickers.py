@@ -38,7 +38,7 @@ MAX_OFFERED = 30
 
 
 class StickerRules(Section):
-    """表情包与提醒"""
+    """表情包"""
 
     sticker_repeats: int = Field(
         3,
@@ -49,7 +49,7 @@ class StickerRules(Section):
 
 
 class StickerSettings(StickerRules, Settings):
-    """表情包与提醒"""
+    """表情包"""
 
     sticker_storage_mb: int = Field(
         100, ge=1, title="表情包空间（MB）", description="满了就丢掉最早的待审核表情包。"
