@@ -1,9 +1,11 @@
+import asyncio
 import json
 import time
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nonebot.adapters.onebot.v11 import Adapter
 
 from qunyou.adapters import segments
 from qunyou.testing.model import call
@@ -214,3 +216,12 @@ async def test_a_huge_message_is_cut_and_says_so(bot, qq, model):
     await bot.ask("长" * 100_000)
     assert (await bot.lines(group(1)))[0].text.endswith("[超过 20000 字的部分没有保存]")
     assert len(model.requests[0].text) < 5000
+
+
+async def test_an_answer_to_a_call_that_was_just_cancelled_keeps_the_connection(bot, qq):
+    waiting = Adapter._result_store._futures
+    waiting[0] = asyncio.Future()
+    waiting[0].cancel()
+    await qq.push({"status": "ok", "retcode": 0, "data": None, "echo": "0"})
+    assert await bot.ask("在吗") == ["收到"]
+    del waiting[0]

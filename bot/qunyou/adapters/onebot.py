@@ -1,5 +1,6 @@
 """The one OneBot intake, ahead of NoneBot's validation, `get_msg` and matchers."""
 
+import asyncio
 import logging
 from typing import Any
 
@@ -45,6 +46,8 @@ class OneBotIntake:
         if not isinstance(frame, dict) or "post_type" not in frame:
             try:
                 return self._parse(with_true_status(frame))
+            except asyncio.InvalidStateError:
+                return None  # Its call was just cancelled. NoneBot would close the connection.
             except (ValueError, TypeError):
                 log.warning("跳过了一条看不懂的 OneBot 回应")
                 return None
