@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import re
 import sqlite3
 
 import pytest
@@ -10,6 +11,7 @@ from qunyou.chat.types import UserError
 from qunyou.config.paths import Paths
 from qunyou.features.backup.archive import write_backup
 from qunyou.features.backup.restore import discard_damaged, restore_backup
+from qunyou.features.lore.owner_tables import Table
 from qunyou.store import health, store
 from tests.harness import OWNER, cli, group, stored_text, until, write
 
@@ -175,3 +177,33 @@ async def test_commands_say_so_and_no_good_backup_is_written_over(bot, data, tmp
     assert good.read_bytes() == before
     status, _, said = await cli(data, "lore", "list")
     assert (status, "不见了" in said, "--only-damaged" in said) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("harm", "running"), [("header", False), ("gone", False), ("emptied", True)]
+)
+async def test_a_storys_tables_are_watched_too_and_restored_alone(
+    harm, running, watchful, bot, data
+):
+    (spoil, cause), file = HARMS[harm], data / "plugins/agent/tables.db"
+    bag = Table("背包", ["物品"], [["火把"]])
+    await bot.services.lore.tables.put(group(1), bag)
+    await bot.services.backup.keep_up()
+    await bot.ask("备份之后说的")
+    if not running:
+        await bot.stop()
+    spoil(file)
+    spoiled = file.read_bytes() if file.exists() else None
+    if not running:
+        await bot.start()
+    assert re.search(f"tables.db .*{cause}", await told(bot))
+    assert await bot.ask("还在吗") == ["收到"]
+    with pytest.raises(UserError, match="--only-damaged"):
+        await bot.services.lore.tables.put(group(1), bag)
+    await bot.stop()
+    assert (file.read_bytes() if file.exists() else None) == spoiled
+
+    restore_backup(Paths(data), *data.glob("backups/*.zip"), only_damaged=True)
+    await bot.start()
+    assert bot.services.lore.tables.read(group(1), "背包") == bag
+    assert "备份之后说的" in stored_text(data)

@@ -47,7 +47,7 @@ class Lore:
         self._vectors = Vectors(store.database)
         self._troubled: dict[str, tuple[Chat, Entry]] = {}
         self.files = BookFiles(config.paths)
-        self.tables = OwnerTables(config.paths.agent / "tables.db")
+        self.tables = OwnerTables(config.paths.agent / "tables.db", store.health)
         self.javascript = JavaScript()
         self.decisions = Decisions(store.database)
         self.skillifier = Skillifier(config, models, jobs, self.files)

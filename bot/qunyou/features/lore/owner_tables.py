@@ -10,6 +10,7 @@ from pathlib import Path
 
 from qunyou.chat.types import Chat, UserError
 from qunyou.store.database import StoreError
+from qunyou.store.health import Health
 
 MAX_TABLES = 50
 MAX_COLUMNS = 50
@@ -91,13 +92,14 @@ class TableDraft:
 
 
 class OwnerTables:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, health: Health) -> None:
+        self._path, self._health = path, health
+        health.watch(path)
         self.outlines: dict[str, dict[str, list[str]]] = {}
         """By chat key, each table's columns."""
 
     async def reload(self) -> None:
-        if self._path.exists():
+        if self._path.exists() and self._path not in self._health.damaged:
             await asyncio.to_thread(self._outline)
 
     def read(self, chat: Chat, name: str) -> Table:
@@ -161,7 +163,7 @@ class OwnerTables:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._health.prepare(self._path)
             with closing(sqlite3.connect(self._path)) as connection, connection:
                 connection.execute("PRAGMA secure_delete=ON")
                 connection.execute(SCHEMA)
