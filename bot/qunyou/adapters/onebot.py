@@ -1,12 +1,16 @@
 """The one OneBot intake, ahead of NoneBot's validation, `get_msg` and matchers."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from nonebot.adapters.onebot.v11 import Adapter, Bot
+from nonebot.drivers import WebSocket
 from nonebot.rule import TrieRule
 
+from qunyou.adapters import frames
 from qunyou.adapters.onebot_account import OneBotAccount, with_true_status
 from qunyou.adapters.onebot_events import Events
 from qunyou.adapters.onebot_history import MALFORMED, CatchUp
@@ -14,6 +18,20 @@ from qunyou.agent.runtime import Runtime
 from qunyou.chat.types import UserError
 
 log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 5
+
+
+class _Connections(dict[str, WebSocket]):
+    """The one place where the adapter shows each socket, dialled or accepted, before it reads."""
+
+    def __init__(self, known: dict[str, WebSocket], added: Callable[[WebSocket], None]) -> None:
+        super().__init__(known)
+        self._added = added
+
+    def __setitem__(self, account: str, socket: WebSocket) -> None:
+        self._added(socket)
+        super().__setitem__(account, socket)
 
 
 class OneBotIntake:
@@ -26,9 +44,11 @@ class OneBotIntake:
         self._events = Events(runtime, is_plugin_command if shared else lambda _: False)
         self._accounts: dict[str, OneBotAccount] = {}
         self._parse = adapter.json_to_event
+        self._next: dict[str, Any] | None = None
         vars(adapter)["json_to_event"] = self._receive
         self._call = adapter._call_api
         vars(adapter)["_call_api"] = self._call_unless_rehearsing
+        adapter.connections = _Connections(adapter.connections, self._read_for)
         adapter.driver.on_bot_connect(self._connections_changed)
         adapter.driver.on_bot_disconnect(self._connections_changed)
 
@@ -42,14 +62,36 @@ class OneBotIntake:
             raise UserError("这是试聊，不能操作真实的 QQ")
         return await self._call(bot, api, **data)
 
+    async def drain(self) -> None:
+        """Before stopping. An answer comes after all the events that were sent before it."""
+        calls = (account.call("get_status") for account in self._accounts.values())
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), DRAIN_SECONDS)
+
+    def _read_for(self, socket: WebSocket) -> None:
+        """The adapter's own parsing ends the link at a bad frame, so it is given a stand-in."""
+        receive = socket.receive
+
+        async def read() -> str:
+            while True:
+                try:
+                    self._next = frames.parse(await receive())
+                except frames.FrameError as error:
+                    frames.report(self._runtime.alerts, error)
+                else:
+                    return "null"
+
+        vars(socket)["receive"] = read
+
     def _receive(self, frame: Any) -> Any:
+        frame, self._next = frame if self._next is None else self._next, None
         if not isinstance(frame, dict) or "post_type" not in frame:
             try:
                 return self._parse(with_true_status(frame))
             except asyncio.InvalidStateError:
                 return None  # Its call was just cancelled. NoneBot would close the connection.
             except (ValueError, TypeError):
-                log.warning("跳过了一条看不懂的 OneBot 回应")
+                frames.report(self._runtime.alerts, frames.FrameError("回应的格式不对"))
                 return None
         self._follow_connections()
         account = str(frame.get("self_id"))
@@ -57,7 +99,8 @@ class OneBotIntake:
             if account in self._accounts:
                 self._events.handle(account, frame)
         except MALFORMED as error:
-            log.warning("跳过了一条看不懂的 OneBot 事件：%r", error)
+            cause = f"事件的格式不对（{type(error).__name__}）"
+            frames.report(self._runtime.alerts, frames.FrameError(cause))
         except UserError as error:
             log.warning("没能处理一条 OneBot 事件：%s", error)
         # A forward connection learns whose it is from its lifecycle event.

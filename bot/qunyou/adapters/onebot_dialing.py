@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import cached_property, partial
 
 from nonebot.drivers import Request
 from nonebot.drivers.websockets import WebSocket
-from websockets import InvalidHandshake, InvalidStatus, connect
+from websockets import ClientConnection, InvalidHandshake, InvalidStatus, connect
 
+from qunyou.adapters import frames
 from qunyou.agent.accounts import Accounts
-from qunyou.llm.parsing import loads
+from qunyou.chat.alerts import Alerts
 
 OPEN_SECONDS = 30
 WRONG_TOKEN = "{} 说 token 不对。请把这一页的 Token 填到那边的 WebSocket 服务器里"
@@ -26,19 +28,31 @@ class Dialed(WebSocket):
 
     @property
     def turned_away(self) -> bool:
-        answer = loads(self.first) if isinstance(self.first, str) else None
-        return isinstance(answer, dict) and answer.get("retcode") == 1403
+        try:
+            return frames.parse(self.first).get("retcode") == 1403
+        except frames.FrameError:
+            return False
 
 
 @contextlib.asynccontextmanager
-async def dial(accounts: Accounts, most_bytes: int, request: Request) -> AsyncIterator[WebSocket]:
+async def dial(accounts: Accounts, alerts: Alerts, request: Request) -> AsyncIterator[WebSocket]:
+    class Filtered(ClientConnection):
+        @cached_property
+        def sizes(self) -> frames.SizeFilter:
+            return frames.SizeFilter(partial(frames.report, alerts))
+
+        def data_received(self, data: bytes) -> None:
+            super().data_received(self.sizes.feed(data))
+
     where = f"{request.url.host}:{request.url.port}"
     try:
         connection = await connect(
             str(request.url),
             additional_headers={**request.headers},
             open_timeout=OPEN_SECONDS,
-            max_size=most_bytes,
+            max_size=None,
+            compression=None,
+            create_connection=Filtered,
         )
     except (OSError, InvalidHandshake) as error:
         cause = f"连不上 {where}。请检查 ONEBOT_WS_URLS，以及那边是否开了 WebSocket 服务器"

@@ -22,7 +22,7 @@ MOST_PER_CHAT = 100
 MOST_PER_CONNECTION = 3000
 """NapCat remembers about 5,000 ids, and each fetched row evicts that of a live message."""
 PAUSE_SECONDS = 0.2
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
 class CatchUp:

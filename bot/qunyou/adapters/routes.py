@@ -9,14 +9,19 @@ from collections.abc import Callable
 
 from fastapi import FastAPI
 from starlette.datastructures import Headers
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from qunyou.adapters import frames
 from qunyou.agent.runtime import Runtime
 
 WS_PATH = "/onebot/v11/ws"
 WS_PATHS = ("/onebot/v11/", WS_PATH, f"{WS_PATH}/")
+HTTP_PATHS = ("/onebot/v11/", "/onebot/v11/http", "/onebot/v11/http/")
+NO_HTTP = (
+    f"请改用反向 WebSocket（{WS_PATH}）。HTTP 上报只能用在你自己的 NoneBot 项目里，而且要带签名。"
+)
 LOCAL_ONLY = "WebUI 只对本机开放。请用 ssh -L 转发端口，或者启动时加上 --publish-webui。"
 
 
@@ -56,9 +61,43 @@ class Routes:
             runtime = self.runtime
             if scope["type"] == "websocket" and runtime and (cause := self._fault(runtime, scope)):
                 runtime.accounts.refused(cause)
-            await app(scope, receive, send)
+            posted = scope["type"] == "http" and scope["method"] == "POST"
+            if runtime and posted and scope["path"] in HTTP_PATHS:
+                await self._take_event(runtime, app, Request(scope, receive), send)
+            else:
+                await app(scope, receive, send)
 
         return watch
+
+    async def _take_event(
+        self, runtime: Runtime, app: ASGIApp, request: Request, send: Send
+    ) -> None:
+        """NoneBot would read and parse all of it before it looked at the signature."""
+        body = bytearray()
+
+        async def replay() -> Message:
+            return {"type": "http.request", "body": bytes(body)}
+
+        if self._alone or "x-signature" not in request.headers:
+            await PlainTextResponse(NO_HTTP, 401)(request.scope, request.receive, send)
+            return
+        size = 0
+        try:
+            async for chunk in request.stream():
+                size += len(chunk)
+                body += chunk if size <= frames.MAX_EVENT_BYTES else b""
+            if size > frames.MAX_EVENT_BYTES:
+                raise frames.TooLargeError(size)
+            frames.parse(bytes(body))
+        except ClientDisconnect:
+            return
+        except frames.FrameError as error:
+            if request.headers.get("x-self-id") in runtime.accounts.connected:
+                frames.report(runtime.alerts, error)
+            status = 413 if isinstance(error, frames.TooLargeError) else 400
+            await PlainTextResponse(str(error), status)(request.scope, request.receive, send)
+        else:
+            await app(request.scope, replay, send)
 
     def _fault(self, runtime: Runtime, scope: Scope) -> str:
         """To the client these all look alike: 403."""

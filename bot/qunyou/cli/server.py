@@ -9,18 +9,18 @@ import signal
 import socket
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import nonebot
 import uvicorn
 from nonebot.adapters.onebot.v11 import Adapter
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
+from qunyou.adapters import frames
 from qunyou.adapters.onebot import OneBotIntake
 from qunyou.adapters.routes import Routes
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.types import UserError
-
-MAX_FRAME_BYTES = 32 * 1024 * 1024
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -63,17 +63,32 @@ async def serve(
     if dial:
         from qunyou.adapters import onebot_dialing
 
-        vars(adapter)["websocket"] = partial(onebot_dialing.dial, runtime.accounts, MAX_FRAME_BYTES)
-    OneBotIntake(runtime, adapter, shared=False)
+        vars(adapter)["websocket"] = partial(onebot_dialing.dial, runtime.accounts, runtime.alerts)
+    intake = OneBotIntake(runtime, adapter, shared=False)
+
+    class Filtered(WebSocketsSansIOProtocol):
+        @cached_property
+        def sizes(self) -> frames.SizeFilter:
+            return frames.SizeFilter(partial(frames.report, runtime.alerts))
+
+        def data_received(self, data: bytes) -> None:
+            super().data_received(self.sizes.feed(data))
+
+    class Draining(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            await intake.drain()
+            await super().shutdown(sockets)
+
     settings = uvicorn.Config(
         nonebot.get_asgi(),
         log_config=None,
         access_log=False,
-        ws_max_size=MAX_FRAME_BYTES,
+        ws=Filtered,
+        ws_max_size=frames.MAX_ANSWER_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
     )
-    server = uvicorn.Server(settings)
+    server = Draining(settings)
     # Uvicorn raises the signal again when it has stopped, which must not cut our own closing short.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
