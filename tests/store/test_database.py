@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import json
 import sqlite3
 import threading
 
@@ -138,6 +139,37 @@ async def test_traces_share_their_fixed_blocks_and_are_trimmed(bot, data):
     await runs.trim(3)
     assert [run.reason for run in await runs.page(10)] == ["@ 了它"] * 3
     assert (await bot.last_run()).events[0]["pieces"][0]["text"] == first["text"]
+
+
+@pytest.mark.parametrize("where", [1, None], ids=["group", "private"])
+async def test_a_plain_runs_trace_takes_six_kilobytes_at_most(where, bot, data):
+    def size():
+        with contextlib.closing(sqlite3.connect(data / "qunyou.db")) as database:
+            tables = ("runs", "run_sources", "prompt_blocks")
+            rows = [row for name in tables for row in database.execute(f"select * from {name}")]
+        return sum(len(str(value).encode()) for row in rows for value in row)
+
+    card = {"name": "小月", "personality": "{{char}} 是海边小镇的邮差，常给 {{user}} 送信。" * 300}
+    book = {"entries": [{"content": "灯塔的守夜人叫老钟。" * 200, "constant": True}]}
+    for name, content in (("小月.json", card), ("海港.json", book)):
+        await bot.upload(name, json.dumps(content).encode(), use=True)
+    for number in range(100):
+        await bot.qq.group(1, 20002 + number % 5, f"第{number}句闲话，" * 10)
+    await bot.ask("第一问", group=where)
+    before = size()
+    await bot.ask("第二问", group=where)
+    assert all(words in bot.model.asked("think")[-1].text for words in ("邮差", "老钟"))
+    assert size() - before <= 6000
+
+
+async def test_a_long_block_that_holds_chat_text_goes_with_the_line(bot, data):
+    card = {"name": "小月", "personality": "是邮差。" * 100 + "刚听到：{{lastMessage}}"}
+    await bot.upload("小月.json", json.dumps(card).encode(), use=True)
+    await bot.ask("暗号是zebra", message_id=7)
+    assert "刚听到" in str((await bot.last_run()).events)
+    await bot.qq.notice("group_recall", group_id=1, user_id=20001, operator_id=20001, message_id=7)
+    await until(lambda: "zebra" not in stored_text(data))
+    assert "刚听到" not in str((await bot.last_run()).events)
 
 
 async def test_a_send_cut_off_by_a_crash_is_kept_as_unconfirmed_and_not_sent_again(bot):

@@ -14,6 +14,8 @@ from qunyou.store.sqlite import insert_new, upsert
 from qunyou.store.tables import prompt_blocks, run_sources, runs
 
 FORGOTTEN = "（相关消息已被遗忘）"
+SHARED_CHARS = 200
+"""A text this long is stored once for all the runs of a chat, and a fixed one once for all."""
 
 Outcome = Literal["running", "replied", "silent", "withheld", "cancelled", "failed", "judged"]
 EventKind = Literal["request", "answer", "call", "sent", "lore", "note", "error"]
@@ -107,7 +109,7 @@ class Runs:
                 r.hash: r.text for r in connection.execute(select(prompt_blocks).where(wanted))
             }
             for piece in shared:
-                piece["text"] = texts.get(piece["block"], "")
+                piece["text"] = texts.get(piece["block"], FORGOTTEN)
             return run
 
         return await self._database.read_fresh(load)
@@ -135,6 +137,12 @@ class Runs:
                 (runs.c.chat == chat.key) & (runs.c.since <= max(times)) & (ended >= min(times))
             )
         for row in connection.execute(select(runs.c.id, runs.c.events).where(or_(*saw))).all():
+            own = [p for p in _pieces(row.events) if "block" in p and p.get("fixed") is False]
+            if own:
+                hashes = [piece.pop("block") for piece in own]
+                connection.execute(delete(prompt_blocks).where(prompt_blocks.c.hash.in_(hashes)))
+            for piece in own:
+                piece["text"] = ""
             if blank(row.events):
                 connection.execute(update(runs).where(runs.c.id == row.id), {"events": row.events})
         connection.execute(delete(run_sources).where(run_sources.c.line_id.in_(ids)))
@@ -158,29 +166,27 @@ def _run(row: Any) -> Run:
 
 
 def _save(connection: Connection, finished: Sequence[Run]) -> None:
-    blocks: dict[str, str] = {}
+    blocks: dict[str, bytes] = {}
 
-    def share(piece: Piece) -> Piece:
-        if not piece.get("fixed"):
+    def share(chat: Chat, piece: Piece) -> Piece:
+        if not (fixed := piece.get("fixed", False)) and len(piece.get("text", "")) < SHARED_CHARS:
             return piece
-        text = piece["text"]
-        if text not in blocks:
-            blocks[text] = hashlib.blake2b(
-                text.encode(errors="replace"), digest_size=10
-            ).hexdigest()
-        return {"label": piece["label"], "role": piece["role"], "block": blocks[text]}
+        text, scope = piece["text"].encode(errors="replace"), b"" if fixed else chat.key.encode()
+        blocks[key := hashlib.blake2b(scope + text, digest_size=10).hexdigest()] = text
+        return {"label": piece["label"], "role": piece["role"], "block": key, "fixed": fixed}
 
-    def slim(event: Event) -> Event:
-        return {**event, "pieces": [*map(share, event["pieces"])]} if "pieces" in event else event
+    def slim(chat: Chat, event: Event) -> Event:
+        pieces = [share(chat, piece) for piece in event.get("pieces", ())]
+        return {**event, "pieces": pieces} if pieces else event
 
     rows = [
         {name: getattr(run, name) for name in runs.c.keys()}  # noqa: SIM118
-        | {"chat": run.chat.key, "events": [*map(slim, run.events)]}
+        | {"chat": run.chat.key, "events": [slim(run.chat, event) for event in run.events]}
         for run in finished
     ]
     connection.execute(insert(runs), rows)
     used = max(run.time + run.seconds for run in finished)
-    shared = [{"hash": key, "text": text, "used": used} for text, key in blocks.items()]
+    shared = [{"hash": key, "text": text.decode(), "used": used} for key, text in blocks.items()]
     upsert(connection, prompt_blocks, shared)
     sources = [{"line_id": line, "run_id": run.id} for run in finished for line in run.sources]
     insert_new(connection, run_sources, sources)
