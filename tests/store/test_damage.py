@@ -1,8 +1,8 @@
 """A database that is damaged, emptied or gone."""
 
 import contextlib
-import shutil
 import re
+import shutil
 import sqlite3
 
 import pytest

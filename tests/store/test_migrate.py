@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from qunyou.chat.types import UserError
+from qunyou.store import snapshots
 from qunyou.store.migrate import migrate
 from qunyou.store.migrations import STEPS
 from qunyou.store.sqlite import open_engine
@@ -84,6 +85,18 @@ def test_a_failing_step_changes_nothing(tmp_path, database):
     assert sql(database, "SELECT * FROM pets") == [(1, "咪咪")]
     assert sql(database, "SELECT * FROM database_format") == [(LATEST,)]
     assert not list((tmp_path / "backups").iterdir())
+
+
+def test_a_kill_while_it_is_written_leaves_no_half_snapshot(tmp_path, database, monkeypatch):
+    copy, meanwhile = snapshots.copy_database, []
+
+    def watched(source, target):
+        copy(source, target)
+        meanwhile.append([*tmp_path.glob("backups/snapshot-*")])
+
+    monkeypatch.setattr(snapshots, "copy_database", watched)
+    bring_up(tmp_path, add_age)
+    assert (meanwhile, len([*tmp_path.glob("backups/*")])) == ([[]], 1)
 
 
 def test_no_snapshot_no_migration(tmp_path, database):

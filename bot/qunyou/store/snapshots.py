@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+import tempfile
 from datetime import datetime
 from pathlib import Path
 
@@ -19,13 +20,14 @@ def snapshot_path(backups: Path, label: str, suffix: str = "") -> Path:
 
 
 def take_snapshot(database: Path, backups: Path, label: str) -> Path:
-    target = snapshot_path(backups, label, ".db")
-    try:
-        copy_database(database, target)
-    except sqlite3.Error as error:
-        target.unlink(missing_ok=True)
-        raise UserError(f"没能在 {backups} 留下快照，所以没有改动数据库：{error}") from error
-    return target
+    """It gets its name only when it is whole, so a kill leaves nothing that passes for one."""
+    backups.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".backup-", dir=backups) as scratch:
+        try:
+            copy_database(database, draft := Path(scratch, database.name))
+        except sqlite3.Error as error:
+            raise UserError(f"没能在 {backups} 留下快照，所以没有改动数据库：{error}") from error
+        return draft.rename(snapshot_path(backups, label, ".db"))
 
 
 def daily_backups(backups: Path) -> list[Path]:
