@@ -1,15 +1,18 @@
 """What one chat, card, file or plugin can do to the bot. `neighbours.py` runs each.
 
 A load prepares the data folder and yields. Once the bot is up, it does its work and yields figures.
+It asserts that the work reached the bot, and whatever bound is its own.
 """
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 import json
 import math
 import random
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime
@@ -28,6 +31,7 @@ BUSY, SECONDS = 2, 15
 SLOW = "慢慢想"
 DOUBLED = "{{setvar::a::灯塔灯塔}}" + "{{setvar::a::{{getvar::a}}{{getvar::a}}}}" * 14
 BLOCKING = '''
+import sqlite3
 import time
 from qunyou import FunctionPlugin
 plugin = FunctionPlugin("slow")
@@ -69,8 +73,11 @@ async def keep_asking(stage: Stage, groups: int = 1, pause: float = 0.1, **how: 
         return answers
 
     end = (start := time.perf_counter()) + SECONDS
+    used, said = stage.meter.cpu_s(), stage.said.total()
     answers = sum(await asyncio.gather(*map(member, range(BUSY, BUSY + groups))))
-    return {"replies_per_s": round(answers / (time.perf_counter() - start), 1)}
+    each = (stage.meter.cpu_s() - used) / (stage.said.total() - said)
+    rate = answers / (time.perf_counter() - start)
+    return {"replies_per_s": round(rate, 1), "cpu_ms_per_reply": round(each * 1000, 1)}
 
 
 def think_slowly(stage: Stage, seconds: float) -> list[int]:
@@ -87,6 +94,13 @@ def think_slowly(stage: Stage, seconds: float) -> list[int]:
     return sizes
 
 
+def watch_for(stage: Stage, words: str) -> list[int]:
+    """The list gathers how often each request holds these words."""
+    counts: list[int] = []
+    stage.llm.delay_s = lambda body: counts.append(render(body).count(words)) or 0
+    return counts
+
+
 async def nothing(stage: Stage) -> Load:
     yield {}
     await asyncio.sleep(SECONDS)
@@ -100,7 +114,8 @@ async def burst(stage: Stage) -> Load:
     await asyncio.sleep(SECONDS / 2)
     waits = await asyncio.gather(*(stage.ask(BUSY + n, words=SLOW) for n in range(200)))
     await asyncio.sleep(SECONDS / 2)
-    yield {"unanswered": waits.count(math.inf)}
+    assert math.inf not in waits
+    yield {"last_of_them_s": round(max(waits), 1)}
 
 
 async def cap(stage: Stage) -> Load:
@@ -110,8 +125,9 @@ async def cap(stage: Stage) -> Load:
     think_slowly(stage, 1)
     yield {}
     await asyncio.gather(*(stage.ask(BUSY + n, words=SLOW, patience=10) for n in range(200)))
-    sizes = [size for _, size in stage.llm.sizes]
-    yield {"cap": limit, "sent_tokens": sum(sizes), "largest_call": max(sizes)}
+    spent, largest = sum(stage.llm.billed), max(stage.llm.billed)
+    assert limit - largest <= spent <= limit + largest, (spent, largest)
+    yield {"cap": limit, "billed_tokens": spent, "largest_call": largest}
 
 
 async def recalls(stage: Stage) -> Load:
@@ -124,8 +140,9 @@ async def recalls(stage: Stage) -> Load:
         posted.append(await stage.qq.group_message(BUSY, 20002, text(f"再看 {n}")))
         await asyncio.sleep(0.2)
         await stage.qq.recall(BUSY, 20002, posted.pop(-2))
-    answered = await question < math.inf
-    yield {"calls": len(calls), "answered": answered}
+    assert await question < math.inf
+    assert 2 <= len(calls) <= 4, calls
+    yield {"calls": len(calls)}
 
 
 def card(description: str) -> Callable[[Stage], Load]:
@@ -135,6 +152,7 @@ def card(description: str) -> Callable[[Stage], Load]:
         stage.configure(chats={f"group:{BUSY}": {"card": "守塔人"}})
         yield {}
         await keep_asking(stage, patience=0.1)
+        assert any("守塔人" in sent.text for sent in stage.qq.sent if sent.user_id == launch.OWNER)
         [(stored,)] = stage.sql("SELECT total(length(value)) FROM chat_values")
         yield {"largest_prompt": max(size for _, size in stage.llm.sizes), "stored_chars": stored}
 
@@ -148,9 +166,12 @@ async def glossary(stage: Stage) -> Load:
     yield {}
     form = aiohttp.FormData({"_csrf": await stage.log_in(), "chat": f"group:{BUSY}"})
     form.add_field("file", sheet.encode(), filename="黑话.csv")
-    (await stage.http.post("/webui/memory/jargon/import", data=form)).raise_for_status()
+    (await stage.http.post("/webui/jargon/import", data=form)).raise_for_status()
+    glossed = watch_for(stage, "意思 0")
     found = await keep_asking(stage, words=sheet.partition(",")[0])
-    yield found | {"terms": stage.sql("SELECT count(*) FROM jargon")[0][0]}
+    [(terms,)] = stage.sql("SELECT count(*) FROM jargon")
+    assert terms > 19_000 and any(glossed), terms
+    yield found | {"terms": terms}
 
 
 async def facts(stage: Stage) -> Load:
@@ -158,15 +179,20 @@ async def facts(stage: Stage) -> Load:
     await stage.command("memory", "import", history(stage, 1000))
     columns = "id, chat, kind, time, topic, text, subject, speaker, origin"
     values = (
-        f"?1 + 1e12, 'group:{BUSY}', 'fact', ?1, '事' || ?1, '情' || ?1, 20001, 20001, 'digest'"
+        f"?1 + 1e12, 'group:{BUSY}', 'fact', ?1, '事' || ?1, '旧情' || ?1, 20001, 20001, 'digest'"
     )
     stage.sql(f"INSERT INTO memory_notes ({columns}) VALUES ({values})", zip(range(5000)))
-    stage.llm.policy = first_calling("query_memory", query="事情", person_name="群友20001")
+    stage.llm.policy = first_calling(
+        "query_memory", query="", mode="aggregate", person_name="20001"
+    )
+    told = watch_for(stage, "旧情")
     yield {}
-    yield await keep_asking(stage, words=SLOW)
+    found = await keep_asking(stage, words=SLOW)
+    assert len({*told} - {0}) > 1, "the lookup added no fact to those of the hint"
+    yield found | {"facts_in_a_prompt": max(told)}
 
 
-def first_calling(function: str, **arguments: object) -> Callable[[Json], Answer]:
+def first_calling(function: str, /, **arguments: object) -> Callable[[Json], Answer]:
     def policy(request: Json) -> Answer:
         if not request.get("tools") or SLOW not in render(request):
             return default_policy(request)
@@ -180,9 +206,12 @@ def first_calling(function: str, **arguments: object) -> Callable[[Json], Answer
 async def plugin(stage: Stage) -> Load:
     """An `async def` that blocks for two seconds."""
     stage.write("data/plugins/agent/plugins/slow.py", BLOCKING)
-    stage.llm.policy = first_calling("nap")
+    stage.llm.policy = first_calling("call", function="nap", args={})
+    woken = watch_for(stage, "醒了")
     yield {}
-    yield await keep_asking(stage, words=SLOW)
+    found = await keep_asking(stage, words=SLOW)
+    assert any(woken)
+    yield found
 
 
 async def frames(stage: Stage) -> Load:
@@ -194,6 +223,7 @@ async def frames(stage: Stage) -> Load:
         await stage.qq.push_text(frame)
         await stage.qq.push_text("not JSON")
         await asyncio.sleep(3)
+    assert any("太大" in sent.text for sent in stage.qq.sent)
     yield {"frame_mb": len(frame.encode()) // 10**6}
 
 
@@ -202,11 +232,25 @@ async def flood(stage: Stage) -> Load:
     yield {}
     numbers, start = itertools.count(), time.perf_counter()
     for tick in range(SECONDS * 100):
-        for n in itertools.islice(numbers, 25):
+        for n in itertools.islice(numbers, round(25 * stage.scale)):
             line = text(f"{CHATTER[n % len(CHATTER)]} {n}")
             await stage.qq.group_message(BUSY + n % 200, 20001 + n % 50, line)
         await asyncio.sleep(start + tick / 100 - time.perf_counter())
-    yield {"lines": next(numbers)}
+    lines, heard = next(numbers), "SELECT count(*) FROM lines WHERE chat != 'group:1'"
+    async with asyncio.timeout(60):
+        while stage.sql(heard)[0][0] < lines:
+            await asyncio.sleep(1)
+    yield {"lines": lines}
+
+
+async def locked(stage: Stage) -> Load:
+    """Another program holds the database's lock."""
+    yield {}
+    with contextlib.closing(sqlite3.connect(stage.data / "qunyou.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        found = await keep_asking(stage)
+    assert any("锁住" in sent.text for sent in stage.qq.sent)
+    yield found
 
 
 async def backlog(stage: Stage) -> Load:
@@ -216,7 +260,9 @@ async def backlog(stage: Stage) -> Load:
     yield {}
     await keep_asking(stage, pause=1)
     await asyncio.sleep(SECONDS * 2)
-    yield {"vectors": stage.sql("SELECT count(*) FROM memory_vectors")[0][0]}
+    [(vectors,)] = stage.sql("SELECT count(*) FROM memory_vectors")
+    assert vectors > 1000, vectors
+    yield {"vectors": vectors}
 
 
 async def import_in_shell(stage: Stage) -> Load:
@@ -224,12 +270,13 @@ async def import_in_shell(stage: Stage) -> Load:
     path = history(stage, 900_000)
     yield {}
     await stage.command("memory", "import", path)
+    assert imported(stage) == int(900_000 * stage.scale)
     yield {"lines": imported(stage)}
 
 
 async def import_on_page(stage: Stage) -> Load:
-    """500,000 lines, which is near the most that a page takes."""
-    path, wanted = history(stage, 500_000), int(500_000 * stage.scale)
+    """The same, uploaded."""
+    path, wanted = history(stage, 900_000), int(900_000 * stage.scale)
     yield {}
     form = aiohttp.FormData({"_csrf": await stage.log_in()})
     with path.open("rb") as file:
@@ -246,14 +293,16 @@ def imported(stage: Stage) -> int:
 
 async def digests(stage: Stage) -> Load:
     """Twenty groups are due for a digest, and the model takes a minute over the first one's."""
-    think_slowly(stage, 60)
+    slow = think_slowly(stage, 60)
     yield {}
     for group, n in itertools.product(range(BUSY, BUSY + 20), range(85)):
         line = SLOW if group == BUSY else CHATTER[n % len(CHATTER)]
         await stage.qq.group_message(group, 20001 + n % 5, text(f"{line} {n}"))
-        await asyncio.sleep(0.001)
+        await asyncio.sleep(0.1 * (n == 84))
     await asyncio.sleep(SECONDS * 2)
-    yield {"digest_calls": sum(model == "memory" for model, _ in stage.llm.sizes)}
+    calls = sum(model == "memory" for model, _ in stage.llm.sizes)
+    assert slow and calls >= 20, calls
+    yield {"digest_calls": calls}
 
 
 async def ejs(stage: Stage) -> Load:
@@ -261,10 +310,11 @@ async def ejs(stage: Stage) -> Load:
     rows = [{"content": TEMPLATE.replace("NUMBER", str(n)), "constant": True} for n in range(30)]
     await stage.command("import", stage.write("灯塔.json", {"entries": rows}))
     stage.configure(chats={f"group:{BUSY + n}": {"lore_books": ["灯塔"]} for n in range(20)})
-    rendered = []
-    stage.llm.delay_s = lambda body: rendered.append(render(body).count("位守塔人")) or 0
+    rendered = watch_for(stage, "位守塔人")
     yield {}
-    yield await keep_asking(stage, groups=20, pause=0) | {"entries_in_a_prompt": max(rendered)}
+    found = await keep_asking(stage, groups=20, pause=0)
+    assert {*rendered} == {0, 30}
+    yield found
 
 
 LOADS: dict[str, Callable[[Stage], Load]] = {
@@ -281,6 +331,7 @@ LOADS: dict[str, Callable[[Stage], Load]] = {
     "plugin": plugin,
     "frames": frames,
     "flood": flood,
+    "locked": locked,
     "backlog": backlog,
     "import-shell": import_in_shell,
     "import-page": import_on_page,

@@ -21,6 +21,7 @@ from aiohttp import web
 
 import launch
 from llm import MARKER, Call, FakeLLM, Json, marker, render
+from meter import Meter
 from onebot import FakeQQ, Sent, at, text
 
 PATIENCE_S = 20
@@ -33,6 +34,7 @@ class Model(FakeLLM):
         super().__init__()
         self.delay_s: Callable[[Json], float] = lambda _: 0
         self.sizes: list[tuple[str, int]] = []
+        self.billed: list[int] = []
 
     def _record(self, body: Json) -> Call:
         size = len(render(body))
@@ -42,6 +44,7 @@ class Model(FakeLLM):
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         delay = self.delay_s(await request.json())
         answer = await super()._chat(request)
+        self.billed.append(json.loads(answer.text)["usage"]["total_tokens"])
         await asyncio.sleep(delay)
         return answer
 
@@ -54,6 +57,9 @@ class Model(FakeLLM):
 
 
 class Stage:
+    meter: Meter
+    """Of the bot, once it is up."""
+
     def __init__(self, folder: Path, scale: float) -> None:
         self.folder, self.data, self.scale = folder, folder / "data", scale
         self.qq, self.llm, self.model_url = FakeQQ(), Model(), ""
