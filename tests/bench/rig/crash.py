@@ -24,12 +24,19 @@ import yaml
 
 import launch
 from llm import FakeLLM, marker
-from onebot import FakeQQ, at, text
+from onebot import FakeQQ, Sent, at, text
 
 GRACE_S = 1.0
 RELEASED = Path(__file__).parents[2] / "store/released/format-1-data.zip"
 OLD_LINES, IMPORTED_LINES = 100_000, 20_000
 MARKED = ("config/mark.txt", "plugins/mark.txt")
+DIES_AT_A_RENAME = """
+import itertools, os, runpy, sys
+count = itertools.count()
+sys.addaudithook(lambda event, _: event == "os.rename" and next(count) == {} and os._exit(9))
+runpy.run_module("qunyou", run_name="__main__")
+"""
+"""The renames take a millisecond in all, which a kill from outside would seldom hit."""
 
 
 def sql(file: Path, statement: str) -> list[tuple]:
@@ -48,19 +55,25 @@ class Trial:
         self.numbers = itertools.count(1)
         self.qq = FakeQQ()
         self.replies: Counter[str] = Counter()
-        self.qq.on_sent = lambda sent: self.replies.update([sent.text] * ("#m" in sent.text))
+        self.qq.on_sent = self._count
+        self.after_a_reply: Callable[[], None] = lambda: None
         self.must_survive: set[str] = set()
         self.oldest_lost_s = 0.0
 
     async def life(self, seconds: float, *, gently: bool) -> None:
         port, said = launch.free_port(), {}
+        self.after_a_reply = lambda: None
         command = launch.product(self.data, "run", "--port", port)
         with launch.running(command, self.folder) as process:
             async with self.qq.connect(f"ws://127.0.0.1:{port}/onebot/v11/ws", launch.TOKEN):
                 for question in self.last_questions:
                     await self.qq.deliver_again(question)
                     self.counts["questions delivered again"] += 1
+                await self._until_a_reply(lambda: None)
                 await self._load(seconds, said)
+                if not gently and self.dice.random() < 0.5:
+                    await self._until_a_reply(process.kill)
+                    self.counts["kills just after a send"] += 1
                 (process.terminate if gently else process.kill)()
                 died = time.monotonic()
                 await asyncio.to_thread(process.wait)
@@ -106,12 +119,10 @@ class Trial:
         self._mark("later")
         await self.life(0.5, gently=True)
         later, plan = self.must_survive - backed_up, self.data / "moving.json"
-        if self.dice.random() < 0.7:
-            await self._kill(("restore", backup), plan.exists, self.dice.uniform(0, 0.001))
-        else:
-            for leftover in self.data.glob(".restore-*"):
-                shutil.rmtree(leftover)
-            await self._kill(("restore", backup), lambda: any(self.data.glob(".restore-*")), 0.02)
+        python, _, _, *arguments = launch.product(self.data, "restore", backup)
+        dying = DIES_AT_A_RENAME.format(self.dice.randrange(8))
+        with launch.running([python, "-c", dying, *arguments], self.folder) as process:
+            await asyncio.to_thread(process.wait)
         self.counts["kills among a restore's renames"] += plan.exists()
         self.must_survive = backed_up
         await self.life(0.3, gently=True)
@@ -167,15 +178,28 @@ class Trial:
             (self.data / name).parent.mkdir(exist_ok=True)
             (self.data / name).write_text(mark, "utf-8")
 
+    def _count(self, sent: Sent) -> None:
+        if "#m" in sent.text:
+            self.after_a_reply()
+            self.replies[sent.text] += 1
+
+    async def _until_a_reply(self, at_once: Callable[[], None]) -> None:
+        number, replied = next(self.numbers), asyncio.Event()
+        self.after_a_reply = lambda: (at_once(), replied.set())
+        await self._ask(number)
+        await asyncio.wait_for(replied.wait(), 60)
+
+    async def _ask(self, number: int) -> None:
+        group, asking = 1000 + number // 10 % 200, (at(self.qq.self_id), text(marker(number)))
+        self.last_questions.append(await self.qq.group_message(group, 20001, *asking))
+
     async def _load(self, seconds: float, said: dict[str, float]) -> None:
         """About 300 lines a second; a tenth ask for a reply, and some rewrite the settings."""
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             number = next(self.numbers)
             if number % 10 == 0:
-                group = 1000 + number // 10 % 200
-                asking = at(self.qq.self_id), text(marker(number))
-                self.last_questions.append(await self.qq.group_message(group, 20001, *asking))
+                await self._ask(number)
             elif number % 25 == 1:
                 switch = ("/agent.on", "/agent.off")[number % 2]
                 await self.qq.group_message(999, launch.OWNER, text(switch))

@@ -132,14 +132,16 @@ async def cap(stage: Stage) -> Load:
 
 async def recalls(stage: Stage) -> Load:
     """While one question is being answered, another member posts and recalls."""
-    calls = think_slowly(stage, 0.5)
+    calls = think_slowly(stage, 1)
     yield {}
     posted = [await stage.qq.group_message(BUSY, 20002, text(f"看 {n}")) for n in range(10)]
     question = asyncio.create_task(stage.ask(BUSY, words=SLOW))
+    while not calls:
+        await asyncio.sleep(0.01)
     for n in range(50):
         posted.append(await stage.qq.group_message(BUSY, 20002, text(f"再看 {n}")))
         await asyncio.sleep(0.2)
-        await stage.qq.recall(BUSY, 20002, posted.pop(-2))
+        await stage.qq.recall(BUSY, 20002, posted.pop(0))
     assert await question < math.inf
     assert 2 <= len(calls) <= 4, calls
     yield {"calls": len(calls)}
