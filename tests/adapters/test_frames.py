@@ -40,7 +40,7 @@ async def test_odd_frames_are_skipped_and_shown_in_the_console(bot, qq, web):
     assert "不是 JSON" in (await web.get("/webui/")).text
 
 
-@pytest.mark.parametrize("text", ["长" * 800_000, "a," * 200_000], ids=["bytes", "values"])
+@pytest.mark.parametrize("text", ["长" * 1_400_000, "a," * 200_000], ids=["bytes", "values"])
 async def test_a_large_event_is_refused_and_the_owner_is_told(text, bot, qq):
     await qq.push(event(qq, text))
     told = await qq.next_sent()
@@ -99,7 +99,7 @@ async def test_events_by_http_are_bounded_too(data, model):
             204,
         ]
         assert (await qq.next_sent()).group_id == 2
-        assert await post(event(qq, "x" * 2_000_000)) == 413
+        assert await post(event(qq, "x" * (4 << 20))) == 413
         assert "太大" in (await qq.next_sent()).text
 
 

@@ -30,6 +30,7 @@ MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+
 
 
 def create_app(runtime: Runtime) -> FastAPI:
+    """It takes half a second, so it is called on a thread, and compiles the largest templates."""
     static = {f.name: f.read_bytes() for f in sorted(STATIC.iterdir()) if f.suffix in MEDIA_TYPES}
     paged = {feature: service for feature, service in runtime.services.items() if feature.pages}
     folders = {
@@ -74,6 +75,9 @@ def create_app(runtime: Runtime) -> FastAPI:
         entries = [*getattr(module, "TABS", ()), *filter(None, [getattr(module, "NAV", None)])]
         console.nav |= dict.fromkeys(entries, service)
     console.nav = dict(sorted(console.nav.items(), key=lambda entry: entry[0].order))
+
+    for name in ("ui.html", "base.html"):
+        templates.get_template(name)
 
     @app.get("/static/{name}")
     async def static_file(name: str) -> Response:

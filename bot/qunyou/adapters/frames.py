@@ -9,7 +9,7 @@ from qunyou.chat.alerts import Alerts
 
 MAX_ANSWER_BYTES = 16 << 20
 """For an answer to a call of ours, which may be a history, or a file of 12 MB as base64."""
-MAX_EVENT_BYTES = 2 << 20
+MAX_EVENT_BYTES = 4 << 20
 MAX_VALUES = 200_000
 """Parsing costs by the value, not by the byte. The members of a group of 3,000 are 60,000."""
 SHOWN_SECONDS = 3600

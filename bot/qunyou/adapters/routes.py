@@ -33,6 +33,7 @@ class Routes:
         self._publish = publish
         self._alone = alone
         self._console: ASGIApp | None = None
+        self._loading = asyncio.Lock()
         app.add_middleware(self._watching)
         app.mount("/webui", self._serve_console)
         for path in ("/", "/webui") if alone else ("/webui",):
@@ -50,10 +51,11 @@ class Routes:
         if not self.runtime or not (self._publish or _is_local(scope)):
             await PlainTextResponse(LOCAL_ONLY, 403)(scope, receive, send)
             return
-        if not self._console:
-            webui = await asyncio.to_thread(importlib.import_module, "qunyou_webui.app")
-            create: Callable[[Runtime], ASGIApp] = webui.create_app
-            self._console = self._console or create(self.runtime)
+        async with self._loading:
+            if not self._console:
+                webui = await asyncio.to_thread(importlib.import_module, "qunyou_webui.app")
+                create: Callable[[Runtime], ASGIApp] = webui.create_app
+                self._console = await asyncio.to_thread(create, self.runtime)
         await self._console(scope, receive, send)
 
     def _watching(self, app: ASGIApp) -> ASGIApp:

@@ -7,6 +7,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -95,6 +96,8 @@ async def serve(
     ready()
     # What was loaded at start lives for ever, and need not be searched for garbage again.
     gc.freeze()
+    # A reply gives up the GIL dozens of times, and waits this long each time for a busy thread.
+    sys.setswitchinterval(0.001)
     await server.serve([listener])
 
 
