@@ -6,6 +6,9 @@ import sqlite3
 
 import pytest
 
+from qunyou.config.paths import Paths
+from qunyou.features.backup.archive import write_backup
+from qunyou.features.backup.restore import restore_backup
 from tests.harness import OWNER, Bot, group, private, until
 
 
@@ -74,6 +77,18 @@ async def test_a_question_is_known_however_many_lines_came_after_it(bot, monkeyp
     await bot.ask("第二问")
     event = bot.qq.messages[7]
     await bot.restart()
+    await bot.qq.push(event)
+    await bot.idle()
+    assert bot.qq.sent == []
+
+
+async def test_a_question_answered_since_a_backup_is_known_after_restoring_it(bot, data, tmp_path):
+    write_backup(Paths(data), tmp_path / "backup.zip", secrets=True)
+    await bot.ask("备份之后问的", message_id=7)
+    event = bot.qq.messages[7]
+    await bot.stop()
+    restore_backup(Paths(data), tmp_path / "backup.zip")
+    await bot.start()
     await bot.qq.push(event)
     await bot.idle()
     assert bot.qq.sent == []

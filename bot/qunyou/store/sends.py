@@ -104,6 +104,13 @@ class Sends:
                 self._file.truncate()
 
 
+def note_handled(path: Path, fingerprints: Iterable[int]) -> None:
+    """While no bot is running: the next one is to take these messages for repeats."""
+    path.touch(0o600)
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(f"\n{mark}" for mark in fingerprints)
+
+
 def _private(path: str, flags: int) -> int:
     """Not for appending: it is written over before it is cut, so that it is never empty."""
     return os.open(path, flags & ~os.O_APPEND, 0o600)

@@ -29,6 +29,7 @@ from qunyou.features.backup.archive import (
 )
 from qunyou.features.backup.redaction import carry_keys
 from qunyou.store.migrate import read_format
+from qunyou.store.sends import note_handled
 from qunyou.store.snapshots import snapshot_path, with_journals
 from qunyou.store.sqlite import (
     connect_existing,
@@ -74,6 +75,7 @@ def restore_backup(
                 _check_database(theirs, file)
         if paths.database in replaced:
             _prepare_database(paths, staged)
+            _carry_answered(paths)
         return notes + _swap(paths, staged, replaced)
 
 
@@ -188,6 +190,16 @@ def _carry_opt_outs(paths: Paths, staged: Paths) -> None:
     ):
         members = old.execute("SELECT chat, user_id FROM opt_outs")
         new.executemany("INSERT OR IGNORE INTO opt_outs VALUES (?, ?)", members)
+
+
+def _carry_answered(paths: Paths) -> None:
+    """QQ may deliver a question again that was answered after the backup was made."""
+    query = "SELECT fingerprint FROM lines WHERE fingerprint AND run_id ORDER BY id DESC LIMIT 100"
+    with (
+        contextlib.suppress(sqlite3.Error),
+        contextlib.closing(connect_existing(paths.database)) as old,
+    ):
+        note_handled(paths.sends, [mark for (mark,) in old.execute(query)])
 
 
 def _keep_keys(paths: Paths, staged: Paths) -> list[str]:
