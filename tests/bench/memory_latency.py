@@ -27,7 +27,7 @@ from qunyou.features.memory.notes import Note
 from qunyou.features.memory.query import MODES, Query
 from qunyou.store.lines import as_lines
 from tests.browser import Client
-from tests.harness import Bot, group
+from tests.harness import Bot, configure, group
 
 LINES, NOTES, TERMS, QUERIES = 1_000_000, 40_000, 20_000, 40
 CHAT = group(1)
@@ -154,6 +154,7 @@ async def measure_all(bot, web):
 
 async def main(folder):
     random.seed(1)
+    configure(Path(folder), None, daily_backup=False)  # It would count as the lookups' CPU.
     bot = await Bot(Path(folder), None).start(connect=False)
     try:
         await fill(bot.runtime, bot.services.memory)

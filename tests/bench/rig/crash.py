@@ -53,6 +53,7 @@ class Trial:
         self.last_questions: deque[int] = deque(maxlen=20)
         self.counts: Counter[str] = Counter()
         self.numbers = itertools.count(1)
+        self.groups = itertools.cycle(range(1000, 1200))
         self.qq = FakeQQ()
         self.replies: Counter[str] = Counter()
         self.qq.on_sent = self._count
@@ -120,7 +121,7 @@ class Trial:
         await self.life(0.5, gently=True)
         later, plan = self.must_survive - backed_up, self.data / "moving.json"
         python, _, _, *arguments = launch.product(self.data, "restore", backup)
-        dying = DIES_AT_A_RENAME.format(self.dice.randrange(8))
+        dying = DIES_AT_A_RENAME.format(self.dice.randrange(1, 7))
         with launch.running([python, "-c", dying, *arguments], self.folder) as process:
             await asyncio.to_thread(process.wait)
         self.counts["kills among a restore's renames"] += plan.exists()
@@ -190,7 +191,7 @@ class Trial:
         await asyncio.wait_for(replied.wait(), 60)
 
     async def _ask(self, number: int) -> None:
-        group, asking = 1000 + number // 10 % 200, (at(self.qq.self_id), text(marker(number)))
+        group, asking = next(self.groups), (at(self.qq.self_id), text(marker(number)))
         self.last_questions.append(await self.qq.group_message(group, 20001, *asking))
 
     async def _load(self, seconds: float, said: dict[str, float]) -> None:
@@ -236,7 +237,7 @@ async def run(kills: int, terms: int, others: int, seed: int) -> None:
     print(f"{others} kills each in a migration, a restore and an import")
     print(*(f"{count} {what}" for what, count in trial.counts.items()), sep="\n")
     print(f"oldest line lost: {trial.oldest_lost_s:.2f} s before a kill")
-    print(f"{len(trial.replies)} replies, {len(twice)} sent twice")
+    print(f"{len(trial.replies)} replies, {len(twice)} sent twice", *twice)
     raise SystemExit(bool(twice) or trial.oldest_lost_s > GRACE_S)
 
 

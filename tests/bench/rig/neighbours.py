@@ -81,10 +81,12 @@ async def measure(name: str, folder: Path, scale: float) -> Json:
                 await stage.ask(QUIET_GROUP)
                 asking = tasks.create_task(ask_quietly(stage, psutil.Process(bot.pid), asked))
                 start = time.perf_counter()
-                found = await anext(load)
-                seconds = time.perf_counter() - start
-                asking.cancel()
-                waits, used = zip(*await asyncio.gather(*asked), strict=True)
+                try:
+                    found = await anext(load)
+                finally:
+                    seconds = time.perf_counter() - start
+                    asking.cancel()
+                    waits, used = zip(*await asyncio.gather(*asked), strict=True)
                 watching.cancel()
     return {
         "seconds": round(seconds),
