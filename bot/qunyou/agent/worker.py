@@ -12,6 +12,7 @@ from qunyou.agent.quotas import CROWDED, TELL_AGAIN_SECONDS, Quotas
 from qunyou.agent.restarts import MOST_RESTARTS
 from qunyou.agent.runner import Runner
 from qunyou.agent.silence import NO_BUDGET, NO_MODEL
+from qunyou.agent.starts import Starts
 from qunyou.agent.turn import Trigger, Turn, restarts_of
 from qunyou.chat.outgoing import Mention, Part, Text
 from qunyou.chat.types import Access, Chat
@@ -29,6 +30,7 @@ class Worker:
         self._core = core
         self._runner = runner
         self._quotas = quotas
+        self._starts = Starts()
 
     def wake(self, state: ChatState) -> None:
         state.wake.set()
@@ -45,6 +47,7 @@ class Worker:
 
     async def _serve(self, state: ChatState) -> None:
         try:
+            await self._starts.wait()
             while state.errands or state.asked or state.doubts:
                 state.wake.clear()
                 if state.errands:

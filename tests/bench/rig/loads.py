@@ -113,7 +113,9 @@ async def burst(stage: Stage) -> Load:
     yield {}
     await asyncio.sleep(SECONDS / 2)
     before = stage.meter.cpu_s()
-    waits = await asyncio.gather(*(stage.ask(BUSY + n, words=SLOW, patience=60) for n in range(200)))
+    waits = await asyncio.gather(
+        *(stage.ask(BUSY + n, words=SLOW, patience=60) for n in range(200))
+    )
     used = stage.meter.cpu_s() - before
     await asyncio.sleep(SECONDS / 2)
     assert math.inf not in waits
