@@ -52,7 +52,8 @@ async def build(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Prompt
     scene = turn.scene
     scene.asked = {trigger.line.id for trigger in turn.triggers}
     if stage == "planner":
-        scene.abilities = core.tools.offer(turn.scope).text
+        turn.offer = core.tools.offer(turn.scope)
+        scene.abilities = turn.offer.text
     for hook in core.hooks.request:
         await hook(turn)
     notes = [*scene.notes]
@@ -74,7 +75,7 @@ async def _ask(core: Core, turn: Turn, stage: Stage, brief: str) -> Answer:
     stable = stable_chars(prompt.blocks)
     if stage == "planner":
         messages = [*prompt.messages, *(message for step in turn.steps for message in step)]
-        tools = core.tools.offer(turn.scope).tools
+        tools = turn.offer.tools
         request = Request(
             "think", "思考", messages, turn.chat, tools, prompt.sampling, stable=stable
         )

@@ -35,7 +35,7 @@ class NothingToSayError(UserError):
 
 async def rewrite(core: Core, turn: Turn, text: str) -> Said:
     """What a model meant to say. The hooks see a card's own tags before any is dropped."""
-    functions = functions_of(core.tools.offer(turn.scope).tools)
+    functions = functions_of(turn.offer.tools)
     text = words(text, functions, asides=False)
     for hook in core.hooks.reply:
         if (rewritten := await hook(turn, text)) is not None:

@@ -14,6 +14,7 @@ from qunyou.llm.types import Message
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.scene import Scene
 from qunyou.tools.availability import Scope
+from qunyou.tools.offer import Offer
 
 if TYPE_CHECKING:
     from qunyou.agent.gate import Heard
@@ -85,6 +86,8 @@ class Turn:
     reset_at: float = 0
     """The position at which the chat's context was last reset. Nothing older belongs in it."""
     errand: Errand | None = None
+    offer: Offer = field(kw_only=True)
+    """What the latest request offers. Each call is still checked against the switches."""
     state: dict[str, Any] = field(default_factory=dict)
     """Each feature's drafts, under its own name. They end with the run."""
     steps: list[list[Message]] = field(default_factory=list)

@@ -45,9 +45,21 @@ def begin_turn(
         wishes.append(f"每次发言不超过 {settings.reply_length} 字。")
     scene.standing = [Block("主人的叮嘱", "system", wish, fixed=True) for wish in wishes if wish]
     scope = Scope(chat, transport.onebot, persona.narrowing)
-    scene.offered = core.tools.offer(scope).names
+    offer = core.tools.offer(scope)
+    scene.offered = offer.names
     trace.shows(history)
-    turn = Turn(chat, settings, transport, persona, scope, scene, trace, triggers, state.reset_at)
+    turn = Turn(
+        chat,
+        settings,
+        transport,
+        persona,
+        scope,
+        scene,
+        trace,
+        triggers,
+        state.reset_at,
+        offer=offer,
+    )
     turn.whole, turn.left_out = persona.roleplay, left_out
     turn.errand = state.errand
     find_quoted(core, turn)

@@ -1,5 +1,6 @@
 """The command line. Each module's `register(app)` adds its commands."""
 
+import gc
 import importlib
 import io
 import sys
@@ -7,13 +8,14 @@ from functools import partial
 
 import typer
 
-from qunyou.app import FEATURES
 from qunyou.chat.types import UserError
-from qunyou.cli.base import with_service
 
 
 def main() -> None:
+    gc.disable()  # Until `with_runtime`. Collecting while modules load takes a sixth of the start.
+    from qunyou.app import FEATURES
     from qunyou.cli import doctor, importing, password, run
+    from qunyou.cli.base import with_service
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +23,9 @@ def with_runtime(data: Path, work: Callable[[Runtime], Awaitable[T]], *, one_off
 
     async def run() -> T:
         async with open_runtime(data, one_off=one_off) as runtime:
+            # What was loaded so far lives for ever, and need not be searched for garbage.
+            gc.freeze()
+            gc.enable()
             return await work(runtime)
 
     return asyncio.run(run())

@@ -1,7 +1,6 @@
 """The standalone bot: a NoneBot of our own, with no other plugins."""
 
 import contextlib
-import gc
 import logging
 import os
 import secrets
@@ -94,8 +93,6 @@ async def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
     ready()
-    # What was loaded at start lives for ever, and need not be searched for garbage again.
-    gc.freeze()
     # A reply gives up the GIL dozens of times, and waits this long each time for a busy thread.
     sys.setswitchinterval(0.001)
     await server.serve([listener])

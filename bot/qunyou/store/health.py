@@ -84,7 +84,8 @@ class Health:
     @property
     def owner_only(self) -> bool:
         """Nothing says any more whom the bot may serve, or what it has spent."""
-        return self._paths.database in self.damaged and not self._safeguards.rows
+        lost = bool(self.damaged) and self._paths.database in self.damaged
+        return lost and not self._safeguards.rows
 
     def advice(self, file: Path, cause: str, meanwhile: str = "") -> str:
         paths, backups = self._paths, daily_backups(self._paths.backups)

@@ -7,7 +7,8 @@ from qunyou.features.files.folder import ReadableFolder
 from qunyou.tools.paging import page
 
 GUIDE = """
-    主人把群规、攻略、名单这类资料放在一个资料文件夹里，所有会话都能读。
+    主人在一个文件夹里放了些文本文件，所有会话都能读。
+    有 search_documents 的话，查资料先用它：这里只能按文件名从头读。
 
     1. call(function="get_dir_tree") 列出有哪些文件；args={"path": "子文件夹"} 只看一部分。
     2. call(function="read_file", args={"path": "群规.txt"}) 读一个文本文件。
@@ -19,7 +20,7 @@ GUIDE = """
 
 def setup(bot: Host) -> None:
     plugin = FunctionPlugin("file_ops", "读主人放在 data/plugins/agent/files/ 里的资料")
-    plugin.skill("查资料文件", GUIDE, description="怎么查主人放好的群规、攻略等资料文件")
+    plugin.skill("查资料文件", GUIDE, description="怎么按文件名读主人放好的文本文件")
     made(bot.config.paths.agent / "files")
     folder = ReadableFolder(bot.config.paths)
 
