@@ -46,6 +46,13 @@ async def test_each_claude_gets_the_switch_and_the_sampling_it_takes(
     assert (desk.sent["messages"][-1]["role"] == "assistant") == ("haiku" in model)
 
 
+@pytest.mark.parametrize(("kind", "mark"), [("openai", {}), ("moonshot", {"partial": True})])
+async def test_a_prefill_is_flagged_where_the_provider_needs_that(desk, kind, mark):
+    await desk.offer({"model": "m"}, provider_type=kind)
+    await desk.ask(prefill := {"role": "assistant", "content": "好的"}, role="chat", tools=())
+    assert desk.sent["messages"][-1] == prefill | mark
+
+
 @BOTH
 @pytest.mark.parametrize("stream", [False, True])
 async def test_thinking_is_echoed_as_received_and_never_said(desk, server, offer, stream):

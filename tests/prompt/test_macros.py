@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given, settings
@@ -42,6 +42,19 @@ def macros(**more):
         ("{{datetimeformat [at] A h:mm}}", "at 下午 7:08"),
         ("{{if .n}}甲{{if !.n}}乙{{else}}丙{{/if}}{{else}}丁{{/if}}{{if .no}}戊{{/if}}", "甲丙"),
         ("{{outlet::none}}", ""),
+        ("{{.心情 = 晴}}{{.心情}}{{ $my-x = {{char}}! }}{{$my-x}}", "晴阿青!"),
+        ("{{.n++}} {{.n += 4}}{{.n -= 0.5}}{{.n -= 多}}{{.n--}} {{.stat.好感[0]}}", "3 5.5 5"),
+        (
+            "{{.z = 0}}{{.z || 甲}}{{.z ?? 乙}}{{.y ?? 丙}}{{.y ??= 丁}}{{.y ||= {{.n++}}}}{{.n}}",
+            "甲0丙丁丁2",
+        ),
+        (
+            "{{.n == 2}} {{.n != 2}} {{.n < 10}} {{if {{.n >= 3}} }}多{{else}}少{{/if}}",
+            "true false true 少",
+        ),
+        ("{{hasvar::n}}{{deletevar::n}}{{hasvar::n}} {{.5}} {{.a b}}", "truefalse {{.5}} {{.a b}}"),
+        ("{{setvar k}}\n 一{{char}}\n{{/setvar}}{{//}}{{.k = 注}}{{///}}{{.k}}", "一阿青"),
+        ("{{#if no}}甲{{/if}}{{space::2}}{{reverse::ab}}\\{\\{char\\}\\}", "  ba{{char}}"),
     ],
 )
 def test_expands(source, text):
@@ -53,6 +66,7 @@ def test_expands(source, text):
     [
         "{{lastMessage}}",
         "{{random::{{lastMessage}}}}",
+        "{{.k = {{lastMessage}}}}{{.k}}",
         "{{setvar::k::{{lastMessage}}}}{{getvar::k}}",
     ],
 )
@@ -75,6 +89,17 @@ def test_pick_is_steady_within_a_chat_and_random_is_not():
     assert len({macros(seed="a").expand(f"{{{{pick::{items}}}}}") for _ in range(5)}) == 1
     assert len({macros(seed=seed).expand(f"{{{{pick::{items}}}}}") for seed in "abcde"}) > 1
     assert len({macros().expand(f"{{{{random::{items}}}}}") for _ in range(5)}) > 1
+
+
+def test_time_is_told_in_the_zone_that_is_asked_for():
+    turn = Macros(datetime(2030, 5, 6, 19, 8, tzinfo=timezone(timedelta(hours=8))))
+    told = turn.expand("{{time::UTC+0}} {{time_UTC-5}} {{time::UTC+5:30}} {{time::UTC+99}}")
+    assert told == "11:08 06:08 16:38 19:08"
+
+
+def test_unknown_macros_are_found_wherever_they_stand():
+    source = "{{if .no}}{{one}}{{/if}}{{.k = {{Two::x}}}}{{// {{three}} }}{{getglobalvar::a}}"
+    assert macros().unknown(source) == {"one", "two"}
 
 
 def test_guard_sees_only_what_the_owner_did_not_write():
@@ -104,6 +129,7 @@ def test_deep_nesting_ends():
 
 PIECES = ["{{", "}}", "::", ":", ",", " ", "\n", "n", "1", "[", "if ", "/if", "else", "trim", "//"]
 PIECES += ["setvar", "addvar", "getvar", "incvar", "pick", "roll", "description", "datetimeformat"]
+PIECES += [".n", "=", "-=", "??=", "<", "/setvar", "///", "time"]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

@@ -10,7 +10,7 @@ from qunyou.agent.turn import Trigger, Turn
 from qunyou.agent.turn_setup import find_quoted
 from qunyou.chat.types import Access
 from qunyou.llm.types import Answer, ModelError, Request
-from qunyou.prompt.assemble import assemble
+from qunyou.prompt.assemble import Assembly
 from qunyou.prompt.layout import stable_chars
 from qunyou.prompt.scene import Block, Prompt, Stage
 
@@ -67,7 +67,10 @@ async def build(core: Core, turn: Turn, stage: Stage, brief: str = "") -> Prompt
     if stage == "planner" and not turn.persona.profile.instructions.agent_system_prompt.strip():
         task += core.config.prompt("planner_closing")
     notes.append(Block("本轮任务", "system", "\n".join(filter(None, (task, brief)))))
-    return assemble(turn.persona, replace(scene, notes=notes), stage)
+    assembly = Assembly(turn.persona, replace(scene, notes=notes), stage)
+    if scene.templates:
+        await scene.templates.run(assembly.own, assembly.changed)
+    return assembly.finish()
 
 
 async def _ask(core: Core, turn: Turn, stage: Stage, brief: str) -> Answer:

@@ -22,6 +22,8 @@ class Upload(NamedTuple):
     """Make it the default for all chats."""
     way: Way = ""
     """What to do if it meets something of its name. Nobody can be asked on the command line."""
+    card: str = ""
+    """The character card that it came inside."""
 
     @classmethod
     def at(cls, path: Path, *, use: bool = False) -> "Upload":

@@ -44,7 +44,7 @@ def begin_turn(
     if settings.reply_length:
         wishes.append(f"每次发言不超过 {settings.reply_length} 字。")
     scene.standing = [Block("主人的叮嘱", "system", wish, fixed=True) for wish in wishes if wish]
-    scope = Scope(chat, transport.onebot, persona.narrowing)
+    scope = Scope(chat, transport.onebot, persona.narrowing, persona.card_name)
     offer = core.tools.offer(scope)
     scene.offered = offer.names
     trace.shows(history)

@@ -133,6 +133,11 @@ class ToolSettings(Section):
     function_calling_disable: Words = on_tabs("禁用的功能")
     skills_disable: Words = on_tabs("禁用的技能")
     skills_embed: Words = on_tabs("内嵌的技能")
+    skill_cards: dict[str, Words] = Field(
+        default_factory=dict,
+        title="只给某些角色卡用的技能",
+        json_schema_extra=own_page("agent/skills"),
+    )
     function_timeout: float = Field(
         30, gt=0, le=600, title="功能调用时限", description="秒。到时还没有结果就告诉模型超时了。"
     )

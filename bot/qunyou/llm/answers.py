@@ -34,7 +34,7 @@ def read_answer(body: Json, request: Request, model: Model, usage: Usage) -> Ans
         raise failure(200, body) if body.keys() & {"message", "msg"} else TryError("回答里没有内容")
     if received.get("refusal") and not received.get("content"):
         raise failure(200, {"message": received["refusal"], "code": "content_filter"})
-    content = text_of(received.get("content"))
+    content = text_of(received.get("content")).removeprefix(request.prefill)  # Some repeat it.
     if len(content) > MAX_ANSWER_CHARS:
         raise TryError(f"回答超过了 {MAX_ANSWER_CHARS} 个字符")
     content, native = _tidy(content, model.keys), received.get("tool_calls") or []

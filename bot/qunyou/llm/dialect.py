@@ -121,6 +121,8 @@ class Dialect(ABC):
                 lesson, refused = self._learn(error, sent, options, switch)
                 if "alternating" in lesson & known:  # Its template has no place for a result.
                     lesson |= {"text_tools"} if "tools" in sent else set()
+                if not (lesson or refused) and _is_unexplained(error) and request.prefill:
+                    lesson = {"user_last"}
                 if lesson - known or refused:
                     once |= lesson & ONCE
                     self.adjustments |= lesson - ONCE
@@ -212,9 +214,13 @@ class Dialect(ABC):
         return {"user_last"} if re.search("prefill|final .assistant", text) else set()
 
 
+def _is_unexplained(error: TryError) -> bool:
+    return error.kind == "unavailable" and error.status in (400, 422)
+
+
 def _guess(error: TryError, options: Json, retested: list[Option]) -> list[Option]:
     """What to leave out after an error that names nothing. A modest cap alone is no suspect."""
-    if error.kind != "unavailable" or error.status not in (400, 422):
+    if not _is_unexplained(error):
         return []
     if all(name in CAPS and count(value) <= SAFE_TOKENS for name, value in options.items()):
         return []

@@ -33,6 +33,12 @@ class Request:
     stable: int | None = None
     """How many characters of the messages the next request will begin with too, if one follows."""
 
+    @property
+    def prefill(self) -> str:
+        """The start of the answer, from which the model is to go on."""
+        last = self.messages[-1] if self.messages else {}
+        return str(last.get("content") or "") if last.get("role") == "assistant" else ""
+
 
 @dataclass(frozen=True)
 class Call:

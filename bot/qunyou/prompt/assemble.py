@@ -7,7 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from qunyou.chat.types import UserError
-from qunyou.prompt.layout import Injection, as_messages, attach, inject, lead_with_system
+from qunyou.prompt.layout import (
+    Injection,
+    as_messages,
+    attach,
+    inject,
+    lead_with_system,
+    take_prefill,
+)
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import NO_AGENT_POSITION, Persona
 from qunyou.prompt.preset import AGENT, HISTORY, KEYED_LORE, RESULTS, Slot
@@ -23,26 +30,22 @@ AGENT_SLOTS = (AGENT, RESULTS)
 
 
 def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
-    """Raises `UserError` when the chat's card, preset or Profile cannot be used."""
-    if persona.problem:
-        raise UserError(persona.problem)
-    if stage != "plain" and AGENT not in persona.preset.active:
-        raise UserError(NO_AGENT_POSITION)
-    assembly = _Assembly(persona, scene, stage)
-    try:
-        blocks = lead_with_system(assembly.blocks(), scene)
-        if sum(len(block.text) for block in blocks if block.line is None) > MAX_OWNERS_CHARS:
-            longest = max(blocks, key=lambda block: len(block.text)).label
-            raise UserError(f"提示词超过了 {MAX_OWNERS_CHARS} 个字，最长的是「{longest}」")
-    except UserError as error:
-        raise UserError(f"角色卡“{persona.card_name}”或它用的预设：{error}") from None
-    scene.changed_variables.update(assembly.changed)
-    return Prompt(blocks, as_messages(blocks), persona.preset.sampling(stage))
+    """With no template run."""
+    return Assembly(persona, scene, stage).finish()
 
 
-class _Assembly:
+class Assembly:
+    """Both steps raise `UserError` when the chat's card, preset or Profile cannot be used."""
+
     def __init__(self, persona: Persona, scene: Scene, stage: Stage) -> None:
+        """Macros are expanded in the list's order, so that one prompt can set a later one's."""
+        if persona.problem:
+            raise UserError(persona.problem)
+        if stage != "plain" and AGENT not in persona.preset.active:
+            raise UserError(NO_AGENT_POSITION)
         self.persona, self.scene, self.stage = persona, scene, stage
+        self.own: list[Block] = []
+        """The owner's texts, which `scene.templates` may rewrite until `finish`."""
         self.card, self.preset = persona.card, persona.preset
         self.changed: dict[str, Any] = {}
         """What macros wrote."""
@@ -57,20 +60,36 @@ class _Assembly:
         if KEYED_LORE in self.preset.active:
             self.keyed = [entry for entry in self.lore if not entry.constant]
             self.lore = [entry for entry in self.lore if entry.constant]
+        try:
+            self._before = self._opening()
+            self._after = self._walk(self.preset.closing, late=True)
+            self._after_history = True
+            self._injected += self._injections()
+            prefill = "" if stage == "planner" else self.preset.prefill
+            self._after += self._own("预填充", "assistant", prefill)
+        except UserError as error:
+            raise self._blamed(error) from None
 
-    def blocks(self) -> list[Block]:
-        """Macros are expanded in the list's order, so that one prompt can set a later one's."""
-        before = self._opening()
-        after = self._walk(self.preset.closing, late=True)
-        self._after_history = True
-        injections = [*self._injected, *self._injections()]
-        return [*before, *inject(attach(self._history(), self._attached), injections), *after]
+    def finish(self) -> Prompt:
+        history = attach(self._history(), [pair for pair in self._attached if pair[1].text])
+        blocks = [*self._before, *inject(history, self._injected), *self._after]
+        blocks = [block for block in blocks if block.text]
+        prefill = [] if self.stage == "planner" else take_prefill(blocks)
+        blocks = lead_with_system(blocks, self.scene) + prefill
+        if sum(len(block.text) for block in blocks if block.line is None) > MAX_OWNERS_CHARS:
+            longest = max(blocks, key=lambda block: len(block.text)).label
+            raise self._blamed(f"提示词超过了 {MAX_OWNERS_CHARS} 个字，最长的是「{longest}」")
+        self.scene.changed_variables.update(self.changed)
+        return Prompt(blocks, as_messages(blocks), self.preset.sampling(self.stage))
+
+    def _blamed(self, cause: object) -> UserError:
+        return UserError(f"角色卡“{self.persona.card_name}”或它用的预设：{cause}")
 
     def _opening(self) -> list[Block]:
         """What precedes the history. While nothing in it changes, it is made once."""
         scene, kept = self.scene, self.persona.openings
         key = (scene.bot_name, scene.instructions.get(self.stage), scene.abilities, scene.offered)
-        bare = bool(scene.asker) and not (scene.lore or scene.results)
+        bare = bool(scene.asker) and not (scene.lore or scene.results or scene.templates)
         made_for, blocks = kept.get((self.stage, scene.chat.is_group), (None, []))
         if bare and made_for == key:
             return blocks
@@ -166,13 +185,18 @@ class _Assembly:
     ) -> Iterator[Block]:
         """The owner's text, unless it comes to nothing."""
         if source:
+            macros, templates = macros or self.macros, self.scene.templates
+            if templates:
+                macros = replace(macros, guard=templates.guard)
             try:
-                text, varies, personal = (macros or self.macros).render(source)
+                text, varies, personal = macros.render(source)
             except UserError as error:
                 raise UserError(f"「{label}」里，{error}") from None
             self._steady &= not (varies or personal)
             if text := text.strip():
-                yield Block(label, role, text, fixed=not (varies or personal), varies=varies)
+                block = Block(label, role, text, fixed=not (varies or personal), varies=varies)
+                self.own.append(block)
+                yield block
 
     def _examples(self) -> str:
         heading = self.preset.new_example_chat_prompt

@@ -78,6 +78,11 @@ class Document(BaseModel):
         signs = r"(?i)\{\{[\s#]*(\w*var|if|[.$])|<%|<(UpdateVariable|initvar|JSON_?Patch)"
         return bool(re.search(signs, str(self.export())))
 
+    @cached_property
+    def has_templates(self) -> bool:
+        """Outside a card's book."""
+        return "<%" in str(self.model_dump(exclude={"character_book"}))
+
     def edited(self, changes: Mapping[str, Any]) -> Self:
         """Keys are as in the file, dotted to reach inside. A blank restores a default."""
         data = self.model_dump(by_alias=True)

@@ -46,6 +46,14 @@ def attach(history: list[Block], attached: list[tuple[Slot, Block]]) -> list[Blo
     return history
 
 
+def take_prefill(blocks: list[Block]) -> list[Block]:
+    """Remove the owner's assistant blocks from the end, and return them as one, if any."""
+    texts: list[str] = []
+    while blocks and blocks[-1].role == "assistant" and blocks[-1].line is None:
+        texts.insert(0, blocks.pop().text)
+    return [Block("预填充", "assistant", "\n".join(texts), varies=True)] if texts else []
+
+
 def lead_with_system(blocks: list[Block], scene: Scene) -> list[Block]:
     """The leading system blocks stay so. Each later run of them is one delimited user message."""
     leading = list(takewhile(lambda block: block.role == "system", blocks))

@@ -1,48 +1,41 @@
 """Tavern macros. The owner's text is read once, so what a macro yields is never expanded again."""
 
-import json
 import random
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
 
 from qunyou.chat.types import UserError
+from qunyou.prompt.macro_syntax import MAX_NESTING, TOKEN, Macro, Nodes, arguments, macros_in, parse
+from qunyou.prompt.macro_values import (
+    CLOCKS,
+    NUMBER,
+    added,
+    compared,
+    in_zone,
+    is_true,
+    moment,
+    roll,
+    shown,
+)
 
-MAX_NESTING = 20
 MAX_STEPS = 30_000
 CHARS_PER_STEP = 100
 MAX_GROWTH_CHARS = 200_000
 
-TOKEN = re.compile(r"\{\{(?!\{)|\}\}|<(?:user|bot|char)>", re.IGNORECASE)
-HEAD = re.compile(r"\s*(//|/?\w+)\s*(::|:|)")
 INDEX = re.compile(r"[0-9]{1,9}")
 TRIM = "\ufdd1"
-CLOCKS = {
-    "time": "HH:mm",
-    "isotime": "HH:mm",
-    "date": "YYYY年M月D日",
-    "isodate": "YYYY-MM-DD",
-    "weekday": "dddd",
-}
 CONSTANTS = {"noop": "", "newline": "\n", "space": " ", "trim": TRIM}
-
-
-class Macro(NamedTuple):
-    source: str
-    name: str
-    body: "Nodes"
-    """What follows the name and its separator."""
-    listed: bool = False
-    """Its arguments are parted by `::`."""
-
-
-Nodes = tuple[str | Macro, ...]
+READERS: tuple[str, ...] = ("getvar", "get_message_variable", "format_message_variable")
+READERS += ("get_chat_variable", "format_chat_variable")
+WRITERS = ("setvar", "addvar", "incvar", "decvar")
+OTHERS: tuple[str, ...] = ("if", "else", "/if", "random", "pick", "roll", "datetimeformat")
+OTHERS += ("outlet", "banned", "hasvar", "deletevar", "reverse", "original")
 
 
 class Expansion(NamedTuple):
@@ -114,6 +107,13 @@ class Macros:
             result = "".join([first.rstrip("\n"), *inner, last.lstrip("\n")])
         return Expansion(result, run.varies, run.personal)
 
+    def unknown(self, text: str) -> set[str]:
+        """The macros in it that would stay as written, in whichever branch they stand."""
+        known = {*READERS, *WRITERS, *OTHERS, *CLOCKS, *CONSTANTS}
+        known.update(self.values, self.personal, self.passing, self.fields)
+        names = {macro.name for macro in macros_in(parse(text)) if not macro.variable}
+        return {name for name in names if name.replace("globalvar", "var") not in known}
+
     def variable(self, name: str) -> Any:
         """A variable by its name, or by a path such as `a.b[0]`."""
         known: Mapping[str, Any] = ChainMap(self.changed, self.variables)  # type: ignore[arg-type]
@@ -126,37 +126,6 @@ class Macros:
             else:
                 value = value.get(key) if isinstance(value, Mapping) else None
         return None if value is known else value
-
-
-@lru_cache(maxsize=1024)
-def parse(text: str) -> Nodes:
-    """Braces that open or close nothing are text, and so is all of a text nested too deep."""
-    stack: list[tuple[int, list[str | Macro]]] = [(0, [])]
-    position = 0
-    for found in TOKEN.finditer(text):
-        token = found[0]
-        stack[-1][1].append(text[position : found.start()])
-        position = found.end()
-        if len(stack) > MAX_NESTING:
-            return (text,)
-        if token == "{{":
-            stack.append((found.start(), []))
-        elif token == "}}" and len(stack) > 1:
-            start, inner = stack.pop()
-            stack[-1][1].extend(_macro(text[start:position], inner))
-        elif token[0] == "<":
-            stack[-1][1].append(Macro(token, "user" if token.lower() == "<user>" else "char", ()))
-        else:
-            stack[-1][1].append(token)
-    stack[-1][1].append(text[position:])
-    return (*stack[0][1], *(node for _, nodes in stack[1:] for node in ("{{", *nodes)))
-
-
-def _macro(source: str, inner: list[str | Macro]) -> Nodes:
-    first = str(inner[0])
-    if not (head := HEAD.match(first)):
-        return ("{{", *inner, "}}")
-    return (Macro(source, head[1].lower(), (first[head.end() :], *inner[1:]), head[2] == "::"),)
 
 
 class _Run:
@@ -185,27 +154,40 @@ class _Run:
 
     def _value(self, macro: Macro) -> str | None:
         name = macro.name.replace("globalvar", "var")
-        if name == "//":
+        if macro.variable:
+            return self._shorthand(name, macro.variable, macro.body)
+        if name in ("//", "banned"):
             return ""
-        if name in ("setvar", "addvar", "incvar", "decvar"):
-            return self._write(name, macro)
-        if name in ("getvar", "get_message_variable", "format_message_variable"):
+        if name in (*WRITERS, "deletevar"):
+            key, *rest = arguments(macro.body, "::", 1)
+            return self._write(name, key, rest[0] if rest else ())
+        if name == "hasvar":
+            return shown(self._read(self.text(macro.body).strip()) is not None)
+        if name in READERS:
             value = self._read(self.text(macro.body).strip())
             if name.startswith("format") and isinstance(value, dict | list):
-                self._spend(len(_shown(value)) // 2)
+                self._spend(len(shown(value)) // 2)
                 value = yaml.safe_dump(value, allow_unicode=True, sort_keys=False).strip()
-            return self._guard(_shown(value))
+            return self._guard(shown(value))
+        return self._other(name, macro)
+
+    def _other(self, name: str, macro: Macro) -> str | None:
+        if name == "reverse":
+            return self.text(macro.body).strip()[::-1]
+        if name in ("newline", "space") and (times := self.text(macro.body).strip()).isdecimal():
+            return CONSTANTS[name] * int(times[:3])
         if name in ("random", "pick"):
             return self._draw(macro)
         if name == "roll":
             self.varies = True
-            dice, total = _roll(self.text(macro.body))
+            dice, total = roll(self.text(macro.body))
             self._spend(dice // 4)
             return total
         if name == "datetimeformat" or name in CLOCKS:
             self.varies, layout = True, CLOCKS.get(name) or self.text(macro.body).strip()
             self._spend(5 + len(layout) // 4)
-            return _moment(self.macros.now, layout)
+            zone = self.text(macro.body) if name == "time" else ""
+            return moment(in_zone(self.macros.now, zone), layout)
         if name == "outlet":
             self.varies = True
             return self._named(f"outlet::{self.text(macro.body).strip().lower()}") or ""
@@ -247,10 +229,10 @@ class _Run:
         condition = self.text(macro.body).strip()
         word = condition.removeprefix("!").strip()
         if word.startswith((".", "$")):
-            word = _shown(self._read(word[1:]))
+            word = shown(self._read(word[1:]))
         elif (named := self._named(word.lower())) is not None:
             word = named
-        holds = (word.strip().lower() in ("", "false", "off", "0")) == condition.startswith("!")
+        holds = is_true(word) != condition.startswith("!")
         chosen = [*branches, []][0 if holds else 1]
         return self._inside(f"if {self._steps}", tuple(chosen)).strip()
 
@@ -259,27 +241,53 @@ class _Run:
             self.varies = self.personal = True
         value = self.macros.variable(name)
         # Whoever reads a list or an object goes on to copy it or to write it out.
-        self._spend(chars=len(_shown(value)) * (1 if isinstance(value, str) else 10))
+        self._spend(chars=len(shown(value)) * (1 if isinstance(value, str) else 10))
         return value
 
-    def _write(self, action: str, macro: Macro) -> str:
+    def _shorthand(self, sign: str, name: str, body: Nodes) -> str:
+        """`{{.name}}`, or with an operator. A fallback is expanded only when it is needed."""
+        action = {"=": "setvar", "+=": "addvar", "-=": "subvar", "++": "incvar", "--": "decvar"}
+        if sign in action:
+            return self._write(action[sign], (name,), body)
+        value = self._read(name)
+        if sign[:2] in ("||", "??"):
+            if value is not None and (sign[0] == "?" or is_true(shown(value))):
+                return self._guard(shown(value))
+            if not sign.endswith("="):
+                return self.text(body)
+            self._write("setvar", (name,), body)
+            value = self._read(name)
+        elif sign:
+            value = compared(shown(value), sign, self._unguarded().text(body))
+        return self._guard(shown(value))
+
+    def _unguarded(self) -> "_Run":
         inner = _Run(self.macros, self.source, str)
         inner._steps, inner._open = self._steps, self._open
+        return inner
+
+    def _write(self, action: str, key: Nodes, body: Nodes) -> str:
         self._spend(3)
-        key, *rest = _split(macro.body, r"::", 1)
-        name, given = inner.text(key).strip(), inner.text(rest[0]) if rest else ""
+        inner = self._unguarded()
+        name, given = inner.text(key).strip(), inner.text(body)
+        if action == "subvar":
+            if not NUMBER.fullmatch(given):
+                return ""
+            given = f"{-float(given):f}"
         step = {"incvar": "1", "decvar": "-1"}.get(action)
-        value = given if action == "setvar" else _add(inner._read(name), step or given)
+        value: Any = given if action == "setvar" else None
+        if action not in ("setvar", "deletevar"):
+            value = added(inner._read(name), step or given)
         self._steps = inner._steps
         if name:
             self.macros.changed[name] = value
             self.macros._settled.discard(name)
             if not (inner.varies or inner.personal):
                 self.macros._settled.add(name)
-        return self._guard(_shown(self._read(name))) if step else ""
+        return self._guard(shown(self._read(name))) if step else ""
 
     def _draw(self, macro: Macro) -> str:
-        items = _split(macro.body, r"::" if macro.listed else r"(?<!\\)[,，]")
+        items = arguments(macro.body, r"::" if macro.listed else r"(?<!\\)[,，]", MAX_STEPS)
         self._spend(2 + len(items) // 4, len(self.source) // 10 if macro.name == "pick" else 0)
         if macro.name == "pick":
             self.personal, place = True, f"{self.macros.seed}{self.source}{self._steps}"
@@ -287,60 +295,3 @@ class _Run:
         else:
             self.varies, item = True, random.choice(items)
         return self.text(item) if macro.listed else self.text(item).strip().replace("\\,", ",")
-
-
-def _split(nodes: Nodes, separator: str, limit: int = MAX_STEPS) -> list[Nodes]:
-    """Arguments are parted where the owner wrote a separator, never inside a macro's value."""
-    items: list[list[str | Macro]] = [[]]
-    for node in nodes:
-        if isinstance(node, str) and len(items) <= limit:
-            first, *others = re.split(separator, node, maxsplit=limit + 1 - len(items))
-            items[-1].append(first)
-            items.extend([other] for other in others)
-        else:
-            items[-1].append(node)
-    return [tuple(item) for item in items]
-
-
-def _shown(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _add(old: Any, given: str) -> Any:
-    terms = (_shown(old) or "0", given)
-    if all(re.fullmatch(r"\s*[-+]?\d{1,15}(\.\d+)?\s*", term) for term in terms):
-        total = round(sum(map(float, terms)), 10)
-        return int(total) if total.is_integer() else total
-    if isinstance(old, str) and old.startswith("["):
-        try:
-            old = json.loads(old)
-        except (ValueError, RecursionError):
-            return old + given
-    return [*old, given] if isinstance(old, list) else _shown(old) + given
-
-
-def _roll(formula: str) -> tuple[int, str]:
-    """How many dice, and their total."""
-    found = re.fullmatch(
-        r"(?:(\d{0,3})d)?(\d{1,9})([-+]\d{1,9})?", "".join(formula.lower().split())
-    )
-    if not found or not int(found[2]):
-        return 0, ""
-    dice = [random.randint(1, int(found[2])) for _ in range(int(found[1] or 1))]
-    return len(dice), str(sum(dice) + int(found[3] or 0))
-
-
-def _moment(now: datetime, layout: str) -> str:
-    """The common tokens of moment.js, in Chinese."""
-    day = "一二三四五六日"[now.weekday()]
-    numbers = {"M": now.month, "D": now.day, "H": now.hour, "h": now.hour % 12 or 12}
-    numbers |= {"m": now.minute, "s": now.second}
-    tokens = {"YYYY": str(now.year), "YY": f"{now:%y}", "dddd": f"星期{day}", "ddd": f"周{day}"}
-    tokens |= dict.fromkeys(("MMMM", "MMM"), f"{now.month}月")
-    tokens |= dict.fromkeys("Aa", "上午" if now.hour < 12 else "下午")
-    tokens |= {key * 2: f"{number:02}" for key, number in numbers.items()}
-    tokens |= {key: str(number) for key, number in numbers.items()}
-    pattern = r"\[[^][]*\]|" + "|".join(tokens)
-    return re.sub(pattern, lambda found: tokens.get(found[0], found[0][1:-1]), layout)

@@ -1,7 +1,8 @@
 """The card, preset and Profile that each chat uses."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from qunyou.chat.types import Chat, Line, UserError
@@ -19,6 +20,7 @@ from qunyou.store.store import Store
 from qunyou.tools.availability import Narrowing
 
 PLAYERS = "players"
+MAX_LISTED = 20
 NO_AGENT_POSITION = (
     "预设里的 Agent System Prompt 位置缺失或关闭了，Agent 无法运行。"
     "请在“人设”页打开这个预设把它补回来，或者关闭 Agent 模式"
@@ -64,6 +66,10 @@ class Persona:
         )
 
     @property
+    def has_templates(self) -> bool:
+        return self.card.has_templates or self.preset.has_templates or self.profile.has_templates
+
+    @property
     def scripts(self) -> list[Script]:
         both = (*self.preset.extensions.scripts, *self.card.extensions.scripts)
         return [script for script in both if script.live]
@@ -92,7 +98,7 @@ class Persona:
             "lastusermessage": as_data(heard.text) if heard else "",
             "lastcharmessage": as_data(said.text) if said else "",
             "lastmessageid": str(max(len(history) - 1, 0)),
-            "idle_duration": _idle(scene),
+            **dict.fromkeys(("idle_duration", "idleduration"), _idle(scene)),
         }
         for entry in scene.lore:
             if entry.position == "outlet":
@@ -105,14 +111,26 @@ class Persona:
             personal={} if scene.chat.is_group else named,
             passing=passing | named if late and scene.chat.is_group else passing,
             fields={
-                "description": card.description,
-                "personality": card.personality,
-                "scenario": card.scenario,
-                "mesexamples": card.mes_example,
+                **dict.fromkeys(("description", "chardescription"), card.description),
+                **dict.fromkeys(("personality", "charpersonality"), card.personality),
+                **dict.fromkeys(("scenario", "charscenario"), card.scenario),
+                **dict.fromkeys(("mesexamples", "mesexamplesraw"), card.mes_example),
+                "charprompt": card.system_prompt,
+                "charinstruction": card.post_history_instructions,
+                "chardepthprompt": card.extensions.depth_prompt.prompt,
             },
             variables=scene.variables,
             seed=scene.chat.key,
         )
+
+
+def unknown_macros(texts: Iterable[str]) -> list[str]:
+    """The line for an import's report, if there are any."""
+    nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
+    macros = Persona(Card(), Preset(), Profile()).macros(nowhere)
+    names = sorted({name for text in texts if "{{" in text for name in macros.unknown(text)})
+    more = f" 等 {len(names)} 个" if len(names) > MAX_LISTED else ""
+    return [f"不认识、会原样发给模型的宏：{'、'.join(names[:MAX_LISTED])}{more}"] if names else []
 
 
 def _idle(scene: Scene) -> str:

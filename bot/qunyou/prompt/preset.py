@@ -150,6 +150,11 @@ class Preset(Document):
     def closing(self) -> list[Slot]:
         return [*self.active.values()][len(self.opening) + 1 :]
 
+    @property
+    def prefill(self) -> str:
+        text = self.unknown.get("assistant_prefill")
+        return text.encode(errors="ignore").decode() if isinstance(text, str) else ""
+
     def sampling(self, stage: Stage) -> dict[str, Any]:
         """The reply limit spares the planner, whose calls it would cut in half."""
         values = {key: getattr(self, key) for key in NEUTRAL}

@@ -1,9 +1,9 @@
 """What goes into the assembler, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from qunyou.chat.types import Chat, Line
 from qunyou.llm.types import Message
@@ -38,7 +38,7 @@ class Insertion:
 
 @dataclass(slots=True)
 class Block:
-    """Never changed once made. It is not frozen, which would make it five times dearer."""
+    """Never changed once laid out. It is not frozen, which would make it five times dearer."""
 
     label: str
     role: Role
@@ -49,6 +49,15 @@ class Block:
     """The id of the line that it shows."""
     varies: bool = False
     """It may read differently, or stand elsewhere, next turn."""
+
+
+class Templates(NamedTuple):
+    """A second pass over the owner's texts, after the macros."""
+
+    guard: Callable[[str], str]
+    """Makes what the owner did not write inert for that pass."""
+    run: Callable[[list[Block], dict[str, Any]], Awaitable[None]]
+    """Rewrites the blocks, and adds to the variables that macros wrote."""
 
 
 @dataclass
@@ -84,6 +93,7 @@ class Scene:
     rewritten: dict[int, str] = field(default_factory=dict)
     """Lines' texts after the owner's regex scripts, by id, already made safe."""
     lore_rewritten: bool = False
+    templates: Templates | None = None
     variables: dict[str, Any] = field(default_factory=dict)
     changed_variables: dict[str, Any] = field(default_factory=dict)
     """What macros wrote, counted once however often they ran."""

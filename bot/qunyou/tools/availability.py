@@ -45,6 +45,7 @@ class Scope:
     chat: Chat
     onebot: bool = True
     narrowing: Narrowing = field(default_factory=Narrowing)
+    card: str = ""
 
 
 class Availability:
@@ -60,6 +61,7 @@ class Availability:
         self.settings = config.settings.of(scope.chat) if scope else config.settings
         self._chat = scope.chat if scope else None
         self._narrowing = scope.narrowing if scope else Narrowing()
+        self._card = scope.card if scope else ""
         self._onebot = scope.onebot if scope else onebot
         self._owner_alone = not scope or (
             not scope.chat.is_group and (scope.chat.is_simulated or scope.chat.id in config.owners)
@@ -136,9 +138,10 @@ class Availability:
         return ""
 
     def active(self, skill: Skill) -> bool:
-        visible = self._narrowing.visible_skills
+        visible, cards = self._narrowing.visible_skills, self.settings.skill_cards.get(skill.name)
         return (
             self.skill_on(skill)
+            and (not (cards and self._chat) or listed(self._card, cards))
             and self.plugin_on_here(skill.plugin)
             and not listed(skill.name, self._narrowing.denied_skills)
             and (visible is None or listed(skill.name, visible))

@@ -55,6 +55,23 @@ def test_with_bad_front_matter_the_whole_file_is_the_body(text, warned):
     assert (skill.body, bool(skill.warning)) == (text, warned)
 
 
+@pytest.mark.parametrize(
+    "description",
+    ["Use when: someone asks about tea", '"茶" 的泡法', "[茶] 泡法", "[茶]", "@我时: 用\n  第二行"],
+)
+def test_a_description_is_read_as_prose(description):
+    document = parse(f"---\nname: tea\ndescription: {description}\ntags: [a]\n---\n文".encode(), "")
+    meant = {"name": "tea", "description": " ".join(description.split()), "tags": ["a"]}
+    assert document == (meant, "文", "")
+
+
+async def test_an_import_refuses_a_header_that_cannot_be_read_by_its_line(bot):
+    text = "---\nname: tea\ndescription: a: b\ntags: [a]]\n---\n正文".encode()
+    with pytest.raises(UserError, match="第 4 行"):
+        await bot.upload("SKILL.md", text)
+    assert read(text).description == "正文"
+
+
 TEXT = st.lists(st.sampled_from(["---", "\n", "a", ": ", "：", "#", "'", "字", " ", "[", "null"]))
 
 

@@ -1,12 +1,17 @@
 """What public cards and presets rely on, through a real chat."""
 
+import json
+
 import pytest
 
 from qunyou.agent.bubbles import split
-from qunyou.testing.model import call
+from qunyou.features.lore import formats
+from qunyou.features.skills.copies import delete_skill
+from qunyou.testing.model import call, fail
 from tests.features.tavern.test_personas import use
 from tests.harness import OWNER, group, stored_text
-from tests.prompt.tavern import card, script
+from tests.prompt.tavern import USUAL, as_bytes, card, preset, script
+from tests.trash import bring_back
 
 STATUS = "/<status>(.*?)<\\/status>/gs"
 HIDING = script(STATUS, markdownOnly=True)
@@ -105,3 +110,102 @@ async def test_the_greeting_sets_variables_and_a_bare_patch_moves_them(bot):
     assert await answered(bot, patch) == ["收好了（8）"]
     assert '"好感":7' in bot.model.requests[-1].text.replace(" ", "")
     assert variables(bot)["stat_data"] == {"背包": {}, "仓库": {"剑": 1}, "好感": 8}
+
+
+async def test_templates_run_in_a_card_and_a_preset_and_members_cannot_write_one(bot):
+    staged = (
+        "<%_ if (getvar('stat_data.好感', {defaults: 0}) > 3) { _%>亲近<%_ } else { _%>客气<% } %>"
+    )
+    counting = {"content": "第<%= incvar('stat_data.轮') %>轮，{{lastMessage}}"}
+    await use(bot, 预设=preset(*USUAL, counting), 阿青=card(description=f"她很{staged}"))
+    bot.model.queue(
+        call("reply", guidance="好"), "好<UpdateVariable>_.set('好感', 5)</UpdateVariable>"
+    )
+    await bot.ask("<%= 6*7 %>")
+    for asked in bot.model.requests:
+        assert "她很客气" in asked.text
+        assert "第1轮，@阿青 <%= 6*7 %>" in asked.text
+    assert variables(bot) == {"stat_data": {"轮": 1, "好感": 5}}
+    await bot.ask("嗯")
+    assert "她很亲近" in bot.model.requests[-1].text
+
+
+async def test_a_broken_template_gives_its_text_and_the_owner_is_told_until_it_is_mended(bot):
+    def alerts():
+        return [alert.text for alert in bot.runtime.alerts.active.values() if "模板" in alert.text]
+
+    await play(bot, description="船<% nothing() %>娘")
+    assert await bot.ask("嗯") == ["收到"]
+    assert "船娘" in bot.model.requests[-1].text
+    assert "角色描述" in alerts()[0]
+    await play(bot, description="船<%= '娘' %>")
+    await bot.ask("嗯")
+    assert not alerts()
+
+
+async def test_a_prefill_ends_the_replyers_request_unless_the_provider_refuses_it(bot):
+    last = {"role": "assistant", "content": "明白"}
+    await use(bot, 阿青=card(), 预设=preset(*USUAL, last, assistant_prefill="{{char}}会这样写： "))
+    bot.model.queue(call("reply", guidance="好"), "明白\n阿青会这样写：坐吧")
+    assert await bot.ask("嗯") == ["坐吧"]
+    planner, replyer = bot.model.requests
+    assert (planner.messages[-1]["role"], "会这样写" in planner.text) == ("user", False)
+    assert replyer.messages[-1] == {"role": "assistant", "content": "明白\n阿青会这样写："}
+
+    bot.set(agent_mode=False)
+    bot.model.queue(fail(400, "The last message must be a user message"), "喝茶")
+    assert await bot.ask("嗯") == ["喝茶"]
+    assert bot.model.requests[-1].messages[-1]["role"] == "user"
+
+
+async def test_an_import_lists_unknown_macros_of_greetings_and_books(bot):
+    book = {"entries": [{"keys": ["河"], "content": "{{if .a}}{{inbook}}{{/if}}"}]}
+    raw = card(alternate_greetings=["{{.a = {{inGreeting}}}}{{user}}"], character_book=book)
+    lines = (await bot.upload("阿青.json", as_bytes(raw))).lines
+    assert [line.split("：")[1] for line in lines if "不认识" in line] == ["inbook", "ingreeting"]
+
+
+async def test_an_exported_card_carries_its_book_as_edited(bot, web):
+    extensions = {"position": 4, "depth": 2, "prevent_recursion": True, "selectiveLogic": 2}
+    entry = {"id": 3, "keys": ["河"], "content": "老柳", "enabled": False, "extensions": extensions}
+    await use(bot, 阿青=card(character_book={"name": "渡口", "entries": [entry]}))
+
+    async def exported():
+        page = await web.get("/webui/personas/export/card?name=阿青")
+        return json.loads(page.html)["data"]["character_book"]
+
+    assert (await exported())["entries"] == [entry]
+    lore = bot.services.lore
+    edited = lore.export("阿青（卡内）")
+    edited["entries"]["3"]["content"] = "老槐"
+    (bot.data / "plugins/agent/books/阿青（卡内）.json").write_bytes(as_bytes(edited))
+    await bot.runtime.reload()
+    book = await exported()
+    (new,) = book["entries"]
+    assert (book["name"], new["content"], new["enabled"], new["id"]) == ("渡口", "老槐", False, 3)
+    assert new["extensions"].items() >= extensions.items()
+    assert [*map(formats.entry_row, formats.parse("", book).entries)] == [edited["entries"]["3"]]
+
+
+async def test_a_cards_skills_serve_only_its_chats(bot, web):
+    def carrying(*names):
+        files = [[{"path": "SKILL.md", "content": f"---\nname: {n}\n---\n正文"}] for n in names]
+        items = [{"files": one} for one in files]
+        return as_bytes(card(extensions={"tauritavern": {"skills": {"items": items}}}))
+
+    async def offered(number):
+        bot.model.queue(call("list_skills"))
+        await bot.ask("嗯", group=number)
+        return [name for name in ("ferry", "tea") if name in bot.model.requests[-1].results[0]]
+
+    await bot.upload("SKILL.md", "---\nname: tea\n---\n正文".encode())
+    await bot.upload("阿青.json", carrying("ferry", "tea"))
+    await bot.upload("阿红.json", carrying("ferry"))
+    bot.set(group(1), card="阿青")
+    bot.set(group(2), card="阿红")
+    await delete_skill(bot.services.skills, "ferry")
+    await bring_back(web, "ferry")
+    assert [await offered(n) for n in (1, 2, 3)] == [["ferry", "tea"], ["ferry", "tea"], ["tea"]]
+    assert "只用于角色卡 阿青、阿红" in (await web.get("/webui/agent/skills")).text
+    await web.post("/webui/agent/skills/release", name="ferry")
+    assert await offered(3) == ["ferry", "tea"]

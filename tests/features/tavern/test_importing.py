@@ -124,12 +124,12 @@ async def check_use_and_round_trip(bot, path):
     for kind, name in report.choices.items():
         folder = bot.runtime.personas.folders[kind]
         exported, pictured = folder.get(name).export(), path.suffix in (".png", ".charx")
-        data = bot.services.tavern.card_picture(name) if pictured else as_bytes(exported)
+        data = await bot.services.tavern.card_picture(name) if pictured else as_bytes(exported)
         folder.delete(name)
         assert not folder.picture(name).exists()
         await bot.upload(f"{name}.bin", data)
         assert folder.get(name).export() == exported
-        assert not pictured or bot.services.tavern.card_picture(name) == data
+        assert not pictured or await bot.services.tavern.card_picture(name) == data
 
 
 async def test_exports_import_as_the_same(bot, tmp_path):

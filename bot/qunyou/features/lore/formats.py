@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 
 from qunyou.chat.types import UserError
 from qunyou.config.section import validate
@@ -35,6 +35,14 @@ SYNONYMS = {
     "forceactivation": "constant",
     "disabled": "disable",
 }
+IN_CARDS = {
+    "uid": "id",
+    "key": "keys",
+    "keysecondary": "secondary_keys",
+    "order": "insertion_order",
+}
+IN_CARDS |= {name: name for name in ("comment", "content", "constant", "selective")}
+CAMEL = ("useProbability", "selectiveLogic")
 
 
 @dataclass
@@ -90,6 +98,19 @@ def world_info(header: Raw, entries: list[Entry], skills: dict[Entry, Skill]) ->
         row = written[str(entry.uid)] = entry_row(entry)
         if skill := skills.get(entry):
             row["comment"] += shujuku.skill_block(skill)
+    return header | {"entries": written}
+
+
+def card_book(header: Raw, entries: list[Entry], skills: dict[Entry, Skill]) -> Raw:
+    """The same inside a card, where SillyTavern keeps its own fields under `extensions`."""
+    written = []
+    for row in world_info({}, entries, skills)["entries"].values():
+        entry = {theirs: row.pop(ours) for ours, theirs in IN_CARDS.items()}
+        entry["enabled"], entry["use_regex"] = not row.pop("disable"), True
+        entry["position"] = "after_char" if row["position"] else "before_char"
+        entry |= {"priority": row.pop("priority")} if "priority" in row else {}
+        entry["extensions"] = {k if k in CAMEL else to_snake(k): v for k, v in row.items()}
+        written.append(entry)
     return header | {"entries": written}
 
 

@@ -12,7 +12,7 @@ from qunyou.chat.alerts import Alerts
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.lore import TIMERS, Lore
 from qunyou.features.lore.owner_tables import TableDraft
-from qunyou.features.lore.persona_texts import situate
+from qunyou.features.lore.persona_texts import situate, templates_for
 from qunyou.features.lore.scripting.variables import (
     MAX_CHARS,
     STATS,
@@ -86,6 +86,8 @@ class Hooks:
             outline = "；".join(f"{name}({', '.join(columns)})" for name, columns in tables.items())
             scene.standing.append(Block("表格", "system", f"这个会话的表格：{outline}", fixed=True))
         books = lore.books_of(turn.chat, turn.persona) if lore.files.books else []
+        if turn.persona.has_templates:
+            scene.templates = templates_for(lore, turn.persona, scene)
         reading = turn.persona.reads_variables
         if tables or reading or any(book.has_variables for book in books):
             turn.trace.saw(lore.story.sources(turn.chat))

@@ -1,5 +1,6 @@
 """World books: what the rest of the bot asks of them."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from qunyou.features.lore.shortlist import Shortlist
 from qunyou.features.lore.situation import Timers
 from qunyou.features.lore.skillify import Skillifier
 from qunyou.features.lore.story import VARIABLES, Story
-from qunyou.prompt.personas import Persona
+from qunyou.prompt.personas import Persona, unknown_macros
 
 TIMERS = "lore"
 
@@ -88,7 +89,17 @@ class Lore:
             report.append(f"{len(book.managed)} 个条目有 Skill 元数据，{missing} 个还需要 Skill 化")
         if parsed.restored:
             report.append(f"{parsed.restored} 个条目导出时正被接管，已恢复原样；模式请另行选择")
-        return report
+        texts = [entry.body for entry in book.entries]
+        return report + await asyncio.to_thread(unknown_macros, texts)
+
+    async def as_edited(self, card: str, carried: Any) -> dict[str, Any] | None:
+        """A card's book in the card's dialect, unless it is still the one that it `carried`."""
+        if not (book := self.files.find(card_book(card))):
+            return None
+        changes, _ = await self.files.compare(book.name, carried)
+        if not (changes or book.skills):
+            return None
+        return formats.card_book(carried["data"], book.entries, book.skills)
 
     def export(self, name: str) -> dict[str, Any]:
         book = self.files.get(name)

@@ -10,7 +10,8 @@ from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.book import Book
 from qunyou.features.lore.entry import Entry
 from qunyou.features.lore.settings import LoreSettings
-from qunyou.prompt.macros import TOKEN, Macros, Work
+from qunyou.prompt.macro_syntax import TOKEN
+from qunyou.prompt.macros import Macros, Work
 
 MAX_LINE_CHARS = 4000
 MAX_RECENT = 20

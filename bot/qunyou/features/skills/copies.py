@@ -20,7 +20,7 @@ async def skill_copy(files: SkillFiles, skill: Skill, why: str, *, switches: boo
     kept |= read_files({ORIGINAL: files.originals.path(skill.name)})
     settings = files.config.settings
     on = [key for key in SWITCHES if switches and listed(skill.name, getattr(settings, key))]
-    data = {"packaged": skill.packaged, "switches": on}
+    data = {"packaged": skill.packaged, "switches": on, "cards": files.cards_of(skill.name)}
     return Copy("skill", skill.name, why, skill.description, data, kept)
 
 
@@ -45,6 +45,8 @@ async def bring_back(files: SkillFiles, copy: Copy) -> str:
     async with files.trash.keeping(current):
         # The switches first, or `embed: true` in the file would count a second time.
         files.config.amend(add={key: [name] for key in copy.data["switches"]})
+        if not old:
+            files.reserve(name, copy.data.get("cards", ()))
         files.write(name, {**package} if copy.data["packaged"] else copy.files[MAIN], old)
     write_files({ORIGINAL: files.originals.path(name)}, copy.files)
     return f"已找回技能 {name}" + SWAPPED * bool(current)

@@ -13,7 +13,7 @@ from qunyou.config.names import MAX_NAME, check_name
 from qunyou.features.skills.copies import skill_copy
 from qunyou.features.skills.package import MAIN, Package, holds_skill, open_package
 from qunyou.features.skills.skill_files import SETTINGS, SkillFiles, as_package, digest, essence
-from qunyou.features.skills.text import parse, render
+from qunyou.features.skills.text import AS_BODY, Document, parse, render
 
 MAX_PACKAGE_NAME = 128
 LABELS = {"body": "正文", "description": "描述", "meta": "开头的设置", "files": "参考文件"}
@@ -49,8 +49,9 @@ async def import_skill(files: SkillFiles, upload: Upload) -> Report:
         shown = [_labelled(change) for change in changes]
         state: State = "shipped" if old.kind == "内置" else "imported" if original else "unknown"
         if report := settle(upload, f"技能 {name}", shown, spare, state):
+            report.lines += () if report.ways else _reserved(files, name, upload.card, known=True)
             return report
-        if not upload.way and old.kind != "内置":
+        if not upload.way and (old.kind != "内置" or upload.card):
             raise DiffersError(
                 f"已经有同名的技能 {name}，而且内容不同；要换掉它请先删除，或者在“技能”页导入"
             )
@@ -66,7 +67,17 @@ async def import_skill(files: SkillFiles, upload: Upload) -> Report:
     async with files.trash.keeping(copy):
         files.write(name, content, old)
     files.originals.put(name, new)
-    return Report([f"技能 {name}：{done}"])
+    return Report([f"技能 {name}：{done}", *_reserved(files, name, upload.card, known=bool(old))])
+
+
+def _reserved(files: SkillFiles, name: str, card: str, *, known: bool) -> list[str]:
+    """What came inside a card serves that card, unless it served every chat already."""
+    cards = files.cards_of(name) if known else ()
+    if card and (cards or not known):
+        cards = (*cards, card)
+    files.reserve(name, cards)
+    cards = files.cards_of(name)
+    return [f"只有用角色卡 {'、'.join(cards)} 的会话能用这个技能"] if cards else []
 
 
 def read_skill(upload: Upload) -> tuple[str, bytes | Package]:
@@ -84,7 +95,7 @@ def read_skill(upload: Upload) -> tuple[str, bytes | Package]:
     if earlier_download(file.name.removesuffix(file.suffix), ["SKILL"]):
         return _named(open_package({MAIN: upload.data}), "")
     check_name(file.stem, "技能的名称", MAX_NAME)
-    parse(upload.data, file.name)
+    _readable(upload.data, file.name)
     return file.stem, upload.data
 
 
@@ -95,7 +106,14 @@ def _named(package: Package, fallback: str) -> tuple[str, Package]:
 
 
 def _name_in(main: bytes, fallback: str) -> str:
-    return parse(main, MAIN).field("name") or fallback
+    return _readable(main, MAIN).field("name") or fallback
+
+
+def _readable(data: bytes, filename: str) -> Document:
+    """A file in the folder loads with a warning; an import can still be put right."""
+    if (document := parse(data, filename)).warning:
+        raise UserError(document.warning.removesuffix(AS_BODY))
+    return document
 
 
 def _labelled(change: Change) -> Change:

@@ -51,6 +51,12 @@ async def embed_skill(page: Page[SkillFiles]) -> Response:
     return page.back(f"已{'打开' if page.flag() else '关闭'} {page.text('name')} 的内嵌")
 
 
+@router.post("/release")
+async def release_skill(page: Page[SkillFiles]) -> Response:
+    page.service.reserve(name := page.service.get(page.text("name")).name, ())
+    return page.back(f"所有会话都能用 {name} 了")
+
+
 @router.get("/view")
 async def view_skill(page: Page[SkillFiles]) -> Response:
     skill = page.service.get(page.text("name"))

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -119,9 +120,25 @@ class SkillFiles:
         if skill.kind != "用户":
             raise UserError("内置技能不能删除，不想用可以关掉它的「启用」")
         self.config.amend(remove={key: [name] for key in SWITCHES})
+        self.reserve(name, ())
         _remove(file)
         _remove(self.originals.path(name))
         self.reload()
+
+    def cards_of(self, name: str) -> tuple[str, ...]:
+        """The cards whose chats alone it serves. With none, it serves all."""
+        return self.config.settings.skill_cards.get(name, ())
+
+    def reserve(self, name: str, cards: Sequence[str]) -> None:
+        if (cards := tuple(dict.fromkeys(cards))) != self.cards_of(name):
+            every = self.config.settings.skill_cards | {name: cards}
+            self.config.update({"skill_cards": {k: v for k, v in every.items() if v} or None})
+
+    def share(self, card: str, copy: str) -> None:
+        """A card's copy gets its skills."""
+        for name, cards in self.config.settings.skill_cards.items():
+            if listed(card, cards):
+                self.reserve(name, (*cards, copy))
 
     def namesake(self, name: str) -> Skill | None:
         """Looks at the disk again, so that a file put there by hand is never overwritten unseen."""

@@ -1,6 +1,5 @@
 """What was understood of an imported file, and what has no effect here."""
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
@@ -8,7 +7,7 @@ from qunyou.chat.types import Chat, UserError
 from qunyou.features.tavern.scripts import compile_script, needs_browser
 from qunyou.prompt.card import Card
 from qunyou.prompt.document import Extensions
-from qunyou.prompt.personas import Persona
+from qunyou.prompt.personas import Persona, unknown_macros
 from qunyou.prompt.preset import AGENT, Preset
 from qunyou.prompt.profile import Profile, function_name, is_tavern_name
 from qunyou.prompt.scene import Scene
@@ -27,9 +26,10 @@ CARD_PARTS = {
 def of_card(card: Card) -> Iterator[str]:
     parts = [label for key, label in CARD_PARTS.items() if getattr(card, key).strip()]
     yield f"角色名：{card.called or '（没有，沿用机器人的名字）'}；含有：{'、'.join(parts) or '无'}"
-    if any("<%" in getattr(card, key) for key in CARD_PARTS):
-        yield "卡面上的 EJS 模板（<% %>）不会运行，只有世界书里的会"
-    yield from _unknown_macros(getattr(card, key) for key in CARD_PARTS)
+    texts = [getattr(card, key) for key in CARD_PARTS]
+    yield from _runaway(texts)
+    texts += (*card.alternate_greetings, *card.group_only_greetings)
+    yield from unknown_macros((*texts, card.extensions.depth_prompt.prompt))
     yield from _of_extensions(card.extensions)
 
 
@@ -40,9 +40,10 @@ def of_preset(preset: Preset) -> Iterator[str]:
     if AGENT not in preset.active:
         yield "Agent System Prompt 是关闭的：打开它之前，Agent 模式无法运行"
     yield "预设里的连接设置（接口、模型、密钥、上下文长度）一律不采用"
-    if preset.unknown.get("assistant_prefill"):
-        yield "预填充（assistant_prefill）不生效"
-    yield from _unknown_macros(slot.content for slot in preset.active.values())
+    if preset.prefill:
+        yield "预填充只用在回复模型写的话上；想每次都用，请关闭 Agent 模式"
+    yield from _runaway(slot.content for slot in preset.active.values())
+    yield from unknown_macros((preset.prefill, *(slot.content for slot, _ in preset.rows)))
     yield from _of_extensions(preset.extensions)
 
 
@@ -67,16 +68,14 @@ def of_profile(profile: Profile) -> Iterator[str]:
         yield "没有对应、保留但不生效的设置：" + "、".join(unused)
 
 
-def _unknown_macros(texts: Iterable[str]) -> Iterator[str]:
+def _runaway(texts: Iterable[str]) -> Iterator[str]:
     nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
     macros = Persona(Card(), Preset(), Profile()).macros(nowhere)
     try:
-        left = {name for text in texts for name in re.findall(r"\{\{\s*(\w+)", macros.expand(text))}
+        for text in texts:
+            macros.expand(text)
     except UserError as error:
         yield f"用它的会话会无法回答：{error}"
-        return
-    if names := sorted(left - {"original"}):
-        yield "不认识、会原样发给模型的宏：" + "、".join(names[:20])
 
 
 def _of_extensions(extensions: Extensions) -> Iterator[str]:

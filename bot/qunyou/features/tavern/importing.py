@@ -149,6 +149,7 @@ async def _add_embedded(
     What its `earlier` version carried too, and is missing now, the owner has deleted.
     """
     (carrier,) = report.choices.values()
+    card = report.choices.get("card", "")
     before = earlier.extensions if isinstance(earlier, Card | Preset) else Extensions()
     folder, seen = tavern.personas.profiles, [old.export() for old in _profiles_in(before, carrier)]
     for profile in profiles:
@@ -164,7 +165,7 @@ async def _add_embedded(
         report.choices.setdefault("profile", added.choices["profile"])
     for item in _skills_in(extensions):
         try:
-            skill = Upload(f"{carrier} 附带的技能.zip", _skill_archive(item))
+            skill = Upload(f"{carrier} 附带的技能.zip", _skill_archive(item), card=card)
             name, _ = read_skill(skill)
             if item in _skills_in(before) and not tavern.skills.namesake(name):
                 report.lines.append(f"它附带的技能 {name} {LEFT_OUT}")

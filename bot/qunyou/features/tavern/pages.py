@@ -101,6 +101,8 @@ async def new_card(page: Page[Tavern]) -> Response:
 async def copy(page: Page[Tavern], kind: Kind) -> Response:
     source = page.service.personas.folders[kind].load(page.text("name"))
     name = page.service.create(kind, page.text("copy"), source)
+    if kind == "card":
+        page.service.skills.share(page.text("name"), name)
     return page.redirect(url(f"{NAV.href}/{kind}", name=name), f"已另存为 {name}")
 
 
@@ -116,12 +118,12 @@ async def delete(page: Page[Tavern], kind: Kind) -> Response:
 
 @router.get("/export/{kind}")
 async def export(page: Page[Tavern], kind: Kind, name: str = "") -> Response:
-    return download(page, name, page.service.personas.folders[kind].get(name).export())
+    return download(page, name, await page.service.export(kind, name))
 
 
 @router.get("/picture")
 async def export_picture(page: Page[Tavern], name: str = "") -> Response:
-    return page.download(f"{name}.png", page.service.card_picture(name))
+    return page.download(f"{name}.png", await page.service.card_picture(name))
 
 
 @router.post("/bundle")

@@ -103,9 +103,19 @@ class Tavern:
             stage, counted, cacheable(blocks), json.dumps(body, ensure_ascii=False, indent=1)
         )
 
-    def card_picture(self, name: str) -> bytes:
-        cards = self.personas.cards
-        return pack(cards.get(name).export(), read_bytes(cards.picture(name)), f"{name} 的图片")
+    async def export(self, kind: str, name: str) -> dict[str, Any]:
+        """A card carries its book as it is now."""
+        document = self.personas.folders[kind].get(name)
+        data: dict[str, Any] = document.export()
+        if kind == "card" and document.book:
+            name = self.personas.cards.find(name) or name
+            if edited := await self.lore.as_edited(name, document.book):
+                data["data"]["character_book"] = edited
+        return data
+
+    async def card_picture(self, name: str) -> bytes:
+        card, picture = await self.export("card", name), self.personas.cards.picture(name)
+        return pack(card, read_bytes(picture), f"{name} 的图片")
 
     def bundle(self, preset: str, profile: str, skill_names: Iterable[str]) -> dict[str, Any]:
         data = self.personas.presets.get(preset).export()

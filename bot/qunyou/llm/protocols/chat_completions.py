@@ -24,6 +24,8 @@ SWITCHES: dict[str, Callable[[bool], Json]] = {
     r"qwen": lambda on: {"chat_template_kwargs": {"enable_thinking": on}},
 }
 """How thinking is switched, by the first pattern found in the host and the model's id."""
+PREFILL_MARKS = {r"moonshot|kimi|dashscope": "partial", r"mistral\.ai|deepseek.*/beta": "prefix"}
+"""The flag without which a last assistant message is not continued, by the address."""
 WHOLE = ("role", "id", "type", "name", "format")
 """Fields that streams repeat instead of continuing."""
 
@@ -34,6 +36,8 @@ class Translator(Dialect):
         sign = f"{urlsplit(model.url).netloc} {model.vendor} {model.entry.model}".lower()
         self._switch = next((s for known, s in SWITCHES.items() if re.search(known, sign)), None)
         self.gemini = "gemini" in sign
+        address = f"{model.vendor} {model.url}".lower()
+        self._marks = {mark: True for at, mark in PREFILL_MARKS.items() if re.search(at, address)}
         if re.search("kimi|moonshot", sign):
             self.adjustments |= {"fixed_sampling", "reasoned_calls"}
         if "deepseek" in sign:
@@ -69,6 +73,8 @@ class Translator(Dialect):
                 message["content"] = dumps({"result": message["content"]})
             elif message["role"] == "assistant":
                 self._reason(message, bool(tools))
+        if messages[-1]["role"] == "assistant" and not tools:
+            messages[-1] |= self._marks
         return {"messages": messages} | ({"tools": tools} if tools else {}) | options
 
     def _reason(self, message: Message, with_tools: bool) -> None:

@@ -68,12 +68,14 @@ function getvar(path, options) {
 
 function setvar(path, value, options) {
   const flags = options?.flags ?? options;
-  if (flags !== (getvar(path) === undefined ? "xx" : "nx")) _.set(variables, __place(path), value);
+  if (flags === (getvar(path) === undefined ? "xx" : "nx")) return undefined;
+  _.set(variables, __place(path), value);
+  return value;
 }
 
 function incvar(path, step = 1, options = {}) {
   const value = Number(getvar(path) ?? options.defaults ?? 0) + step;
-  setvar(path, _.clamp(value, options.min ?? -Infinity, options.max ?? Infinity), options);
+  return setvar(path, _.clamp(value, options.min ?? -Infinity, options.max ?? Infinity), options);
 }
 
 const decvar = (path, step = 1, options = {}) => incvar(path, -step, options);
