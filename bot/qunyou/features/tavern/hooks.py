@@ -90,7 +90,8 @@ class _Hooks:
     async def outgoing(self, turn: Turn, text: str) -> str:
         """An owner's preset may well ask for thinking aloud; the default never does."""
         turn.state[UNSCRIPTED] = text
-        text = await rewrite_output(turn.persona, turn.scene, text)
+        if turn.persona.scripts:
+            text = await rewrite_output(turn.persona, turn.scene, text)
         plain = turn.settings.preset == SHIPPED and not turn.persona.roleplay
         return text if plain else without_thinking(text)
 
