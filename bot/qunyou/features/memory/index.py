@@ -25,6 +25,8 @@ from qunyou.store.sqlite import Prepared, fetch, listed
 from qunyou.store.tables import lines
 
 Kind = Literal["lines", "notes"]
+Range = tuple[int, int, bool]
+"""The lowest and highest id, and whether all entries between them are of a period."""
 Span = tuple[float, float]
 
 PARTITIONS = Prepared(select(partitions).where(partitions.c.chat.in_(listed("chats"))))
@@ -247,12 +249,15 @@ def holding(
     groups: Sequence[Sequence[str]],
     limit: int,
     span: Span | None = None,
+    ranges: Sequence[Range] | None = None,
 ) -> list[list[int]]:
-    """For each group of terms, the latest entries that hold them all."""
+    """For each group of terms, the latest entries that hold them all. `ranges` are the span's."""
     whole = (partition.entry(1), partition.entry(partition.last))
     spelled = [_spell(group, whole[0]) for group in groups]
     found: list[list[int]] = [[] for _ in groups]
-    for *ends, inside in _ranges(connection, partition, span) if span else [(*whole, True)]:
+    if ranges is None:
+        ranges = ranges_of(connection, partition, span) if span else [(*whole, True)]
+    for *ends, inside in ranges:
         if not (short := [place for place, ids in enumerate(found) if len(ids) < limit]):
             break
         most = limit - min(len(found[place]) for place in short)
@@ -310,12 +315,10 @@ def _summarise(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
     )
 
 
-def _ranges(
-    connection: Connection, partition: Partition, span: Span
-) -> list[tuple[int, int, bool]]:
-    """Ranges of ids that hold a period's entries, highest first, and whether each has no others."""
+def ranges_of(connection: Connection, partition: Partition, span: Span) -> list[Range]:
+    """Those that hold a period's entries, highest first."""
     values = {"partition": partition.id, "start": span[0], "end": span[1]}
-    ranges: list[tuple[int, int, bool]] = []
+    ranges: list[Range] = []
     for low, high, inside in fetch(connection, BLOCKS, values):
         if ranges and (high + 1, inside) == (ranges[-1][0], ranges[-1][2]):
             high = ranges.pop()[1]

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -46,6 +47,7 @@ class Matcher:
         self._asked: set[int] = set()
         self._terms: dict[int, list[str]] = {}
         self._holders: dict[tuple[Within, int], dict[str, list[int]]] = defaultdict(dict)
+        self._ranges = cache(partial(index.ranges_of, connection))
 
     def is_line(self, entry: Entry) -> bool:
         return self.partitions[entry.partition].kind == "lines"
@@ -113,6 +115,13 @@ class Matcher:
         self, partition: Partition, terms: Iterable[str], within: Within
     ) -> dict[str, list[int]]:
         known = self._holders[within, partition.id]
+        if within.span and within.user_id is None:
+            # A term's latest entries, read to weigh it, are often all in the period.
+            latest = self._holders[Within(), partition.id]
+            for low, high, inside in self._ranges(partition, within.span)[:1]:
+                for term in latest.keys() & terms if inside else ():
+                    if not (ids := latest[term]) or low <= min(ids) <= max(ids) <= high:
+                        known[term] = ids
         if new := [term for term in terms if term not in known]:
             known.update(
                 zip(new, self._holding(partition, [[t] for t in new], within), strict=True)
@@ -143,4 +152,5 @@ class Matcher:
     ) -> list[list[int]]:
         if within.user_id is not None:
             groups = [[*group, index.person_term(within.user_id)] for group in groups]
-        return index.holding(self.connection, partition, groups, self._depth, within.span)
+        ranges = self._ranges(partition, within.span) if within.span else None
+        return index.holding(self.connection, partition, groups, self._depth, within.span, ranges)
