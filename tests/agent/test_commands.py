@@ -96,4 +96,19 @@ async def test_a_crowd_of_commands_stops_at_the_chats_quota_but_an_admin_is_obey
 
 async def test_privacy_names_a_provider_from_the_environment_by_its_host(start_bot, model):
     bot = await start_bot(configured=False, variables=model.environment)
-    assert "服务商：127.0.0.1。" in await type_(bot, "/agent.privacy")
+    told = await type_(bot, "/agent.privacy")
+    assert "服务商：127.0.0.1。" in told and "备份里" in told
+
+
+async def test_help_leaves_out_what_is_of_no_use_here(bot):
+    async def listed(**asker):
+        (text,) = await bot.ask("/agent.help", **asker)
+        return {
+            name for name in ("confirm", "admit", "report", "schedule") if f"agent.{name}" in text
+        }
+
+    assert await listed(user=OWNER) == await listed() == {"report"}
+    bot.set(group(1), group_admin=True, join_requests="owner", report_commands_per_day=0)
+    assert await listed(user=OWNER) == {"confirm", "admit", "report"}
+    assert await listed(user=OWNER, group=None) == {"admit"}
+    assert await listed() == set()

@@ -50,3 +50,9 @@ async def test_in_a_browser_from_the_sidebar_to_the_setting(tab):
     await tab.keyboard.type("daily_yuan\n")
     await tab.locator("#found a").first.click()
     await expect(tab.locator("[name='limits.daily_yuan']")).to_be_in_viewport()
+
+
+async def test_approving_by_answer_alone_counts_as_running_a_group(bot, web):
+    bot.set(group(1), join_answers="芝麻开门")
+    folded = re.search(r"(?s)<summary>还没用上.*?</details>", (await web.get("/webui/")).html)[0]
+    assert "/webui/group" not in folded

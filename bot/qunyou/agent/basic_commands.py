@@ -23,7 +23,9 @@ async def show_help(runtime: Runtime, order: Order) -> str:
         return f"{form}：{command.help}" + (f"（也可以 {others}）" if others else "")
 
     commands = sorted(runtime.router.commands.values(), key=lambda command: command.access)
-    usable = [describe(c) for c in commands if c.allows(order.chat, order.sender)]
+    usable = [
+        describe(c) for c in commands if c.allows(order.chat, order.sender) and c.listed(order)
+    ]
     if runtime.hooks.plugins:
         usable += runtime.hooks.plugins.usages(order.chat, order.sender)
     found = [line for line in usable if order.argument.strip().lower() in line.lower()] or usable

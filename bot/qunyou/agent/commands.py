@@ -40,6 +40,10 @@ class Command:
     """Anyone may use it in their own private chat."""
     always: bool = False
     """It works even where the bot is off or muted."""
+    listed: Callable[[Order], object] = bool
+    """Whether it is of any use to this sender here. If not, the help leaves it out."""
+    kept: str = ""
+    """What history has in place of its answer, if that is not to be stored."""
 
     def allows(self, chat: Chat, sender: Sender) -> bool:
         return sender.access >= self.access or (self.own_chat and not chat.is_group)

@@ -106,11 +106,13 @@ class Outbox:
         opens: bool = True,
         sent: list[str] | None = None,
         written: str | None = None,
+        kept: str = "",
     ) -> Line:
         """Raises `SendError`. A `notice` stays out of prompts, and ignores the minute's limit.
 
         Unless it `opens` the conversation, the lines after it are not taken for replies to it.
         The text is in `sent` from the moment at which cancelling no longer stops it.
+        History has `kept` in place of a text that would outlive the words that it repeats.
         """
         text, sent = as_text(parts), [] if sent is None else sent
         self.check(text, chat)
@@ -125,6 +127,8 @@ class Outbox:
                 transport = self._way_to(chat, notice)
                 name, hidden = self._config.names[0], NOTICE if notice else ""
                 line = Line(self._store.new_id(), chat, time.time(), transport.account, name, text)
+                if kept and not chat.is_simulated:  # There, history is all that anyone sees.
+                    line.text = kept
                 line.bot, line.run_id, line.hidden, line.verdict = True, run_id, hidden, UNCONFIRMED
                 line.position, line.written = self._store.lines.next_position(chat), written
                 delivery = self._jobs.start(self._deliver(transport, line, parts, opens))
@@ -138,20 +142,20 @@ class Outbox:
             raise error
         return line
 
-    async def notify(self, chat: Chat, *parts: Part) -> bool:
+    async def notify(self, chat: Chat, *parts: Part, kept: str = "") -> bool:
         """Send a notice if that is possible, and return whether it was."""
         try:
-            await self.send(chat, parts, notice=True)
+            await self.send(chat, parts, notice=True, kept=kept)
         except SendError as error:
             log.info("没能通知 %s：%s", chat, error)
             return isinstance(error, SendUnconfirmedError)
         return True
 
-    async def tell_owners(self, text: str) -> bool:
+    async def tell_owners(self, text: str, *, kept: str = "") -> bool:
         """Return whether any owner could be told."""
         owners = [Chat("private", owner) for owner in self._config.owners if owner.isdecimal()]
         with self._accounts.rehearsal(False):  # A bad key is as bad wherever it was found.
-            return any([await self.notify(owner, Text(text)) for owner in owners])
+            return any([await self.notify(owner, Text(text), kept=kept) for owner in owners])
 
     def sweep(self) -> None:
         for chat, lane in list(self._lanes.items()):

@@ -133,4 +133,6 @@ class Router:
         if answer and not (
             crowding and runtime.agent.quotas.spend(order.chat, order.sender, daily=False)
         ):
-            await runtime.outbox.notify(order.chat, Text(answer))
+            await runtime.outbox.notify(
+                order.chat, Text(answer), kept=command.kept if command else ""
+            )

@@ -62,6 +62,11 @@ class Paths:
         return self.data / "sends.jsonl"
 
     @property
+    def restored(self) -> Path:
+        """Touched when a backup replaces the database, which knows nothing of the time between."""
+        return self.data / "restored"
+
+    @property
     def logs(self) -> Path:
         return self.data / "logs"
 

@@ -81,16 +81,16 @@ class Lines:
 
     async def reword(self, line: Line) -> None:
         """Save the line's new `text` and `media`, unless it is gone or hidden."""
+        await self._database.write(lambda c: self.reword_in(c, line))
 
-        def save(connection: Connection) -> None:
-            found = as_lines(connection.execute(BY_IDS, {"ids": [line.id]}))
-            for old in (old for old in found if not old.hidden):
-                media = _row(line)["media"]
-                connection.execute(AMEND, {"line": line.id, "text": line.text, "media": media})
-                for hook in self.on_reword:
-                    hook(connection, old, line)
-
-        await self._database.write(save)
+    def reword_in(self, connection: Connection, line: Line) -> None:
+        """For a caller with its own transaction."""
+        found = as_lines(connection.execute(BY_IDS, {"ids": [line.id]}))
+        for old in (old for old in found if not old.hidden):
+            media = _row(line)["media"]
+            connection.execute(AMEND, {"line": line.id, "text": line.text, "media": media})
+            for hook in self.on_reword:
+                hook(connection, old, line)
 
     def insert(self, connection: Connection, new: Sequence[Line]) -> None:
         """For a caller with its own transaction, such as an import."""

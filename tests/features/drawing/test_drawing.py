@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from qunyou.chat.types import UserError
-from qunyou.testing import ScriptedModel, fail
+from qunyou.testing import ScriptedModel, call, fail
 from qunyou.testing._script import Fault
 from tests.browser import Client
-from tests.harness import OWNER, Bot, Held, configure, group, until
+from tests.harness import OWNER, Bot, Held, configure, group, stored_text, until
 from tests.pictures import opened, picture
 from tests.talk import ADMIN, prompt, rare, result
 
@@ -160,3 +160,26 @@ async def test_the_owner_sees_a_picture_and_a_check_pays_for_none(start_bot, mod
         [shown] = (await web.get("/webui/sandbox")).find(alt="@小明 [图片：一只橘猫]")
         assert opened((await web.get(shown["src"])).body).size == (64, 64)
     assert not bot.qq.sent
+
+
+@pytest.mark.parametrize("way", ["recall", "opt-out"])
+async def test_a_caption_goes_with_its_request_though_the_run_began_again(start_bot, model, way):
+    bot = await start_bot(models=BRUSH)
+    model.queue(painting := Held(picture()), role="draw")
+    model.queue(CAT, thinking := Held(call("stop_thinking")))
+    aside = await bot.qq.group(1, 20002, "发错了")
+    request = await bot.qq.group(1, 20001, bot.qq.at(), " 画一只橘猫")
+    await thinking.asked.wait()
+    await bot.qq.notice("group_recall", group_id=1, user_id=20002, message_id=aside)
+    await bot.idle()
+    painting.release()
+    await finished(bot)
+    assert "[图片：一只橘猫]" in (await prompt(bot, user=20002)).text
+
+    if way == "recall":
+        await bot.qq.notice("group_recall", group_id=1, user_id=20001, message_id=request)
+        await bot.idle()
+    else:
+        await bot.ask("/agent.optout")
+    assert "橘猫" not in (await prompt(bot, user=20002)).text
+    assert "橘猫" not in stored_text(bot.data)

@@ -3,6 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
+from qunyou.features.group import records
 from tests.features.group.support import ADMIN, MING, called, confirmation, join, logged, rare, say
 from tests.features.group.support import order as ask
 from tests.harness import OWNER, SELF, group, stored_text, until
@@ -151,10 +152,29 @@ async def test_the_owner_answers_on_the_page(bot, qq, tab):
     bot.set(group(1), join_requests="owner")
     await apply(bot, 40001, "<b>粗体</b>")
     await apply(bot, 40002, "另一个")
+    await tab.reload()
     await tab.get_by_role("link", name="群管理").click()
     await tab.get_by_role("row", name="<b>粗体</b>").get_by_role("button", name="同意").click()
     await expect(tab.get_by_role("row", name="同意入群 40001 主人")).to_contain_text("已完成")
     await apply(bot, 40002, "换了回答")
     await tab.get_by_role("button", name="同意").click()
     await expect(tab.get_by_text("对方重新申请了")).to_be_visible()
+    await tab.get_by_role("button", name="拒绝").click()
+    await expect(tab.get_by_role("dialog")).to_contain_text("拒绝 40002 入群？")
     assert len(called(qq, "set_group_add_request")) == 1
+
+
+async def test_an_applicants_words_go_with_the_request(bot, qq, monkeypatch):
+    qq.echo = "both"
+    bot.set(group(1), join_requests="group")
+    await apply(bot, 40001, "我的学号")
+    await apply(bot, 40002, "没人理会")
+    assert "我的学号" in await say(bot, ADMIN, "/agent.joins")
+    await say(bot, ADMIN, "/agent.reject 40001")
+    await bot.services.group.joins.waiting.sweep()
+    await bot.idle()
+    assert "我的学号" not in stored_text(bot.data) and "没人理会" in stored_text(bot.data)
+    monkeypatch.setattr(records, "WAIT_SECONDS", 0)
+    await bot.services.group.joins.waiting.sweep()
+    await bot.idle()
+    assert "没人理会" not in stored_text(bot.data)

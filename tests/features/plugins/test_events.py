@@ -119,3 +119,18 @@ async def test_a_task_left_behind_cannot_speak_after_a_reload(bot):
     old.go.set()
     assert str((await until(lambda: old.outcome))[0]) == "插件已经重载"
     assert not bot.qq.sent
+
+
+async def test_another_account_greets_while_the_groups_own_is_away(bot):
+    await install(bot, PLUGIN)
+    await say(bot, "早")
+    other = await bot.connect(10002)
+    await other.notice("group_increase", group_id=1, user_id=20002)
+    await bot.heard(other)
+    await bot.idle()
+    assert [sent.text for sent in (*bot.qq.sent, *other.sent)] == ["复读 早"]
+    await bot.qq.disconnect()
+    await until(lambda: str(SELF) not in bot.runtime.accounts.connected)
+    await other.notice("group_increase", group_id=1, user_id=20003)
+    [greeting] = await until(lambda: [sent for sent in other.sent if sent.group_id])
+    assert greeting.text.startswith("member_joined 20003")

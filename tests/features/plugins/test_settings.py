@@ -47,6 +47,7 @@ async def test_what_the_owner_fills_in_reaches_the_code_and_secrets_stay_hidden(
     assert wrong.find(name="demo.note")[0]["value"] == "留着"
     assert (await web.submit(await form_of(web), fields(prices="{茶}"))).status == 422
     assert "plugin_settings" not in saved_settings(bot.data)
+    assert "插件暂时用不了" in (await web.submit(await form_of(web), fields(limit="9"))).text
 
     typed = fields(limit="１２", loud="false", mode="慢", note="", admins="1\n\n2", api_key=KEY)
     page = await web.submit(await form_of(web), typed | fields(pin=PIN))

@@ -143,3 +143,10 @@ async def test_it_is_one_picture_and_text_only_if_that_is_refused(bot, qq, web):
     await bot.services.memory.forget.opt_out(GROUP, "22", True)
     assert (await web.get("/webui/report/picture")).status == 404
     assert "panic" not in (await web.get("/webui/report")).text
+
+
+async def test_history_never_has_the_text_of_one_that_may_not_have_arrived(bot, qq, no_font):
+    talk(bot)
+    qq.fail("send", "Timeout: NTEvent sendMsg", delivered=True)
+    assert "发言最多" in await report(bot)
+    assert "群聊日报" in stored_text(bot.data) and "发言最多" not in stored_text(bot.data)

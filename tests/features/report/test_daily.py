@@ -1,7 +1,11 @@
+import os
 from types import SimpleNamespace
 
 import pytest
 
+from qunyou.config.paths import Paths
+from qunyou.features.backup.archive import write_backup
+from qunyou.features.backup.restore import restore_backup
 from qunyou.features.report import daily
 from tests.features.memory.history import GROUP
 from tests.features.report.days import at, talk, topic
@@ -106,3 +110,24 @@ async def test_a_groups_time_is_set_on_the_page(bot, web, reach):
         assert "应该写成 22:00" in (await web.submit(form, own, daily_report=wrong)).text
     assert "21:30" in (await web.submit(form, own, daily_report="每天 ２１：３０")).text
     assert await reach(21.5) == 1
+
+
+async def test_a_restored_backup_does_not_send_the_day_again(bot, reach, data, tmp_path):
+    await bot.idle()
+    write_backup(paths := Paths(data), file := tmp_path / "a.zip", secrets=True)
+    assert await reach(22) == 1
+    await bot.stop()
+    restore_backup(paths, file)
+    os.utime(paths.restored, (at(23), at(23)))
+    await bot.start()
+    assert (await reach(23.1), outcome(bot)) == (0, daily.RESTORED)
+    talk(bot, days=0)
+    assert await reach(22, days=0) == 1
+
+
+async def test_the_page_names_the_command_that_members_can_type(bot, web):
+    assert "发 /日报 来要" in (await web.get("/webui/report")).text
+    bot.set(command_aliases={"安静": "mute"})
+    assert "发 /agent.report 来要" in (await web.get("/webui/report")).text
+    bot.set(report_commands_per_day=0)
+    assert "来要" not in (await web.get("/webui/report")).text

@@ -76,7 +76,11 @@ def restore_backup(
         if paths.database in replaced:
             _prepare_database(paths, staged)
             _carry_answered(paths)
-        return notes + _swap(paths, staged, replaced)
+        notes += _swap(paths, staged, replaced)
+        if paths.database in replaced:
+            with contextlib.suppress(OSError):
+                paths.restored.touch()
+        return notes
 
 
 def discard_damaged(paths: Paths) -> list[str]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import Chat
 from qunyou.features import vision
+from qunyou.features.drawing import captions
 from qunyou.features.drawing.settings import DrawingRules, DrawingSettings
 from qunyou.tools.plugin import Builtins
 
@@ -46,6 +47,7 @@ def setup(bot: Host[DrawingSettings]) -> Drawing:
 
     bot.on_reset(cancel)
     bot.on_wipe(cancel)
+    bot.on_forget(partial(captions.forgetting, bot.store.lines))
     bot.functions(builtins)
     return drawing
 

@@ -10,6 +10,7 @@ from qunyou.agent.daily_count import DailyCount
 from qunyou.agent.feature import Host
 from qunyou.chat.outgoing import Image, Mention, Part, SendFailedError, SendUnconfirmedError, Text
 from qunyou.chat.types import Chat, Sender, UserError
+from qunyou.features.drawing.captions import caption
 from qunyou.features.drawing.painter import Painter, checked
 from qunyou.features.drawing.settings import DrawingSettings
 from qunyou.llm.types import ModelError
@@ -17,7 +18,6 @@ from qunyou.tools.availability import Scope
 
 AT_ONCE = 3
 """In one chat. Each member has one."""
-CAPTION_CHARS = 100
 ALERT = "drawing"
 EXCUSES = {"refused": "这张图没通过审核，画不了", "cap": "今天的额度用完了，画不了"}
 EXCUSE = "这张图没画出来，等会儿再试试吧"
@@ -66,7 +66,7 @@ class Orders:
         bot, chat = self._bot, order.scope.chat
         try:
             data, _ = await self.painter.paint(order.prompt, chat)
-            await self._deliver(order, Image(data, f"[图片：{order.prompt[:CAPTION_CHARS]}]"))
+            await self._deliver(order, Image(data, caption(order.prompt)))
             bot.alerts.clear(ALERT)
         except (UserError, SendFailedError) as error:
             kind = error.kind if isinstance(error, ModelError) else ""
@@ -91,8 +91,10 @@ class Orders:
         ):
             return
         whom = [Mention(sender.id, sender.name)] * (chat.is_group and order.asked)
+        # Its run may have been started again, and an answer is forgotten by its question's run.
+        run_id = max([order.run_id, *(line.run_id or 0 for line in standing)])
         with suppress(SendUnconfirmedError):
-            await bot.outbox.send(chat, [*whom, part], order.run_id)
+            await bot.outbox.send(chat, [*whom, part], run_id)
 
     def _report(self, text: str) -> None:
         """It lasts until a picture arrives, or the owner changes the model."""

@@ -8,7 +8,7 @@ from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import Access
 from qunyou.features.group import gestures
 from qunyou.features.group.actions import Actions
-from qunyou.features.group.joins import Joins
+from qunyou.features.group.joins import KEPT, Joins
 from qunyou.features.group.orders import Orders
 from qunyou.features.group.records import Log, metadata
 from qunyou.features.group.rules import Rules
@@ -38,13 +38,18 @@ def setup(bot: Host[GroupSettings]) -> Groups:
     bot.on_heard(rules.hear)
     bot.on_wipe(rules.wipe)
     bot.every(SWEEP_SECONDS, rules.sweep)
-    for name, summary, run, usage in (
-        ("confirm", "确认我问你的禁言、撤回或踢人", orders.confirm, "确认码"),
-        ("joins", "看看谁在申请入群", joins.show, ""),
-        ("admit", "同意入群申请", partial(joins.decide, "admit"), "QQ号"),
-        ("reject", "拒绝入群申请", partial(joins.decide, "reject"), "QQ号"),
+    bot.every(SWEEP_SECONDS, joins.waiting.sweep)
+    for name, summary, run, usage, listed in (
+        ("confirm", "确认我问你的禁言、撤回或踢人", orders.confirm, "确认码", orders.in_use),
+        ("admit", "同意入群申请", partial(joins.decide, "admit"), "QQ号", joins.in_use),
+        ("reject", "拒绝入群申请", partial(joins.decide, "reject"), "QQ号", joins.in_use),
     ):
-        bot.command(Command(name, summary, run, Access.ADMIN, usage))
+        bot.command(Command(name, summary, run, Access.ADMIN, usage, listed=listed))
+    bot.command(
+        Command(
+            "joins", "看看谁在申请入群", joins.show, Access.ADMIN, listed=joins.in_use, kept=KEPT
+        )
+    )
     return Groups(joins, actions.log)
 
 

@@ -1,4 +1,4 @@
-"""Those who ask to join. Their words go only into notices, which no model reads."""
+"""Those who ask to join. Their words go only into notices, which are not stored."""
 
 import contextlib
 import re
@@ -21,6 +21,7 @@ MAX_COMMENT_CHARS, MAX_SHOWN_CHARS = 500, 80
 MAX_NOTICES_PER_HOUR = MAX_LISTED = 10
 QUESTION = re.compile(r"\A问题[:：].*?\n答案[:：]", re.DOTALL)
 HOW = "同意：/agent.admit {0}\n拒绝：/agent.reject {0}"
+KEPT = "入群申请（内容不留底）"
 
 
 class Joins:
@@ -58,8 +59,8 @@ class Joins:
         told.append(now)
         text = f"{self._describe(new)}\n{HOW.format(new.user_id)}"
         if settings.join_requests == "group" and not self._bot.silence.why(new.chat, "message"):
-            await self._bot.outbox.notify(new.chat, Text(text))
-        await self._bot.outbox.tell_owners(text)
+            await self._bot.outbox.notify(new.chat, Text(text), kept=KEPT)
+        await self._bot.outbox.tell_owners(text, kept=KEPT)
 
     async def answer(self, one: Applicant, kind: Kind, asker: str = "", reason: str = "") -> str:
         """Raises `UserError`. Rejecting is also how an expired request is cleared."""
@@ -75,6 +76,13 @@ class Joins:
             raise UserError(f"{error}。申请已从名单里去掉，如果还在，请到 QQ 里处理") from error
         await self.waiting.remove(one.chat, one.user_id)
         return f"已{LABELS[kind]}：{one.user_id}"
+
+    def in_use(self, order: Order) -> bool:
+        bot, chats = self._bot, [order.chat]
+        if bot.silence.is_owners(order.chat):
+            chats = [known.chat for known in bot.store.chats.all()]
+        on = (c.is_group and bot.config.settings.of(c).join_requests != "off" for c in chats)
+        return any(on) or bool(self._seen_from(order.chat))
 
     async def show(self, order: Order) -> str:
         if not (waiting := self._seen_from(order.chat)):

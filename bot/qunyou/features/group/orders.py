@@ -42,6 +42,9 @@ class Orders:
         on = self._bot.config.settings.of(chat).group_admin
         return "" if on else "主人没有在这个群打开“替管理员办事”"
 
+    def in_use(self, order: Order) -> bool:
+        return not self.why_not(order.chat)
+
     def declare(self, plugin: Builtins) -> None:
         function = plugin.function(rare=True, access="admin", where=self.why_not, onebot=True)
 

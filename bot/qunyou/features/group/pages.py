@@ -18,7 +18,8 @@ NAV = Nav(
     43,
     lambda groups: len(groups.joins.waiting.all()),
     in_use=switched_on(
-        "welcome", "group_admin", "join_requests", "flood_penalty", "blocked_word_penalty"
+        *("welcome", "group_admin", "join_requests", "join_answers"),
+        *("flood_penalty", "blocked_word_penalty", "gestures"),
     ),
 )
 

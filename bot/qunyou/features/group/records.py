@@ -147,13 +147,17 @@ class Applicants:
         columns, here = applicants.c, applicants.c.chat == new.chat.key
         oldest = select(columns.user_id).where(here).order_by(columns.time.desc())
         crowding = here & columns.user_id.in_(oldest.offset(MAX_APPLICANTS))
-        stale = delete(applicants).where(crowding | (columns.time < new.time - WAIT_SECONDS))
 
         def save(connection: Connection) -> None:
             upsert(connection, applicants, [new._asdict() | _of(new.chat)])
-            connection.execute(stale)
+            connection.execute(delete(applicants).where(crowding))
 
         await self._database.write(save)
+
+    async def sweep(self) -> None:
+        stale = applicants.c.time <= time.time() - WAIT_SECONDS
+        if self._database.peek(lambda c: c.execute(select(applicants).where(stale)).first()):
+            self._database.defer(lambda c: c.execute(delete(applicants).where(stale)))
 
     async def remove(self, chat: Chat, user_id: str) -> None:
         statement = delete(applicants).filter_by(chat=chat.key, user_id=user_id)

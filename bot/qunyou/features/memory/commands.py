@@ -31,6 +31,7 @@ async def privacy(bot: Host[MemorySettings], order: Order) -> str:
         [
             "这里的消息、QQ 号、昵称和整理出的记忆，存在机器人主人的设备上，主人能看到。",
             f"消息保留 {days} 天。" if days else "消息会一直保留；撤回的会随即删除。",
+            "删掉的话可能还留在主人之前做的备份里。",
             f"回答、整理和查找记忆时，相关的消息会发给模型服务商：{providers}。"
             if providers
             else "现在没有配置模型，消息不会发给任何服务商。",

@@ -1,5 +1,7 @@
 """What a plugin does besides offering functions: commands, events, schedules and settings."""
 
+from functools import partial
+
 from qunyou.agent.commands import Command
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import Access, Chat
@@ -22,7 +24,8 @@ def setup(bot: Host[PluginSettings]) -> Plugins:
     bot.every(CHECK_SECONDS, plugins.start_due)
     bot.choices("plugin_schedules", scheduled)
     summary = "现在就在这里运行一次它的定时任务"
-    bot.command(Command("schedule", summary, plugins.try_schedules, Access.OWNER, "插件名"))
+    command = partial(Command, listed=lambda _: plugins.index.schedules)
+    bot.command(command("schedule", summary, plugins.try_schedules, Access.OWNER, "插件名"))
     return plugins
 
 

@@ -115,4 +115,6 @@ async def save_settings(page: Page[Plugins]) -> Response:
         for field, cause in error.problems.items():
             page.reject(plugins.scrub(name, cause), field and f"{name}.{field}")
         return await draw_rejected(page)
+    if not plugins.saved.filled(name).settings:
+        return page.back("已保存，但还没有设置好，插件暂时用不了", "warn")
     return page.back("已保存，现在就生效")

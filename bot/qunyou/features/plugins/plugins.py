@@ -81,11 +81,10 @@ class Plugins:
         handlers = self.index.of[MOVES[notice.kind]] if notice.kind in MOVES else []
         if not (handlers := [handler for handler in handlers if self.runs(handler, chat)]):
             return
-        settings, known = bot.config.settings.of(chat), bot.store.chats.get(chat)
-        welcome = settings.new_chats == "serve" or chat.id in settings.agent_chat_whitelist
-        ours = known.account in ("", notice.account) if known else welcome
-        ignored = (*settings.ignored_users, *bot.accounts.connected)
-        if ours and notice.user_id not in ignored and not bot.silence.unheard(chat):
+        ignored = (*bot.config.settings.of(chat).ignored_users, *bot.accounts.connected)
+        if notice.user_id not in ignored and bot.silence.attends(chat, notice.account):
+            if chat.is_group:
+                bot.store.chats.put(chat, account=notice.account)
             for handler in handlers:
                 self._queue(handler, chat, partial(self._tell_of_member, handler, notice))
 

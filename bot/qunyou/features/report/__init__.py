@@ -23,7 +23,11 @@ def setup(bot: Host[ReportSettings]) -> Reports:
     reporter = Reporter(bot, bot.service(memory.FEATURE))
     daily, on_request = Daily(bot, reporter), OnRequest(bot, reporter)
     bot.every(CHECK_SECONDS, daily.tick)
-    bot.command(Command("report", "本群的日报", on_request.command, usage="[昨天]"))
+    bot.command(
+        Command(
+            "report", "本群的日报", on_request.command, usage="[昨天]", listed=on_request.allows
+        )
+    )
     bot.on_close(reporter.close)
     return Reports(daily, on_request)
 

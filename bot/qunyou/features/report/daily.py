@@ -20,6 +20,7 @@ LATE_SECONDS = 12 * 3600
 PUNCTUAL_SECONDS = 60
 AT_ONCE = 2
 MAX_TRIES = 3
+RESTORED = "不补发：之后恢复过备份，那天的消息不全，也可能已经发过"
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,15 @@ class Daily:
         self.busy: set[Chat] = set()
         self._unsent: dict[Chat, Report] = {}
         self._clear: set[Chat] = set()
+        restored = bot.config.paths.restored
+        self._restored = restored.stat().st_mtime if restored.exists() else 0
 
     async def tick(self) -> None:
         self.follow()
         now, was_clear, self._clear = time.time(), self._clear, set()
         for chat in [c for c, plan in self.plans.items() if plan.rule and c not in self.busy]:
+            if self.plans[chat].due < self._restored <= now:
+                self._note(chat, self._spent(chat, RESTORED, self._restored, sending=True))
             if now - self.plans[chat].due > LATE_SECONDS:
                 cause = self.obstacle(chat) or "那时机器人没有运行，或者不能发言"
                 self._note(chat, self._spent(chat, f"错过了：{cause}", now - LATE_SECONDS))

@@ -27,17 +27,22 @@ class OnRequest:
     async def preview(self, chat: Chat, when: str) -> None:
         self._previewed = await self._make(self._span(chat, when))
 
+    def allows(self, order: Order) -> bool:
+        anyone = self._bot.config.settings.of(order.chat).report_commands_per_day > 0
+        return order.chat.is_group and (anyone or order.sender.access == Access.OWNER)
+
     async def command(self, order: Order) -> str:
         bot, chat, sender = self._bot, order.chat, order.sender
         span = self._span(chat, order.argument.strip() or "今天")
         if reason := bot.silence.why(chat, "message"):
             raise UserError(f"现在不能发日报：{reason}")
-        most = bot.config.settings.of(chat).report_commands_per_day
-        if not most and sender.access < Access.OWNER:
+        if not self.allows(order):
             raise UserError("这里只有主人能要日报")
         if chat in self._making:
             raise UserError("日报正在生成，稍等一下")
-        self._count.take(chat, sender, per_chat=most)
+        self._count.take(
+            chat, sender, per_chat=bot.config.settings.of(chat).report_commands_per_day
+        )
         try:
             report = await self._make(span)
         except UserError:

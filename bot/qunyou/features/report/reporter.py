@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from weakref import WeakSet
@@ -93,25 +93,8 @@ class Reporter:
                 report.troubles.append(f"图片没有发出，改发文字：{error}")
             else:
                 return
-        written = pages(report.text)
-        try:
-            for page in written:
-                await outbox.send(chat, [Text(page)], opens=False)
-        finally:
-            await self._keep_only_mark(report, written)
-
-    async def _keep_only_mark(self, report: Report, written: list[str]) -> None:
-        """Nobody sees what a simulated chat was sent, other than in its history."""
-        lines = self._bot.store.lines
-        for line in (
-            [] if report.span.chat.is_simulated else await lines.page(report.span.chat, 200)
-        ):
-            if line.bot and line.text in written:
-                await (
-                    lines.forget([line.id], "owner")
-                    if line.hidden
-                    else lines.reword(replace(line, text=report.mark))
-                )
+        for page in pages(report.text):
+            await outbox.send(chat, [Text(page)], opens=False, kept=report.mark)
 
     async def _read(self, span: Span) -> Day:
         if days := self._memory.config.settings.of(span.chat).memory_retention_days:
