@@ -20,6 +20,7 @@ ACTING = (
     "/webui/memory/import",
     "/webui/safety/leave",
     "/webui/sandbox",
+    "/webui/stories/do/card",
     "/webui/setup/provider",
     "/webui/setup/model",
     "/webui/models/providers/add",

@@ -63,6 +63,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         (m.name, runtime) for m in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}.")
     ]
     card_parts = templates.globals["plugin_card_parts"] = []
+    sandbox_parts = templates.globals["sandbox_parts"] = []
     trials: dict[str, str] = {}
     templates.globals["trials"] = trials
     for name, service in modules:
@@ -70,6 +71,8 @@ def create_app(runtime: Runtime) -> FastAPI:
         trials |= getattr(module, "TRIALS", {})  # By model role, the page that tries it.
         if part := getattr(module, "PLUGIN_CARD", None):
             card_parts.append(partial(part, service))  # Given a name, it has a `template`.
+        if part := getattr(module, "SANDBOX_PART", None):
+            sandbox_parts.append(partial(part, service))  # Likewise, given a chat of 试聊.
         app.include_router(module.router)
         console.services |= {route.endpoint: service for route in module.router.routes}
         entries = [*getattr(module, "TABS", ()), *filter(None, [getattr(module, "NAV", None)])]

@@ -95,10 +95,10 @@ class Rehearsal(SimulatedChats):
 
     async def transcript(self, chat: Chat) -> list[Line]:
         """Oldest first."""
-        stored = await self._runtime.store.lines.page(chat, LINES_SHOWN)
-        aliases = {line.alias for line in stored}
+        lines = self._runtime.store.lines
+        stored = await lines.page(chat, LINES_SHOWN, aside=False)
         sent = (line for line, _ in self._sent if line.chat == chat and line.hidden)
-        unkept = [line for line in sent if line.alias not in aliases]
+        unkept = [line for line in sent if not lines.by_alias(chat, line.alias)]
         return sorted([*stored[::-1], *unkept], key=lambda line: line.position)[-LINES_SHOWN:]
 
     async def wipe(self, chat: Chat) -> None:

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
@@ -135,11 +136,26 @@ class Agent:
         stage = stage if turn.persona.agent_mode else "plain"
         return turn, stage, await build(core, turn, stage)
 
-    async def reset(self, chat: Chat) -> None:
-        """Start the chat's context afresh. Long-term memory stays."""
+    @asynccontextmanager
+    async def between_runs(self, chat: Chat, *, cancel: bool = False) -> AsyncIterator[ChatState]:
+        """Wait for the chat's run, or `cancel` it if it has said nothing. None begins meanwhile."""
+        state = self.state(chat)
+        state.touched = time.time()
+        async with state.hold:
+            if cancel and not (state.turn and state.turn.said):
+                self.interrupt(chat)
+            while state.task:
+                await asyncio.wait([state.task])
+            yield state
+        self._worker.wake(state)
+
+    async def reset(self, chat: Chat, position: float | None = None) -> None:
+        """Start the chat's context afresh, now or at that `position`. Long-term memory stays."""
         self.interrupt(chat)
         state = self.state(chat)
-        state.reset_at = self._core.store.lines.next_position(chat)
+        state.reset_at = (
+            self._core.store.lines.next_position(chat) if position is None else position
+        )
         await self._core.store.values(chat, CONTEXT).set("reset", state.reset_at)
 
     async def recalled(

@@ -15,7 +15,7 @@ HELP_CHARS = 1300
 
 
 async def show_help(runtime: Runtime, order: Order) -> str:
-    aliases = runtime.config.settings.command_aliases
+    aliases = runtime.router.aliases(order.chat)
 
     def describe(command: Command) -> str:
         others = "、".join(f"/{alias}" for alias, name in aliases.items() if name == command.name)
@@ -23,9 +23,8 @@ async def show_help(runtime: Runtime, order: Order) -> str:
         return f"{form}：{command.help}" + (f"（也可以 {others}）" if others else "")
 
     commands = sorted(runtime.router.commands.values(), key=lambda command: command.access)
-    usable = [
-        describe(c) for c in commands if c.allows(order.chat, order.sender) and c.listed(order)
-    ]
+    offered = (c for c in commands if c.where(order.chat) and c.listed(order))
+    usable = [describe(c) for c in offered if c.allows(order.chat, order.sender)]
     if runtime.hooks.plugins:
         usable += runtime.hooks.plugins.usages(order.chat, order.sender)
     found = [line for line in usable if order.argument.strip().lower() in line.lower()] or usable

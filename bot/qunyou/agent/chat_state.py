@@ -91,6 +91,8 @@ class ChatState:
     """The one under way."""
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     worker: asyncio.Task[None] | None = None
+    hold: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """While it is locked, the worker begins nothing."""
     account: str = ""
     """In private, the account whose questions the worker has taken."""
     task: asyncio.Task[Any] | None = None

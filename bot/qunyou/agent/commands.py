@@ -44,9 +44,16 @@ class Command:
     """Whether it is of any use to this sender here. If not, the help leaves it out."""
     kept: str = ""
     """What history has in place of its answer, if that is not to be stored."""
+    aliases: tuple[str, ...] = ()
+    """As in `/重来`. The owner's aliases come first."""
+    where: Callable[[Chat], bool] = lambda _: True
+    """In other chats it is not listed, and its aliases are left to other bots."""
+    open_in: Callable[[Chat], bool] = lambda _: False
+    """The chats in which anyone may use it."""
 
     def allows(self, chat: Chat, sender: Sender) -> bool:
-        return sender.access >= self.access or (self.own_chat and not chat.is_group)
+        own = self.own_chat and not chat.is_group
+        return sender.access >= self.access or own or self.open_in(chat)
 
 
 class Plugins(Protocol):

@@ -60,6 +60,7 @@ class Host(Generic[S]):
         self.accounts, self.outbox = runtime.accounts, runtime.outbox
         self.silence, self.personas, self.tools = runtime.silence, runtime.personas, runtime.tools
         self.interrupt, self.preview = runtime.agent.interrupt, runtime.agent.preview
+        self.between_runs, self.reset = runtime.agent.between_runs, runtime.agent.reset
         self.open_another, self.one_off = runtime.open_another, runtime.one_off
         self.router, self.quotas = runtime.router, runtime.agent.quotas
         self.trash, self.run_errand = runtime.hooks.trash, runtime.agent.run_errand
@@ -191,6 +192,10 @@ class Host(Generic[S]):
     def find_words_with(self, find: Callable[[Line], Awaitable[str] | None]) -> None:
         """For an attachment that calls nobody. If words are promised, the gate waits for them."""
         self._hooks.find_words = self._guard.plain("收到消息", find)
+
+    def start_history_with(self, position: Callable[[Chat], float | None]) -> None:
+        """History is cut at the position that it gives, unless too much or little is left."""
+        self._hooks.history_start = self._guard.plain("准备提示词", position)
 
     def keep_copies_with(self, trash: Trash) -> None:
         """The features after this one get it as `trash`."""

@@ -89,6 +89,7 @@ class Hooks:
     importers: list[Importer] = field(default_factory=list)
     choices: dict[str, Callable[[Chat], dict[str, str]]] = field(default_factory=dict)
     find_words: Callable[[Line], Awaitable[str] | None] = lambda _: None
+    history_start: Callable[[Chat], float | None] = lambda _: None
     approver: Approver | None = None
     plugins: Plugins | None = None
 

@@ -51,7 +51,8 @@ class Router:
         message = heard.message
         if not (typed := TYPED.match(message.words)):
             return False
-        name, argument = self._name(typed[1], typed[2], aliases=not message.foreign)
+        aliases = {} if message.foreign else self.aliases(message.chat)
+        name, argument = self._name(typed[1], typed[2], aliases)
         if name is None:
             return False
         about = (message.mentions, heard.quoted, message.quote is not None)
@@ -63,7 +64,14 @@ class Router:
             task.add_done_callback(self._running.pop)
         return True
 
-    def _name(self, word: str, rest: str, *, aliases: bool) -> tuple[str | None, str]:
+    def aliases(self, chat: Chat) -> dict[str, str]:
+        """The name of the command that each means there."""
+        owners = self._runtime.config.settings.command_aliases
+        offered = (command for command in self.commands.values() if command.where(chat))
+        own = ((alias, command.name) for command in offered for alias in command.aliases)
+        return owners | {alias: name for alias, name in own if alias not in owners}
+
+    def _name(self, word: str, rest: str, aliases: dict[str, str]) -> tuple[str | None, str]:
         """An alias gives way to another plugin's command of the same name."""
         word = unicodedata.normalize("NFKC", word).lower()
         if word == "agent":
@@ -71,7 +79,7 @@ class Router:
             return name.lower(), "".join(argument)
         if word.startswith(("agent.", "agent。")):
             return word[len("agent.") :], rest
-        for alias, name in self._runtime.config.settings.command_aliases.items() if aliases else ():
+        for alias, name in aliases.items():
             if joined := re.fullmatch(
                 rf"{re.escape(alias)}([\d一二两三四五六七八九十半永]\S*)?", word
             ):

@@ -94,12 +94,13 @@ def _history(
     core: Core, state: ChatState, settings: Settings, triggers: list[Trigger]
 ) -> list[Line]:
     """It grows at the end, and is cut back to `max_history` lines when it has grown too long."""
-    least = settings.max_history
-    lines = core.store.lines.recent(state.chat, least * HISTORY_GROWTH + 1, state.reset_at)
-    start = next((place for place, line in enumerate(lines) if line.position >= state.anchor), 0)
-    if not least <= len(lines) - start <= least * HISTORY_GROWTH:
-        start = max(0, len(lines) - least)
-    lines = lines[start:]
+    least, cuts = settings.max_history, [(state.anchor, HISTORY_GROWTH)]
+    if (chosen := core.hooks.history_start(state.chat)) is not None:
+        cuts.insert(0, (chosen, HISTORY_GROWTH + 1))
+    recent = core.store.lines.recent(state.chat, least * cuts[0][1] + 1, state.reset_at)
+    tails = (([line for line in recent if line.position >= at], growth) for at, growth in cuts)
+    fitting = (tail for tail, growth in tails if least <= len(tail) <= least * growth)
+    lines = next(fitting, recent[-least:])
     state.anchor = lines[0].position if lines else 0
     shown = {line.id for line in lines}
     older = [trigger.line for trigger in triggers if trigger.line.id not in shown]

@@ -50,7 +50,10 @@ class Worker:
             await self._starts.wait()
             while state.errands or state.asked or state.doubts:
                 state.wake.clear()
-                if state.errands:
+                if state.hold.locked():
+                    async with state.hold:
+                        continue
+                elif state.errands:
                     await self._run_errand(state, *state.errands.popleft())
                 elif (delay := state.due - time.monotonic()) > 0:
                     with contextlib.suppress(TimeoutError):

@@ -17,7 +17,7 @@ from qunyou.prompt.layout import (
 )
 from qunyou.prompt.macros import Macros
 from qunyou.prompt.personas import NO_AGENT_POSITION, Persona
-from qunyou.prompt.preset import AGENT, HISTORY, KEYED_LORE, RESULTS, Slot
+from qunyou.prompt.preset import AGENT, HISTORY, KEYED_LORE, MARKERS, PLAYER, RESULTS, Slot
 from qunyou.prompt.scene import Block, Insertion, Position, Prompt, Role, Scene, Stage
 from qunyou.prompt.transcript import transcribe
 
@@ -61,7 +61,7 @@ class Assembly:
             self.keyed = [entry for entry in self.lore if not entry.constant]
             self.lore = [entry for entry in self.lore if entry.constant]
         try:
-            self._before = self._opening()
+            self._before = [*self._opening(), *self._unplaced_players(), *scene.recap]
             self._after = self._walk(self.preset.closing, late=True)
             self._after_history = True
             self._injected += self._injections()
@@ -89,7 +89,8 @@ class Assembly:
         """What precedes the history. While nothing in it changes, it is made once."""
         scene, kept = self.scene, self.persona.openings
         key = (scene.bot_name, scene.instructions.get(self.stage), scene.abilities, scene.offered)
-        bare = bool(scene.asker) and not (scene.lore or scene.results or scene.templates)
+        varying = scene.lore or scene.results or scene.templates or scene.described
+        bare = bool(scene.asker) and not varying
         made_for, blocks = kept.get((self.stage, scene.chat.is_group), (None, []))
         if bare and made_for == key:
             return blocks
@@ -101,6 +102,10 @@ class Assembly:
         if bare and self._steady and not (self.changed or self._injected or self._attached):
             kept[self.stage, scene.chat.is_group] = key, blocks
         return blocks
+
+    def _unplaced_players(self) -> Iterator[Block]:
+        if self.scene.described and all(slot.identifier != PLAYER for slot, _ in self.preset.rows):
+            yield Block(MARKERS[PLAYER], "user", self.scene.described)
 
     def _walk(self, slots: Sequence[Slot], *, late: bool) -> list[Block]:
         """The blocks that stand in sequence. Those bound for the history are put aside."""
@@ -138,6 +143,8 @@ class Assembly:
                 yield from self._instructions(role)
             case "agentResults" if self.scene.results:
                 yield Block(label, role, self.scene.results, varies=False)
+            case "personaDescription" if self.scene.described:
+                yield Block(label, role, self.scene.described)
             case "charDescription":
                 yield from self._own(label, role, card.description)
             case "charPersonality" if card.personality.strip():

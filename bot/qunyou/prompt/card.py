@@ -72,10 +72,10 @@ class Card(Document):
             return {"spec": "lorebook_v3", "data": self.character_book}
         return None
 
-    def greeting(self, *, group: bool) -> str:
+    def greetings(self, *, group: bool) -> list[str]:
         choices = (self.first_mes, *self.alternate_greetings)
         choices = (*self.group_only_greetings, *choices) if group else choices
-        return next((text for text in choices if text.strip()), "")
+        return [text for text in choices if text.strip()]
 
     def export(self) -> dict[str, Any]:
         return {"spec": "chara_card_v3", "spec_version": "3.0", "data": super().export()}

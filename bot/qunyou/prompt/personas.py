@@ -105,10 +105,11 @@ class Persona:
                 key = f"outlet::{entry.outlet.strip().lower()}"
                 passing[key] = f"{passing.get(key, '')}\n{entry.text}".lstrip("\n")
         named = {"user": asker} if scene.asker else {}
+        told = {"persona": scene.described} if scene.described else {}
         return Macros(
             scene.now,
             values,
-            personal={} if scene.chat.is_group else named,
+            personal=told if scene.chat.is_group else named | told,
             passing=passing | named if late and scene.chat.is_group else passing,
             fields={
                 **dict.fromkeys(("description", "chardescription"), card.description),

@@ -20,6 +20,7 @@ AGENT, RESULTS, HISTORY, KEYED_LORE = (
     "chatHistory",
     "keyedLore",
 )
+PLAYER = "personaDescription"
 MARKERS = {
     AGENT: "Agent System Prompt",
     "worldInfoBefore": "世界书（角色前）",
@@ -31,7 +32,7 @@ MARKERS = {
     RESULTS: "Agent Results",
     HISTORY: "聊天记录",
     KEYED_LORE: "世界书（本轮触发的条目）",
-    "personaDescription": "玩家设定",
+    PLAYER: "玩家设定",
     "agentTask": "Agent Task",
 }
 NEUTRAL = {

@@ -87,6 +87,10 @@ class Scene:
     """The ids of the lines to be answered."""
     players: Mapping[str, str] = field(default_factory=dict)
     """Character names by user id."""
+    described: str = ""
+    """What the players say of their characters, already made safe."""
+    recap: list[Block] = field(default_factory=list)
+    """What stands for the lines that have left the history, just before it."""
     roleplay: bool = False
     results: str = ""
     """What fills the preset's Agent Results."""

@@ -35,6 +35,8 @@ Reason = Literal["recall", "retention", "opt-out", "refusal", "owner"]
 """Why lines are forgotten: their author took them back, they grew old, their author does not want
 to be remembered, the provider refuses them, or the owner or an admin said so."""
 REFUSED = "被模型服务商拒绝"
+ASIDE = "不在现在的故事里"
+"""Why a line is hidden that was taken back, or belongs to a conversation that may be resumed."""
 
 
 class Lines:
@@ -129,9 +131,13 @@ class Lines:
         waiting = [line for line in self._new.rows if line.id in wanted]
         return {line.id: line for line in (*as_lines(rows), *waiting)}
 
-    async def page(self, chat: Chat, limit: int, before: float | None = None) -> list[Line]:
+    async def page(
+        self, chat: Chat, limit: int, before: float | None = None, *, aside: bool = True
+    ) -> list[Line]:
         """For the owner: hidden lines too, newest first. `before` is a position."""
         query = IN_CHAT.order_by(*NEWEST_FIRST).limit(limit)
+        if not aside:
+            query = query.where(lines.c.hidden != ASIDE)
         if before is not None:
             query = query.where(lines.c.position < before)
         return await self._database.read_fresh(

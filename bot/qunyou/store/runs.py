@@ -1,7 +1,7 @@
 """Traces of runs: what the owner reads to learn why the bot spoke or kept quiet."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -127,16 +127,21 @@ class Runs:
         await self._database.write(remove)
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
-        ids = [line.id for line in going]
-        told = select(run_sources.c.run_id).where(run_sources.c.line_id.in_(ids))
-        saw: list[ColumnElement[bool]] = [runs.c.id.in_(told)]
+        saw: list[ColumnElement[bool]] = []
         for chat in {line.chat for line in going}:
             times = [line.time for line in going if line.chat == chat]
             ended = runs.c.time + runs.c.seconds
             saw.append(
                 (runs.c.chat == chat.key) & (runs.c.since <= max(times)) & (ended >= min(times))
             )
-        for row in connection.execute(select(runs.c.id, runs.c.events).where(or_(*saw))).all():
+        self.blank_those_that_saw(connection, [line.id for line in going], *saw)
+
+    def blank_those_that_saw(
+        self, connection: Connection, ids: Collection[int], *others: ColumnElement[bool]
+    ) -> None:
+        told = select(run_sources.c.run_id).where(run_sources.c.line_id.in_(ids))
+        saw = or_(runs.c.id.in_(told), *others)
+        for row in connection.execute(select(runs.c.id, runs.c.events).where(saw)).all():
             own = [p for p in _pieces(row.events) if "block" in p and p.get("fixed") is False]
             if own:
                 hashes = [piece.pop("block") for piece in own]

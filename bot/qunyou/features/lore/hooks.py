@@ -63,7 +63,7 @@ def _changes(scene: Scene, drafted: dict[str, Any]) -> dict[str, Any]:
     """The draft's, over those of the persona's own macros and templates, which came first."""
     first = scene.variables
     return drafted | {
-        name: _rebased(first.get(name, ...), value, drafted.get(name, first.get(name, ...)))
+        name: rebased(first.get(name, ...), value, drafted.get(name, first.get(name, ...)))
         for name, value in scene.changed_variables.items()
         if first.get(name) != value
     }
@@ -171,7 +171,7 @@ class Hooks:
                 now = lore.variables(
                     chat, books if draft.situation else (), values.read(connection)
                 )
-                new = _rebased(draft.variables, draft.variables | changed, now)
+                new = rebased(draft.variables, draft.variables | changed, now)
                 values.write(connection, {name: new[name] for name in changed if name in new})
                 if told := sources(draft.variables, draft.changed):
                     lore.story.record(connection, chat, "", told, new)
@@ -197,7 +197,7 @@ class Hooks:
         return {name: changed[name] for name in changed.keys() - left_out}
 
 
-def _rebased(first: Any, drafted: Any, stored: Any) -> Any:
+def rebased(first: Any, drafted: Any, stored: Any) -> Any:
     """A run's changes, except where the stored value has changed too. `...` is no value."""
     if stored == first:
         return drafted
@@ -205,7 +205,7 @@ def _rebased(first: Any, drafted: Any, stored: Any) -> Any:
     if not all(isinstance(value, dict) for value in (first, drafted, stored)):
         return stored
     both = {
-        key: _rebased(first.get(key, ...), drafted.get(key, ...), stored.get(key, ...))
+        key: rebased(first.get(key, ...), drafted.get(key, ...), stored.get(key, ...))
         for key in stored | drafted
     }
     return {key: value for key, value in both.items() if value is not ...}

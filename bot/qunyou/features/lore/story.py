@@ -41,8 +41,8 @@ class Story:
         self, connection: Connection, chat: Chat, holder: str, new: Sources, content: Any
     ) -> None:
         """Note the sources of `new` texts, and drop those of texts no longer in `content`."""
-        values, present = Values(self._database, chat, SOURCES), {*map(_digest, texts_in(content))}
-        known = values.read(connection).get(holder, {}) | {_digest(text): new[text] for text in new}
+        values, present = Values(self._database, chat, SOURCES), {*map(digest, texts_in(content))}
+        known = values.read(connection).get(holder, {}) | {digest(text): new[text] for text in new}
         values.write(connection, {holder: {key: known[key] for key in known.keys() & present}})
 
     def adopt(self, connection: Connection, chat: Chat, holder: str, digests: Sources) -> None:
@@ -87,7 +87,7 @@ def without(value: Any, doomed: Collection[str]) -> Any:
     """A forgotten key or item of a list goes, and another forgotten text becomes empty."""
 
     def gone(part: Any) -> bool:
-        return isinstance(part, str) and _digest(part) in doomed
+        return isinstance(part, str) and digest(part) in doomed
 
     if isinstance(value, dict):
         return {key: without(item, doomed) for key, item in value.items() if not gone(key)}
@@ -98,5 +98,5 @@ def without(value: Any, doomed: Collection[str]) -> Any:
     return "" if gone(value) else value
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
 
@@ -32,6 +32,8 @@ class Forgetter:
         self._tidied = self._swept = 0.0
         self._erasures = Erasures(bot.config.paths.data / "forgotten.jsonl", self._database)
         self._started = False
+        self.on_erase: list[Callable[[Connection, Chat, str | None], None]] = []
+        """A member, or with None everyone, is erased from a chat: for what no line leads to."""
         bot.on_forget(self._erasures.forgetting)
         bot.on_reload(self._start)
 
@@ -47,6 +49,8 @@ class Forgetter:
 
     async def _erase(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
         def erase(connection: Connection) -> None:
+            for hook in self.on_erase:
+                hook(connection, chat, user_id)
             members.drop_names(connection, chat.key, user_id)
             rulings.erase(connection, chat.key, user_id)
             self._bot.trash.forget(connection, chat, user_id)

@@ -34,15 +34,15 @@ class Indexer:
     def added(self, connection: Connection, added: Sequence[Line]) -> None:
         digested = {chat: self.digests(chat) for chat in {line.chat for line in added}}
         kept = (line for line in added if (line.chat.key, line.user_id) not in self.opted_out)
-        index.add(connection, "lines", [_of_line(line, digested[line.chat]) for line in kept])
+        index.add(connection, "lines", [of_line(line, digested[line.chat]) for line in kept])
 
     def reworded(self, connection: Connection, old: Line, new: Line) -> None:
-        index.remove(connection, [_of_line(old)])
+        index.remove(connection, [of_line(old)])
         self.added(connection, [new])
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:
         """Of the owner's corrections, only an opt-out takes any."""
-        index.remove(connection, [_of_line(line) for line in going])
+        index.remove(connection, [of_line(line) for line in going])
         self.untidy = True
         if reason not in ("retention", "refusal"):
             barred = [line for line in going if line.chat not in self.clearing]
@@ -82,7 +82,7 @@ def terms_of(text: str) -> list[str]:
     return tokenize(text[:MAX_INDEXED_CHARS])
 
 
-def _of_line(line: Line, waiting: bool = False) -> Document:
+def of_line(line: Line, waiting: bool = False) -> Document:
     speaker = "" if line.bot else line.user_id
     return Document(line.chat.key, line.id, speaker, line.time, terms_of(line.text), waiting)
 

@@ -10,6 +10,7 @@ from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory import index, members, notes, rulings
+from qunyou.features.memory.aside import Aside
 from qunyou.features.memory.corrections import Corrections, checked
 from qunyou.features.memory.digest import Digester
 from qunyou.features.memory.expression_learning import add_expressions
@@ -43,6 +44,7 @@ class Memory:
         self.vectors = Vectors(bot)
         self.forget = Forgetter(bot, self._indexer)
         self.correct = Corrections(bot, self._indexer).correct
+        self.aside = Aside(self._indexer)
         self.digests = self._indexer.digests
         self.upload = LogUpload(bot)
         self._models = bot.models

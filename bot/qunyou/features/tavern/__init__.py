@@ -17,7 +17,7 @@ from qunyou.prompt.transcript import MAX_NAME_CHARS, SELF, as_name
 
 def setup(bot: Host) -> Tavern:
     tavern = Tavern(bot, bot.service(lore.FEATURE), bot.service(skills.FEATURE))
-    enter_runs(bot, tavern.lore)
+    enter_runs(bot, tavern.lore, tavern.chosen_greetings)
     bot.command(Command("name", "角色扮演时给自己起名", partial(_set_name, bot), usage="角色名"))
     # It takes whatever the others left, because it can best say why a file is none of these.
     bot.importer(lambda _: True, partial(import_upload, tavern))

@@ -26,8 +26,8 @@ from qunyou.tools.plugin import Builtins
 UNSCRIPTED = "unscripted"
 
 
-def enter_runs(bot: Host, lore: Lore) -> None:
-    hooks = _Hooks(bot, lore)
+def enter_runs(bot: Host, lore: Lore, chosen_greetings: dict[Chat, int]) -> None:
+    hooks = _Hooks(bot, lore, chosen_greetings)
     bot.on_forget(forgetting)
     bot.on_prompt(hooks.prepare)
     bot.on_request(hooks.request)
@@ -53,8 +53,9 @@ def enter_runs(bot: Host, lore: Lore) -> None:
 
 
 class _Hooks:
-    def __init__(self, bot: Host, lore: Lore) -> None:
+    def __init__(self, bot: Host, lore: Lore, chosen_greetings: dict[Chat, int]) -> None:
         self._bot, self._store, self._lore = bot, bot.store, lore
+        self._chosen = chosen_greetings
 
     def notebook(self, turn: Turn) -> Notebook:
         if SPACE not in turn.state:
@@ -113,11 +114,12 @@ class _Hooks:
     async def reset(self, chat: Chat) -> Said | None:
         """In role-play a reset starts a new story: an empty notebook, and the card's greeting."""
         settings = self._bot.config.settings.of(chat)
-        if not settings.roleplay:
+        if not (settings.roleplay or chat in self._chosen):
             return None
+        chosen = self._chosen.pop(chat, 0)
         await self._store.values(chat, SPACE).update({}, replace=True)
-        card = self._bot.personas.of(chat, settings).card
-        return await greet(self._bot, self._lore, chat, card.greeting(group=chat.is_group))
+        greetings = self._bot.personas.of(chat, settings).card.greetings(group=chat.is_group)
+        return await greet(self._bot, self._lore, chat, next(iter(greetings[chosen:]), ""))
 
     async def reload(self) -> list[str]:
         """A card that was copied into its folder by hand gets its book, as if it were imported."""

@@ -76,15 +76,18 @@ class Notebook:
 
 
 def forgetting(connection: Connection, going: Sequence[Line], reason: Reason) -> None:
-    """A line that merely grew old takes only the files that were last written for it."""
     ids = {line.id for line in going}
     for chat in {line.chat.key for line in going}:
         place = table.c.chat == chat, table.c.space == SPACE
         rows = connection.execute(select(table.c.key, table.c.value).where(*place)).all()
         for key, value in rows:
-            sources = json.loads(value)["sources"]
-            if ids.intersection(sources[-1:] if reason == "retention" else sources):
+            if is_lost(json.loads(value), ids, reason):
                 connection.execute(delete(table).where(*place, table.c.key == key))
+
+
+def is_lost(note: Note, ids: set[int], reason: Reason) -> bool:
+    """A line that merely grew old takes only the files that were last written for it."""
+    return not ids.isdisjoint(note["sources"][-1:] if reason == "retention" else note["sources"])
 
 
 def _name(path: str) -> str:

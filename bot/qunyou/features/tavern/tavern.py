@@ -38,6 +38,8 @@ class Tavern:
         self.lore, self.skills = lore, skills
         self._preview, self.import_upload = bot.preview, bot.import_upload
         self.trash = bot.trash
+        self.chosen_greetings: dict[Chat, int] = {}
+        """Which of the card's greetings a chat's next reset is to say, counted from 0."""
         self.originals = {
             kind: Originals(self.config.paths, folder.folder.name)
             for kind, folder in self.personas.folders.items()

@@ -1,0 +1,33 @@
+"""Lines and notes that are out of reach for a time, because they belong to another story."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, update
+
+from qunyou.chat.types import Line
+from qunyou.features.memory import index, notes, tables
+from qunyou.features.memory.indexer import Indexer, of_line
+
+
+class Aside:
+    def __init__(self, indexer: Indexer) -> None:
+        self._indexer = indexer
+
+    def put_away(self, connection: Connection, lines: Sequence[Line]) -> None:
+        index.remove(connection, [*map(of_line, lines)])
+        self._indexer.untidy = True
+
+    def bring_back(self, connection: Connection, lines: Sequence[Line]) -> None:
+        """No digest is paid for again."""
+        self._indexer.added(connection, lines)
+        index.set_waiting(connection, [line.id for line in lines], False)
+
+    def notes_from(self, connection: Connection, line_ids: Sequence[int]) -> list[int]:
+        """The ids of the notes that hold, and cite any of these lines."""
+        made = notes.get(connection, notes.made_from(connection, line_ids))
+        return sorted(note.id for note in made if not note.outdated)
+
+    def show_notes(self, connection: Connection, ids: Sequence[int], *, shown: bool) -> None:
+        """One that is not shown counts as outdated."""
+        for id_ in ids:
+            connection.execute(update(tables.notes).filter_by(id=id_), {"outdated": not shown})
