@@ -13,7 +13,7 @@ from nonebot.rule import TrieRule
 from qunyou.adapters import frames
 from qunyou.adapters.onebot_account import OneBotAccount, with_true_status
 from qunyou.adapters.onebot_events import Events
-from qunyou.adapters.onebot_history import MALFORMED, CatchUp
+from qunyou.adapters.onebot_history import MALFORMED, CatchUp, History
 from qunyou.agent.runtime import Runtime
 from qunyou.chat.types import UserError
 
@@ -120,9 +120,10 @@ class OneBotIntake:
         for name, bot in bots.items():
             if name not in self._accounts:
                 account = self._accounts[name] = OneBotAccount(bot, lambda: runtime.config.names[0])
-                runtime.accounts.connect(account)
+                history = History(account, self._events.read)
+                runtime.accounts.connect(account, history.recent)
                 runtime.jobs.start(self._events.refresh_mutes(account, runtime.store.chats.all()))
-                runtime.jobs.start(CatchUp(runtime, account, self._events.read).run())
+                runtime.jobs.start(CatchUp(runtime, account, history).run())
                 log.info("QQ %s 已连接", name)
 
 

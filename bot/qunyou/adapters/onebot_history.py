@@ -1,9 +1,9 @@
-"""Catching up: what the served chats said while an account was not connected."""
+"""What QQ has kept of a chat, and catching up on what was said while an account was away."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Any
 
 from qunyou.agent.agent import OLDEST_SECONDS
@@ -25,13 +25,59 @@ PAUSE_SECONDS = 0.2
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
+class History:
+    def __init__(self, transport: Transport, read: Callable[[str, Event], Incoming | None]) -> None:
+        self._transport, self._read = transport, read
+
+    async def recent(self, chat: Chat, most: int) -> AsyncIterator[list[Incoming]]:
+        seen, anchor = set[str](), None
+        while len(seen) < most:
+            page = await self.page(chat, anchor)
+            if not (new := [event for key, event in page.items() if key not in seen]):
+                return
+            yield list(self.messages(chat, new[len(seen) - most :]))
+            seen, anchor = seen | page.keys(), new[0]
+
+    async def page(self, chat: Chat, anchor: Event | None) -> dict[str, Event]:
+        """Each client reads its own of these parameters, and then goes back from the anchor."""
+        params: dict[str, Any] = {"count": FIRST_PAGE, "disable_get_url": True}
+        params["group_id" if chat.is_group else "user_id"] = int(chat.id)
+        if anchor:
+            params |= {"count": PAGE, "reverse_order": True, "reverseOrder": True}
+            params["message_id"] = anchor["message_id"]
+            params["message_seq"] = anchor.get("message_seq", anchor["message_id"])
+        action = "get_group_msg_history" if chat.is_group else "get_friend_msg_history"
+        await asyncio.sleep(PAUSE_SECONDS)
+        try:
+            answer = await self._transport.call(action, **params, parse_mult_msg=False)
+        except SendFailedError:
+            if not anchor:
+                raise
+            return {}  # Some clients report the end of history as an error.
+        rows = answer.get("messages") if isinstance(answer, dict) else None
+        events = [row for row in rows if _is_message(row)] if isinstance(rows, list) else []
+        # LLOneBot turns the list over when asked for the reverse order.
+        if anchor and events and events[0]["message_id"] == anchor["message_id"]:
+            events.reverse()
+        return {str(e["message_id"]): e for e in sorted(events, key=lambda e: e["time"])}
+
+    def messages(self, chat: Chat, events: Iterable[Event]) -> Iterator[Incoming]:
+        where = {"message_type": chat.kind, "group_id": chat.id, "target_id": chat.id}
+        for event in events:
+            try:
+                message = self._read(self._transport.account, event | where)
+            except MALFORMED as error:
+                log.warning("跳过了一条看不懂的历史消息：%r", error)
+                continue
+            if message and message.chat == chat and event.get("status") != "deleted":
+                yield message
+
+
 class CatchUp:
     """Made as the account connects, before its first event moves a bookmark."""
 
-    def __init__(
-        self, runtime: Runtime, transport: Transport, read: Callable[[str, Event], Incoming | None]
-    ) -> None:
-        self._runtime, self._transport, self._read = runtime, transport, read
+    def __init__(self, runtime: Runtime, transport: Transport, history: History) -> None:
+        self._runtime, self._transport, self._history = runtime, transport, history
         self._bookmarks = runtime.store.bookmarks
         self._rows_left = MOST_PER_CONNECTION
         self._chats = {
@@ -77,7 +123,8 @@ class CatchUp:
             anchor = next(iter(found.values()), None)
             if anchor and anchor["time"] < max(oldest, mark.time):
                 break
-            page = await self._page(chat, anchor)
+            page = await self._history.page(chat, anchor)
+            self._rows_left -= len(page)
             if not (new := {key: event for key, event in page.items() if key not in found}):
                 break
             found = new | found
@@ -87,44 +134,12 @@ class CatchUp:
             missed = [event for event in found.values() if event["time"] > mark.time]
         return [event for event in missed if event["time"] > oldest][-MOST_PER_CHAT:]
 
-    async def _page(self, chat: Chat, anchor: Event | None) -> dict[str, Event]:
-        """Each client reads its own of these parameters, and then goes back from the anchor."""
-        params: dict[str, Any] = {"count": FIRST_PAGE, "disable_get_url": True}
-        params["group_id" if chat.is_group else "user_id"] = int(chat.id)
-        if anchor:
-            params |= {"count": PAGE, "reverse_order": True, "reverseOrder": True}
-            params["message_id"] = anchor["message_id"]
-            params["message_seq"] = anchor.get("message_seq", anchor["message_id"])
-        action = "get_group_msg_history" if chat.is_group else "get_friend_msg_history"
-        await asyncio.sleep(PAUSE_SECONDS)
-        try:
-            answer = await self._transport.call(action, **params, parse_mult_msg=False)
-        except SendFailedError:
-            if not anchor:
-                raise
-            return {}  # Some clients report the end of history as an error.
-        rows = answer.get("messages") if isinstance(answer, dict) else None
-        events = [row for row in rows if _is_message(row)] if isinstance(rows, list) else []
-        self._rows_left -= len(events)
-        # LLOneBot turns the list over when asked for the reverse order.
-        if anchor and events and events[0]["message_id"] == anchor["message_id"]:
-            events.reverse()
-        return {str(e["message_id"]): e for e in sorted(events, key=lambda e: e["time"])}
-
     async def _take_in(self, chat: Chat, events: list[Event]) -> None:
         """Missed lines go after those that were stored, and before those heard since."""
         after, connected = self._spans[chat]
-        where = {"message_type": chat.kind, "group_id": chat.id, "target_id": chat.id}
-        messages = []
-        for event in events:
-            try:
-                message = self._read(self._transport.account, event | where)
-            except MALFORMED as error:
-                log.warning("跳过了一条看不懂的历史消息：%r", error)
-                continue
-            if message and message.chat == chat and event.get("status") != "deleted":
-                message.position = max(after, min(message.time, connected))
-                messages.append(message)
+        messages = list(self._history.messages(chat, events))
+        for message in messages:
+            message.position = max(after, min(message.time, connected))
         await self._runtime.agent.hear_missed(chat, self._transport.account, messages)
 
 

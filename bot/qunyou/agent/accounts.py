@@ -3,17 +3,22 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qunyou.chat.outgoing import Forwarded, Part, SendFailedError, Transport
 from qunyou.chat.types import Chat
 from qunyou.store.chats import Chats
 
+if TYPE_CHECKING:
+    from qunyou.agent.intake import Incoming
+
 log = logging.getLogger(__name__)
+History = Callable[[Chat, int], AsyncIterator[list["Incoming"]]]
+"""About so many of a chat's messages, in pages that go back in time. Raises `SendError`."""
 
 MISSED_HEARTBEATS = 3
 FAILURES_BEFORE_PAUSE = 3
@@ -37,6 +42,7 @@ class Link:
     paused_until: dict[Chat | None, float] = field(default_factory=dict)
     failing: set[Chat] = field(default_factory=set)
     """The chats in which a send has failed since any last arrived."""
+    history: History | None = None
 
     @property
     def account(self) -> str:
@@ -130,8 +136,8 @@ class Accounts:
             log.warning("有连接被拒绝：%s", cause)
         self.refusals.append((time.time(), cause))
 
-    def connect(self, transport: Transport) -> None:
-        link = self.connected[transport.account] = Link(transport)
+    def connect(self, transport: Transport, history: History | None = None) -> None:
+        link = self.connected[transport.account] = Link(transport, history=history)
         self._tell(link)
 
     def disconnect(self, account: str) -> None:

@@ -48,3 +48,10 @@ async def test_an_owner_corrects_imports_and_has_second_thoughts(bot, tab):
     await tab.get_by_label("聊天记录").set_input_files(upload("旧.jsonl", jsonl(rows()).encode()))
     await tab.get_by_role("button", name="导入").click()
     await expect(tab.locator("#outcome")).to_contain_text("导入了 18 条")
+    export = "2024-05-01 8:03:07 阿青(21)\n周六去爬山吧\n"
+    await tab.get_by_label("聊天记录").set_input_files(upload("爬山群.txt", export.encode()))
+    await tab.get_by_role("button", name="导入").click()
+    await tab.get_by_label("群号").fill("77")
+    await tab.get_by_role("button", name="导入", exact=True).click()
+    await expect(tab.locator("#outcome")).to_contain_text("导入了 1 条")
+    await expect(tab.locator("#digest")).to_contain_text("群 77")

@@ -17,10 +17,10 @@ ROW = {"chat": "group:1", "id": "7", "time": "2024-05-01T20:00:00", "user_id": "
 ROW |= {"name": "阿青", "text": "吃火锅"}
 
 
-async def load(bot, data, **options):
+async def load(bot, data):
     path = bot.data / "lines.jsonl"
     path.write_bytes(data)
-    return await import_lines(bot.runtime.config, bot.runtime.store, path, **options)
+    return await import_lines(bot.runtime.config, bot.runtime.store, path)
 
 
 async def test_the_same_line_saved_another_way_adds_nothing(bot):
@@ -37,12 +37,11 @@ async def test_the_same_line_saved_another_way_adds_nothing(bot):
 
 async def test_bad_lines_are_reported_by_number_and_the_rest_kept(bot):
     bad = [ROW | {"text": "别的"}, ROW | {"time": "昨天"}, {"chat": "group:1"}, []]
-    result = await load(bot, (jsonl([ROW, *bad]) + '{"chat"："x"}').encode(), digest=True)
+    result = await load(bot, (jsonl([ROW, *bad]) + '{"chat"："x"}').encode())
     causes = ["2 行：id“7”", "3 行：time", "4 行：缺少 id", "5 行：每一行", "6 行：不是有效的 JSON"]
     assert all(cause in problem for cause, problem in zip(causes, result.problems, strict=True))
     assert "外面不加 [ ]" in (await load(bot, json.dumps([ROW], indent=1).encode())).problems[0]
     assert await found(bot, "火锅") == ["吃火锅"]
-    assert (await bot.services.memory.census(GROUP)).waiting == 1
 
 
 def many(count, text="第{}句"):

@@ -37,6 +37,8 @@ FEATURE = Feature(
     settings=MemorySettings,
     rules=MemoryRules,
     tables=metadata,
-    pages=(f"{__name__}.pages", f"{__name__}.jargon_pages", f"{__name__}.expression_pages"),
+    pages=tuple(
+        f"{__name__}.{name}" for name in ("pages", "import_pages", "jargon_pages", "expression_pages")
+    ),
     cli=f"{__name__}.cli",
 )

@@ -1,6 +1,7 @@
 """`qunyou memory import` and `qunyou memory search`."""
 
 import json
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,14 +11,18 @@ import typer
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.options import DATA, Data, Run
 from qunyou.features.memory.hits import Hit, describe
-from qunyou.features.memory.importing import import_lines, is_running
+from qunyou.features.memory.importing import Import, is_running, own_accounts
+from qunyou.features.memory.log_files import LogFile
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import Query, read_mode
-from qunyou.features.memory.rows import read_query, rows_of
+from qunyou.features.memory.rows import read_account, read_query, rows_of
 from qunyou.features.memory.staging import MAX_PROBLEMS
 from qunyou.llm.types import ModelError
 
-Log = Annotated[Path, typer.Argument(help="每行一个 {chat, id, time, user_id, name, text}")]
+Log = Annotated[Path, typer.Argument(help="QQ 导出的文本、qq-chat-exporter 的 JSON，或 JSON Lines")]
+Where = Annotated[str, typer.Option(help="文件没写会话时：group:群号 或 private:QQ号")]
+Only = Annotated[str, typer.Option(help="文件里有几个会话时，导入哪一个（写名字）")]
+Account = Annotated[str, typer.Option(help="机器人的 QQ 号；它在这里收到过消息就不用写")]
 Digest = Annotated[bool, typer.Option("--digest", help="之后用模型整理它们，会产生费用")]
 
 
@@ -26,8 +31,16 @@ def register(app: typer.Typer, run: Run[Memory]) -> None:
     app.add_typer(group, name="memory")
 
     @group.command("import", help="导入聊天记录；重复导入不会多出内容")
-    def import_file(file: Log, digest: Digest = False, data: Data = DATA) -> None:
-        run(data, lambda memory: _import(memory, file, digest))
+    def import_file(
+        file: Log,
+        chat: Where = "",
+        only: Only = "",
+        bot: Account = "",
+        digest: Digest = False,
+        data: Data = DATA,
+    ) -> None:
+        where, account = Chat.parse(chat) if chat else None, read_account(bot)
+        run(data, lambda memory: _import(memory, file, where, only, account, digest))
 
     @group.command(help="像机器人那样查找记忆")
     def search(
@@ -45,20 +58,35 @@ def register(app: typer.Typer, run: Run[Memory]) -> None:
             run(data, lambda memory: _search(memory, Chat.parse(chat), query, mode))
 
 
-async def _import(memory: Memory, file: Path, digest: bool) -> None:
+async def _import(
+    memory: Memory, path: Path, chat: Chat | None, title: str, account: str, digest: bool
+) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
+    config, selves = memory.config, (own_accounts(memory.store) | {account}) - {""}
+    file = LogFile.at(path, selves)
+    if sys.stdin.isatty():
+        if len(file.titles) > 1 and not title:
+            title = typer.prompt(f"文件里有：{'、'.join(file.titles)}。导入哪一个").strip()
+        if file.lacks_chat and not chat:
+            chat = Chat.parse(typer.prompt("这是哪个会话的记录（group:群号 或 private:QQ号）"))
+        if file.is_export and not selves:
+            selves = {read_account(typer.prompt("机器人的 QQ 号（记录里没有它就直接回车）", ""))}
+    log = file.lines(config.settings.zone, chat, title)
+    if file.is_export and not selves:
+        typer.echo("还不知道机器人的 QQ 号（--bot），所有消息都算作群友说的", err=True)
+    job = Import(
+        config,
+        memory.store,
+        export=file.is_export,
+        selves=selves,
+        alone=lambda: not is_running(config),
+    )
+    console, result = Console(stderr=True), job.result
     with Progress(console=console, disable=not console.is_terminal) as bars:
         bar = bars.add_task("导入", total=None)
-        result = await import_lines(
-            memory.config,
-            memory.store,
-            file,
-            digest=digest,
-            progress=lambda now: bars.update(bar, completed=now.done, total=now.total),
-        )
+        await job.run(log, lambda now: bars.update(bar, completed=now.done, total=now.total))
         # A running bot makes them itself, and they would be paid for twice.
         if memory.has_vectors and not is_running(memory.config):
             embedding = bars.add_task("向量", total=result.added or None)
@@ -67,7 +95,22 @@ async def _import(memory: Memory, file: Path, digest: bool) -> None:
             except ModelError as error:
                 typer.echo(f"向量还没做完，机器人运行时会接着做：{error}", err=True)
     typer.echo(str(result))
-    complain(file, result.problems, result.bad)
+    await _offer_digest(memory, result.chats, digest)
+    complain(path, result.problems, result.bad)
+
+
+async def _offer_digest(memory: Memory, chats: set[Chat], wanted: bool) -> None:
+    """With nobody at a terminal to ask, `--digest` is the answer."""
+    for estimate in await memory.undigested.estimates():
+        if estimate.chat not in chats or not (wanted or memory.can_digest):
+            continue
+        typer.echo(f"{estimate.chat}：{estimate}", err=True)
+        if not wanted and not estimate.obstacle:
+            typer.echo("不整理，原话也能搜到。要整理，请加上 --digest 再运行一次", err=True)
+        elif wanted and memory.digests(estimate.chat):
+            if not sys.stdin.isatty() or typer.confirm("要整理吗", err=True):
+                await memory.undigested.release(estimate.chat)
+                typer.echo("机器人运行时会在后台整理，费用计入每日额度", err=True)
 
 
 async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat
-from qunyou.features.memory import expression_rows, index, members, notes, rulings
+from qunyou.features.memory import barred, expression_rows, index, members, notes, rulings
 from qunyou.features.memory.erasures import Erasures
 from qunyou.features.memory.index import Span
 from qunyou.features.memory.indexer import Indexer, drop_notes
@@ -56,7 +56,10 @@ class Forgetter:
             self._bot.trash.forget(connection, chat, user_id)
             if user_id is None:
                 members.unbar_imports(connection, chat.key)
+                barred.lift(connection, chat)
                 expression_rows.clear(connection, chat.key, rulings=False)
+            else:
+                barred.bar_past(connection, chat, user_id, by_owner=reason == "owner")
 
         self._store.bookmarks.skip(chat)  # What was missed may hold their lines.
         ids = await self._ids(chat, ALWAYS, None if user_id is None else [user_id])
@@ -88,7 +91,12 @@ class Forgetter:
                 await self._erase(chat, user_id, "opt-out")
 
     async def _set_opted_out(self, key: str, user_id: str, value: bool) -> None:
-        await self._database.write(lambda c: members.set_opted_out(c, key, user_id, value))
+        def save(connection: Connection) -> None:
+            members.set_opted_out(connection, key, user_id, value)
+            if (key, user_id) in self._indexer.opted_out:
+                barred.bar_past(connection, Chat.parse(key), user_id, by_owner=False)
+
+        await self._database.write(save)
         (self._indexer.opted_out.add if value else self._indexer.opted_out.discard)((key, user_id))
 
     async def _start(self) -> list[str]:

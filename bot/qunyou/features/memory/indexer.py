@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from qunyou.chat.types import Chat, Line
 from qunyou.config.current import Config
-from qunyou.features.memory import expression_rows, index, members, notes, rulings, terms
+from qunyou.features.memory import barred, expression_rows, index, members, notes, rulings, terms
 from qunyou.features.memory.index import Document
 from qunyou.features.memory.notes import Note
 from qunyou.features.memory.rulings import Ruling
@@ -45,8 +45,9 @@ class Indexer:
         index.remove(connection, [of_line(line) for line in going])
         self.untidy = True
         if reason not in ("retention", "refusal"):
-            barred = [line for line in going if line.chat not in self.clearing]
-            members.bar_imports(connection, barred, by_owner=reason == "owner")
+            gone = [line for line in going if line.chat not in self.clearing]
+            members.bar_imports(connection, gone, by_owner=reason == "owner")
+            barred.bar_lines(connection, gone, by_owner=reason == "owner")
         ids = [line.id for line in going]
         if not (derived := notes.made_from(connection, ids)):
             return

@@ -26,6 +26,7 @@ from qunyou.features.memory.notes import TOPIC_CHARS, Note, NoteKind
 from qunyou.features.memory.query import People, Query
 from qunyou.features.memory.recall import Recall
 from qunyou.features.memory.settings import MemorySettings
+from qunyou.features.memory.undigested import Undigested
 from qunyou.features.memory.vectors import Vectors
 from qunyou.text.tokens import fold
 
@@ -46,6 +47,7 @@ class Memory:
         self.correct = Corrections(bot, self._indexer).correct
         self.aside = Aside(self._indexer)
         self.digests = self._indexer.digests
+        self.undigested = Undigested(bot, self.digests)
         self.upload = LogUpload(bot)
         self._models = bot.models
         bot.on_prompt(partial(add_hints, bot, self.glossary))

@@ -1,10 +1,8 @@
 """记忆: try a lookup; see, correct and delete what is known."""
 
-from pathlib import PureWindowsPath
 from typing import Any
 
 from fastapi import APIRouter, Response
-from starlette.datastructures import UploadFile
 
 from qunyou.agent.trash import KEPT
 from qunyou.chat.types import Chat, UserError
@@ -12,7 +10,6 @@ from qunyou.features.memory.members import MAX_COUNTED
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.notes import NoteKind
 from qunyou.features.memory.query import MODES, Query, read_mode
-from qunyou.features.memory.rows import MAX_FILE_BYTES
 from qunyou.text.tokens import fold
 from qunyou_webui.page import Nav, Page, Visit
 
@@ -90,28 +87,6 @@ async def forget_person(page: Page[Memory]) -> Response:
 async def forget_chat(page: Page[Memory]) -> Response:
     count = await page.service.forget.member(Chat.parse(page.text("chat")), None, "owner")
     return page.back(f"已删除 {count} 条消息和全部记忆，你确定过的黑话除外")
-
-
-@router.get("/import")
-async def importing(page: Page[Memory]) -> Response:
-    return page.render("memory/import.html", limit=MAX_FILE_BYTES)
-
-
-@router.post("/import")
-async def start_import(page: Page[Memory]) -> Response:
-    if not (isinstance(upload := page.form.get("file"), UploadFile) and upload.filename):
-        raise UserError("请先选择文件")
-    name, digest = PureWindowsPath(upload.filename).name, page.flag("digest")
-    if (upload.size or 0) > MAX_FILE_BYTES:
-        raise UserError(f"{name} 超过了 {MAX_FILE_BYTES >> 20} MB，请分成几个文件")
-    await page.service.upload.start(upload.file, name, digest=digest)
-    return page.redirect("/webui/memory/import")
-
-
-@router.post("/import/stop")
-async def stop_import(page: Page[Memory]) -> Response:
-    await page.service.upload.stop()
-    return page.back()
 
 
 async def _notes(page: Visit[Memory], kind: NoteKind, p: int) -> Response:

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from datetime import datetime, tzinfo
 from functools import partial
@@ -16,24 +16,24 @@ from qunyou.features.memory.query import Query, read_mode
 from qunyou.features.memory.staging import Log
 from qunyou.text.tokens import fold
 
-MAX_FILE_BYTES = 300 << 20
 MAX_ROW_CHARS, MAX_TEXT_CHARS, MAX_FIELD_CHARS = 500_000, 20_000, 200
 
 
-def open_rows(path: Path) -> IO[bytes]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UserError(f"{path.name} 超过了 {MAX_FILE_BYTES >> 20} MB，请分成几个文件")
-        # A pipe can be read only once.
-        return path.open("rb") if path.is_file() else io.BytesIO(read_bytes(path))
-    except FileNotFoundError:
-        raise UserError(f"找不到文件 {path}") from None
-    except OSError as error:
-        raise UserError(f"无法读取 {path}：{error.strerror}") from error
+def opener(path: Path) -> Callable[[], IO[bytes]]:
+    if not path.is_file():  # A pipe can be read only once.
+        return partial(io.BytesIO, read_bytes(path))
+
+    def open_file() -> IO[bytes]:
+        try:
+            return path.open("rb")
+        except OSError as error:
+            raise UserError(f"无法读取 {path}：{error.strerror}") from error
+
+    return open_file
 
 
 def rows_of(path: Path) -> Iterator[tuple[int, str]]:
-    return rows_in(open_rows(path), path.name)
+    return rows_in(opener(path)(), path.name)
 
 
 def rows_in(file: IO[bytes], name: str) -> Generator[tuple[int, str], None, None]:
@@ -48,7 +48,7 @@ def rows_in(file: IO[bytes], name: str) -> Generator[tuple[int, str], None, None
                 yield number, row.removesuffix("\n").lstrip("\ufeff") if rest is row else row
 
 
-def _fields(row: str) -> dict[str, Any]:
+def fields_of(row: str, spell: Callable[[str], str] = str.lower) -> dict[str, Any]:
     if len(row) >= MAX_ROW_CHARS:
         raise UserError(f"超过了 {MAX_ROW_CHARS} 个字：每行要正好是一个完整的 {{…}}")
     try:
@@ -62,10 +62,10 @@ def _fields(row: str) -> dict[str, Any]:
         raise UserError("嵌套得太深，或者有过长的数字") from None
     if not isinstance(value, dict):
         raise UserError("每一行都应该是一个 {…} 这样的对象")
-    return {key.strip().lower(): item for key, item in value.items()}
+    return {spell(key.strip()): item for key, item in value.items()}
 
 
-def _text(fields: dict[str, Any], key: str, limit: int = MAX_FIELD_CHARS) -> str:
+def text_of(fields: dict[str, Any], key: str, limit: int = MAX_FIELD_CHARS) -> str:
     """Empty if the field is missing. A number is as good as its digits."""
     value = fields.get(key)
     if isinstance(value, bool | list | dict):
@@ -77,41 +77,56 @@ def _text(fields: dict[str, Any], key: str, limit: int = MAX_FIELD_CHARS) -> str
     return text.encode(errors="replace").decode()
 
 
-def lines_in(file: IO[bytes], name: str, zone: tzinfo) -> Log:
+def lines_in(file: IO[bytes], name: str, zone: tzinfo, chat: Chat | None = None) -> Log:
     with closing(rows_in(file, name)) as rows:
         for number, row in rows:
             try:
-                yield number, read_line(row, zone)
+                yield number, read_line(row, zone, chat)
             except UserError as error:
                 yield number, str(error)
 
 
-def read_line(row: str, zone: tzinfo) -> Line:
-    """A line that has no id of ours yet."""
-    fields = _fields(row)
-    plain = {key: _text(fields, key).strip() for key in ("chat", "id", "time", "user_id", "name")}
+def read_line(row: str, zone: tzinfo, only: Chat | None = None) -> Line:
+    """A line that has no id of ours yet. `only` is the chat that the owner says it is from."""
+    fields = fields_of(row)
+    plain = {key: text_of(fields, key).strip() for key in ("chat", "id", "time", "user_id", "name")}
+    plain["chat"] = plain["chat"] or (only.key if only else "")
     missing = [key for key, value in plain.items() if not value and key != "name"]
     if missing := missing + ["text"] * (fields.get("text") is None):
         raise UserError(f"缺少 {'、'.join(missing)}")
-    typed = fold(plain["time"]).upper().replace("/", "-")
+    time = read_time(plain["time"], zone)
+    chat, user_id = Chat.parse(plain["chat"]), plain["user_id"]
+    if only and chat != only:
+        raise UserError(f"它是 {chat} 的，不是 {only} 的")
+    name, text = plain["name"] or user_id, text_of(fields, "text", MAX_TEXT_CHARS)
+    return Line(0, chat, time, user_id, name, text, alias=plain["id"], verdict=IMPORTED)
+
+
+def read_time(text: str, zone: tzinfo) -> float:
+    typed = fold(text).upper().replace("/", "-")
     try:
         when = datetime.fromisoformat(re.sub(r"(?<=[-T ])(?=\d(?:[-T :]|$))", "0", typed))
         time = (when if when.tzinfo else when.replace(tzinfo=zone)).timestamp()
     except (ValueError, OverflowError):
         time = 0
     if not 86400 < time < 1e10:
-        raise UserError(f"time“{plain['time']}”不是 2024-05-01T20:00:00 这样的时间")
-    chat, user_id = Chat.parse(plain["chat"]), plain["user_id"]
-    name, text = plain["name"] or user_id, _text(fields, "text", MAX_TEXT_CHARS)
-    return Line(0, chat, time, user_id, name, text, alias=plain["id"], verdict=IMPORTED)
+        raise UserError(f"time“{text}”不是 2024-05-01T20:00:00 这样的时间")
+    return time
+
+
+def read_account(text: str) -> str:
+    """A QQ or group number as typed, or "" for none."""
+    if not re.fullmatch(r"[0-9]{0,18}", number := fold(text).strip()):
+        raise UserError(f"“{text}”不是号码，请只写数字")
+    return number
 
 
 def read_query(row: str) -> tuple[Chat, Query]:
     """A line of `{chat, query}` and any other argument of `query_memory`."""
-    fields = _fields(row)
+    fields = fields_of(row)
     names = ("chat", "mode", "person_name", "time_start", "time_end", "limit")
-    chat, mode, person, start, end, limit = (_text(fields, name).strip() for name in names)
-    text = _text(fields, "query", MAX_TEXT_CHARS)
+    chat, mode, person, start, end, limit = (text_of(fields, name).strip() for name in names)
+    text = text_of(fields, "query", MAX_TEXT_CHARS)
     if not chat or not (text or mode or person or start or end or "query" in fields):
         raise UserError(f"缺少 {'query' if chat else 'chat'}")
     if limit and not limit.isdecimal():

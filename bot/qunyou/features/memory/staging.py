@@ -9,7 +9,7 @@ MAX_PROBLEMS = 20
 LINE_CHARS = 40
 """What a line costs beside its text, when a step is measured out."""
 Log = Generator[tuple[int, Line | str], None, None]
-"""Each row's number, and its line or what is wrong with it."""
+"""Each row's number, or 0, and its line or what is wrong with it."""
 
 SCHEMA = """
     CREATE TABLE lines (chat, alias, time, user_id, name, text, bot, UNIQUE (chat, alias));
@@ -41,7 +41,8 @@ class Staging:
         for number, line in self._rows:
             if problem := line if isinstance(line, str) else self._add(line):
                 self.bad += 1
-                self.problems += [f"第 {number} 行：{problem}"] * (self.bad <= MAX_PROBLEMS)
+                where = f"第 {number} 行：" if number else ""
+                self.problems += [where + problem] * (self.bad <= MAX_PROBLEMS)
             size = 0 if isinstance(line, str) else len(line.text)
             if (chars := chars - size // 4 - LINE_CHARS) <= 0:
                 return True

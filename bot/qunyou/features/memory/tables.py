@@ -149,6 +149,25 @@ forgotten_imports = Table(
     Column("by_owner", Boolean, nullable=False),
 )
 
+barred_periods = Table(
+    "memory_barred_periods",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("start", Float, primary_key=True),
+    Column("by_owner", Boolean, primary_key=True),
+    Column("end", Float, nullable=False),
+)
+
+# Ranges of the ids of imported lines that the owner has not asked to have digested.
+undigested = Table(
+    "memory_undigested",
+    metadata,
+    Column("first", Id, primary_key=True, autoincrement=False),
+    Column("last", BigInteger, nullable=False),
+    Column("chat", Text, nullable=False),
+)
+
 opt_outs = Table(
     "opt_outs",
     metadata,
