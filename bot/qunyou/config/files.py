@@ -18,6 +18,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 from qunyou.chat.types import UserError
 
 SAMPLE_BYTES, MAX_SAMPLE_BYTES = 1 << 16, 16 << 20
+NOT_ASCII = bytes(range(128, 256))
 FULL_WIDTH = "，：“”‘’｛｝［］【】；"
 FENCED = "请去掉开头和结尾的 ``` 两行"
 JSON_SIGNS = {
@@ -63,7 +64,7 @@ def encoding_of(data: bytes, name: str) -> str:
 
 
 @contextmanager
-def streamed(file: IO[bytes], name: str) -> Iterator[IO[str]]:
+def streamed(file: IO[bytes], name: str, errors: str = "strict") -> Iterator[IO[str]]:
     """The text of a file that is too large for `decode`. It may begin with a BOM."""
     # Plain ASCII is alike in UTF-8 and GBK, so the sample is the first lines that are not.
     while sample := file.read(SAMPLE_BYTES):
@@ -72,8 +73,11 @@ def streamed(file: IO[bytes], name: str) -> Iterator[IO[str]]:
         if not sample.isascii() or b"\0" in sample:
             break
     file.seek(0)
+    # The sample, or the file, may end within a character.
+    if b"\0" not in sample and not (whole := sample.rstrip(NOT_ASCII)).isascii():
+        sample = whole
     try:
-        with io.TextIOWrapper(file, encoding_of(sample, name)) as text:
+        with io.TextIOWrapper(file, encoding_of(sample, name), errors) as text:
             yield text
     except UnicodeError:
         raise UserError(f"{name} 里混有别的编码，或者被截断了，请另存为 UTF-8") from None

@@ -69,9 +69,8 @@ async def test_the_encoding_shows_only_late_in_a_file(bot, monkeypatch):
     late = jsonl([ROW | {"id": "x", "text": "今天晚上大家一起去吃火锅吧"}])
     assert (await load(bot, (plain + late).encode("gbk"))).added == 21
     assert await found(bot, "火锅") == ["今天晚上大家一起去吃火锅吧"]
-    with pytest.raises(UserError, match="别的编码"):
-        await load(bot, many(200).encode() + late.encode("gbk"))
-    assert len(await bot.lines(GROUP)) == 21
+    mixed = await load(bot, many(200).encode() + late.encode("gbk"))
+    assert (mixed.added, mixed.problems) == (180, ["第 201 行：混有别的编码，或者被截断了"])
 
 
 async def test_an_import_on_the_page_goes_in_short_steps_and_can_be_cut_off(bot, web, monkeypatch):

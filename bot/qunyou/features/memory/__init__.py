@@ -38,7 +38,8 @@ FEATURE = Feature(
     rules=MemoryRules,
     tables=metadata,
     pages=tuple(
-        f"{__name__}.{name}" for name in ("pages", "import_pages", "jargon_pages", "expression_pages")
+        f"{__name__}.{name}"
+        for name in ("pages", "import_pages", "jargon_pages", "expression_pages")
     ),
     cli=f"{__name__}.cli",
 )

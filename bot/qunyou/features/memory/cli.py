@@ -15,14 +15,14 @@ from qunyou.features.memory.importing import Import, is_running, own_accounts
 from qunyou.features.memory.log_files import LogFile
 from qunyou.features.memory.memory import Memory
 from qunyou.features.memory.query import Query, read_mode
-from qunyou.features.memory.rows import read_account, read_query, rows_of
+from qunyou.features.memory.rows import read_query, read_speaker, rows_of
 from qunyou.features.memory.staging import MAX_PROBLEMS
 from qunyou.llm.types import ModelError
 
 Log = Annotated[Path, typer.Argument(help="QQ 导出的文本、qq-chat-exporter 的 JSON，或 JSON Lines")]
 Where = Annotated[str, typer.Option(help="文件没写会话时：group:群号 或 private:QQ号")]
 Only = Annotated[str, typer.Option(help="文件里有几个会话时，导入哪一个（写名字）")]
-Account = Annotated[str, typer.Option(help="机器人的 QQ 号；它在这里收到过消息就不用写")]
+Account = Annotated[str, typer.Option(help="机器人在记录里的 QQ 号或名字；连接过的号不用写")]
 Digest = Annotated[bool, typer.Option("--digest", help="之后用模型整理它们，会产生费用")]
 
 
@@ -39,7 +39,7 @@ def register(app: typer.Typer, run: Run[Memory]) -> None:
         digest: Digest = False,
         data: Data = DATA,
     ) -> None:
-        where, account = Chat.parse(chat) if chat else None, read_account(bot)
+        where, account = Chat.parse(chat) if chat else None, read_speaker(bot)
         run(data, lambda memory: _import(memory, file, where, only, account, digest))
 
     @group.command(help="像机器人那样查找记忆")
@@ -71,11 +71,7 @@ async def _import(
             title = typer.prompt(f"文件里有：{'、'.join(file.titles)}。导入哪一个").strip()
         if file.lacks_chat and not chat:
             chat = Chat.parse(typer.prompt("这是哪个会话的记录（group:群号 或 private:QQ号）"))
-        if file.is_export and not selves:
-            selves = {read_account(typer.prompt("机器人的 QQ 号（记录里没有它就直接回车）", ""))}
     log = file.lines(config.settings.zone, chat, title)
-    if file.is_export and not selves:
-        typer.echo("还不知道机器人的 QQ 号（--bot），所有消息都算作群友说的", err=True)
     job = Import(
         config,
         memory.store,
@@ -100,17 +96,18 @@ async def _import(
 
 
 async def _offer_digest(memory: Memory, chats: set[Chat], wanted: bool) -> None:
-    """With nobody at a terminal to ask, `--digest` is the answer."""
+    """`--digest` answers the question beforehand. With nobody to ask, the answer is no."""
     for estimate in await memory.undigested.estimates():
         if estimate.chat not in chats or not (wanted or memory.can_digest):
             continue
         typer.echo(f"{estimate.chat}：{estimate}", err=True)
-        if not wanted and not estimate.obstacle:
-            typer.echo("不整理，原话也能搜到。要整理，请加上 --digest 再运行一次", err=True)
-        elif wanted and memory.digests(estimate.chat):
-            if not sys.stdin.isatty() or typer.confirm("要整理吗", err=True):
-                await memory.undigested.release(estimate.chat)
-                typer.echo("机器人运行时会在后台整理，费用计入每日额度", err=True)
+        if not memory.digests(estimate.chat):
+            continue
+        if wanted or (sys.stdin.isatty() and typer.confirm("要整理吗", err=True)):
+            await memory.undigested.release(estimate.chat)
+            typer.echo("机器人运行时会在后台整理，费用计入每日额度", err=True)
+        else:
+            typer.echo("不整理也能搜到原话。以后想整理，请到记忆页，或者加上 --digest", err=True)
 
 
 async def _search(memory: Memory, chat: Chat, text: str, mode: str) -> None:

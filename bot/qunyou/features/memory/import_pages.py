@@ -8,7 +8,7 @@ from starlette.datastructures import UploadFile
 from qunyou.chat.types import Chat, UserError
 from qunyou.features.memory.group_history import MOST_LINES
 from qunyou.features.memory.memory import Memory
-from qunyou.features.memory.rows import read_account
+from qunyou.features.memory.rows import read_account, read_speaker
 from qunyou_webui.page import Page, Visit
 
 router = APIRouter(prefix="/memory/import")
@@ -37,7 +37,7 @@ async def start(page: Page[Memory]) -> Response:
     name = PureWindowsPath(upload.filename).name
     if (upload.size or 0) > MAX_FILE_BYTES:
         raise UserError(f"{name} 超过了 {MAX_FILE_BYTES >> 20} MB，请用命令 memory import 导入")
-    await page.service.upload.start(upload.file, name, read_account(page.text("account")))
+    await page.service.upload.start(upload.file, name, read_speaker(page.text("account")))
     return page.redirect(HERE)
 
 

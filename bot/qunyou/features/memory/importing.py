@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 from qunyou.chat.types import IMPORTED, Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
-from qunyou.features.memory import barred, members, undigested
+from qunyou.features.memory import barred, members, own_lines, undigested
 from qunyou.features.memory.log_files import LogFile
 from qunyou.features.memory.overlap import Overlap, first_heard, may_be
 from qunyou.features.memory.pacing import paced
@@ -110,6 +110,7 @@ class Import:
             result.bad, result.problems = staging.bad, staging.problems
             while await self._step(lambda chars: self._write(aside(staging.take, chars))):
                 progress(result)
+            await own_lines.claim(self._store.database, self._selves, result.chats)
         except sqlite3.Error as error:
             raise UserError(f"导入要用的临时文件写不进去，系统盘可能满了：{error}") from error
         finally:
@@ -170,14 +171,14 @@ class Import:
         for line in given:
             line.bot = line.bot or line.user_id in self._selves
         for old in members.with_aliases(connection, chat, lines):
-            if (line := lines.get(old.alias)) and self._is_same(old, line):
+            if old.alias in lines and self._is_same(old, lines[old.alias]):
                 del lines[old.alias]
                 self._overlap.note([old] * self._export)
         if not self._export:
             return list(lines.values())
         # Of what it said while it ran here, the bot has kept all that is to be kept.
         since, left = self._first_heard[chat], self._overlap.new(connection, list(lines.values()))
-        return [line for line in left if not (line.bot and line.time >= int(since))]
+        return [line for line in left if not (line.bot and line.time > since - 1)]
 
     def _is_same(self, old: Line, line: Line) -> bool:
         """Two messages from different sources may have one id by chance."""

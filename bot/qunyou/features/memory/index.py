@@ -219,6 +219,17 @@ def remove(connection: Connection, documents: Sequence[Document]) -> None:
     connection.execute(delete(tallies).where(here, tallies.c.size <= 0))
 
 
+def give_to_bot(connection: Connection, refs: Sequence[int], user_id: str) -> None:
+    """Lines of one chat that were entered as this member's."""
+    theirs = entries.c.ref.in_(listed("refs")), entries.c.user_id == user_id
+    moving = update(entries).where(*theirs).values(user_id="").returning(entries)
+    if moved := connection.execute(moving, {"refs": json.dumps(refs)}).all():
+        here, latest = moved[0].partition, max(row.time for row in moved)
+        changes = [(here, user_id, -len(moved), 0), (here, "", len(moved), latest)]
+        connection.exec_driver_sql(TALLY, changes)
+        connection.execute(delete(tallies).where(tallies.c.partition == here, tallies.c.size <= 0))
+
+
 def load(connection: Connection, ids: Collection[int]) -> dict[int, Entry]:
     rows = BY_IDS.rows(connection, ids=list(ids)) if ids else ()
     return {row[0]: Entry._make(row) for row in rows}

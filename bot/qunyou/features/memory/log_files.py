@@ -1,5 +1,6 @@
 """A file of old messages: which kind it is, and what it leaves for the owner to say."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import tzinfo
 from functools import partial
@@ -22,7 +23,7 @@ class File(NamedTuple):
         return rows.rows_in(self.open(), self.name)
 
     def items(self, path: str) -> Iterator[Any]:
-        with self.open() as file, streamed(file, self.name) as text:
+        with self.open() as file, streamed(file, self.name, rows.KEEP_BAD_BYTES) as text:
             yield from qq_exporter.items(text, path)
 
 
@@ -34,7 +35,7 @@ class LogFile:
         self.chat: Chat | None = None
         self.titles = [""]
         """The names of the chats in it. One of them is imported."""
-        with file.open() as data, streamed(data, file.name) as text:
+        with file.open() as data, streamed(data, file.name, rows.KEEP_BAD_BYTES) as text:
             head = text.read(HEAD_CHARS).lstrip("\ufeff \t\n")
         is_json = head.startswith(("{", "["))
         self._is_text = not is_json and qq_text.recognises(head)
@@ -48,12 +49,14 @@ class LogFile:
                 raise UserError(f"{self.name} 里没有消息")
         elif is_json and qq_exporter.recognises(head):
             if '"chunked"' in head and '"messages"' not in head and not chunks:
-                raise UserError(f"{self.name} 只是目录，消息在 chunks 文件夹的各个文件里")
+                raise UserError(f"{self.name} 只是目录，请导入 chunks 文件夹里的各个文件")
             self.chat, self.titles[0] = qq_exporter.chat_of(next(file.items("chatInfo"), 0), selves)
         elif is_json and qq_exporter.is_chunk(head):
             self._chunks = [file]
-        else:
+        elif is_json or not head or re.search(r'\{\s*"', head):
             self.is_export = False
+        else:
+            raise UserError(f"{self.name} 不是能导入的聊天记录。从 QQ 导出时，保存类型请选 .txt")
         unnamed = '"user_id"' in head.lower() and '"chat' not in head.lower()
         self.lacks_chat = not self.chat if self.is_export else unnamed
 
@@ -89,6 +92,12 @@ class LogFile:
     def _exported(self, chat: Chat, zone: tzinfo) -> Log:
         """A file that breaks off gives what it has."""
         read = partial(qq_exporter.read_message, chat=chat, zone=zone)
+        numbers = {
+            int(n[1]) for f in self._chunks if (n := re.fullmatch(r"c(\d{6})\.jsonl", f.name))
+        }
+        if self._file not in self._chunks:
+            for number in sorted({*range(1, max(numbers, default=0))} - numbers):
+                yield 0, f"chunks 文件夹里少了 c{number:06}.jsonl"
         for file in self._chunks or [self._file]:
             number = 0
             try:

@@ -41,7 +41,7 @@ class LogUpload:
         return own_accounts(self._bot.store) | {*self._bot.accounts.connected}
 
     async def start(self, file: IO[bytes], name: str, account: str = "") -> None:
-        """`account` is the bot's, if it has never connected."""
+        """`account` is how the file knows the bot, if not by a number that has connected."""
         async with self._starting:
             self._check_idle()
             self._drop_file()

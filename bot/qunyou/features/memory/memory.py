@@ -6,10 +6,11 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from qunyou.agent.accounts import Link
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
-from qunyou.features.memory import index, members, notes, rulings
+from qunyou.features.memory import index, members, notes, own_lines, rulings
 from qunyou.features.memory.aside import Aside
 from qunyou.features.memory.corrections import Corrections, checked
 from qunyou.features.memory.digest import Digester
@@ -55,6 +56,12 @@ class Memory:
         bot.on_stored(self._indexer.added)
         bot.on_reworded(self._indexer.reworded)
         bot.on_forget(self._indexer.forgetting)
+
+        def claim_lines(link: Link) -> None:
+            chats = [known.chat for known in store.chats.all()]
+            bot.jobs.start(own_lines.claim(store.database, [link.account], chats))
+
+        bot.on_link(claim_lines)
 
         async def start_digests() -> None:
             bot.jobs.start(self.digester.tick())  # The next tick must not wait for a slow call.

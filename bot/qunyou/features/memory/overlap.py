@@ -67,7 +67,7 @@ class Overlap:
             for old in stored
             if abs(old.time - line.time) <= leeway(old)
             and old.id not in self._paired
-            and may_be(old.user_id, line.user_id)
+            and (may_be(old.user_id, line.user_id) or may_be(line.user_id, old.user_id))
         ]
         if fitting:
             self.note([min(fitting, key=lambda old: abs(old.time - line.time))])

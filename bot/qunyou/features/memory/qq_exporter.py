@@ -11,6 +11,8 @@ from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.memory.rows import MAX_TEXT_CHARS, read_time, text_of
 
 FILE_NAMES = re.compile(r"\[(图片|视频|语音)[:：][^\]]*\]|\[回复消息\]")
+READ_CHARS = 256
+"""The parser drops all that it made of a piece in which it finds a fault."""
 LEFT_OUT = ("recalled", "isRecalled", "system", "isSystemMessage")
 
 
@@ -21,7 +23,7 @@ class _Utf8:
         self._text = text
 
     def read(self, size: int) -> bytes:
-        return self._text.read(size).removeprefix("\ufeff").encode()
+        return self._text.read(size).removeprefix("\ufeff").encode(errors="replace")
 
 
 def recognises(head: str) -> bool:
@@ -34,7 +36,7 @@ def is_chunk(head: str) -> bool:
 
 def items(text: IO[str], path: str) -> Iterator[Any]:
     try:
-        yield from ijson.items(_Utf8(text), path, use_float=True)
+        yield from ijson.items(_Utf8(text), path, use_float=True, buf_size=READ_CHARS)
     except (ijson.JSONError, UnicodeDecodeError):
         raise UserError("JSON 不完整或者有错，这以后的内容读不出来，请重新导出") from None
 

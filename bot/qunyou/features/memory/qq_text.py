@@ -7,7 +7,13 @@ from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
 from qunyou.chat.types import Chat, Line, UserError
-from qunyou.features.memory.rows import MAX_FIELD_CHARS, MAX_TEXT_CHARS, read_time
+from qunyou.features.memory.rows import (
+    BAD_BYTE,
+    GARBLED,
+    MAX_FIELD_CHARS,
+    MAX_TEXT_CHARS,
+    read_time,
+)
 from qunyou.features.memory.staging import Log
 
 Rows = Iterable[tuple[int, str]]
@@ -40,10 +46,15 @@ def lines_in(rows: Rows, title: str, chat: Chat, zone: tzinfo) -> Log:
         if not heading:
             yield number, "这段文字前面没有“时间 发言人”那一行"
             continue
-        sender = SENDER.fullmatch((heading["sender"] or "").strip()[: 2 * MAX_FIELD_CHARS])
+        sender = SENDER.fullmatch(_legible(heading["sender"] or "")[: 2 * MAX_FIELD_CHARS])
         name, account, address = sender.groups() if sender else ("", "", "")
         user_id = account or address or name.strip()
+        if not chat.is_group and user_id == title:
+            user_id = chat.id
         if not text or account in NOTICES:
+            continue
+        if BAD_BYTE.search(text):
+            yield number, GARBLED
             continue
         try:
             time = read_time(when := _time(heading), zone)
@@ -68,7 +79,7 @@ def _titled(rows: Rows) -> Iterator[tuple[str, int, str]]:
     for number, row in rows:
         if label := ruled and LABEL.fullmatch(row.strip()):
             if label[1] == "对象":
-                seen[title := label[2].strip()] += 1
+                seen[title := _legible(label[2])] += 1
                 title += f"（{seen[title]}）" * (seen[title] > 1)
         elif not RULE.fullmatch(row.strip()) and not row.lstrip().startswith(PREFACE):
             yield title, number, row
@@ -90,6 +101,10 @@ def _messages(rows: Rows) -> Iterator[tuple[int, re.Match[str] | None, str]]:
         last = number
     if start:
         yield start, heading, text.strip()
+
+
+def _legible(name: str) -> str:
+    return BAD_BYTE.sub("", name).strip()
 
 
 def _time(heading: re.Match[str]) -> str:

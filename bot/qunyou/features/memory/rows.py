@@ -17,6 +17,8 @@ from qunyou.features.memory.staging import Log
 from qunyou.text.tokens import fold
 
 MAX_ROW_CHARS, MAX_TEXT_CHARS, MAX_FIELD_CHARS = 500_000, 20_000, 200
+KEEP_BAD_BYTES, BAD_BYTE = "surrogateescape", re.compile("[\udc80-\udcff]")
+GARBLED = "混有别的编码，或者被截断了"
 
 
 def opener(path: Path) -> Callable[[], IO[bytes]]:
@@ -38,7 +40,7 @@ def rows_of(path: Path) -> Iterator[tuple[int, str]]:
 
 def rows_in(file: IO[bytes], name: str) -> Generator[tuple[int, str], None, None]:
     """The lines that are not blank, with their numbers. An overlong one is cut. Closes the file."""
-    with file, streamed(file, name) as text:
+    with file, streamed(file, name, KEEP_BAD_BYTES) as text:
         read = partial(text.readline, MAX_ROW_CHARS)
         for number, row in enumerate(iter(read, ""), 1):
             rest = row
@@ -51,6 +53,8 @@ def rows_in(file: IO[bytes], name: str) -> Generator[tuple[int, str], None, None
 def fields_of(row: str, spell: Callable[[str], str] = str.lower) -> dict[str, Any]:
     if len(row) >= MAX_ROW_CHARS:
         raise UserError(f"超过了 {MAX_ROW_CHARS} 个字：每行要正好是一个完整的 {{…}}")
+    if BAD_BYTE.search(row):
+        raise UserError(GARBLED)
     try:
         value = json.loads(row, strict=False)
     except json.JSONDecodeError as error:
@@ -119,6 +123,11 @@ def read_account(text: str) -> str:
     if not re.fullmatch(r"[0-9]{0,18}", number := fold(text).strip()):
         raise UserError(f"“{text}”不是号码，请只写数字")
     return number
+
+
+def read_speaker(text: str) -> str:
+    """A QQ number as typed, or the address or name that an export has in its place."""
+    return fold(text).strip() if text.strip().isdecimal() else text.strip()
 
 
 def read_query(row: str) -> tuple[Chat, Query]:

@@ -62,7 +62,9 @@ class Undigested:
     async def estimates(self) -> list[Estimate]:
         chars = func.sum(func.min(func.length(lines.c.text), LINE_CHARS))
         query = HELD.with_only_columns(undigested.c.chat, func.count(), chars)
-        rows = await self._database.read(lambda c: c.execute(query.group_by(undigested.c.chat)).all())
+        rows = await self._database.read(
+            lambda c: c.execute(query.group_by(undigested.c.chat)).all()
+        )
         return [self._estimate(Chat.parse(key), count, size) for key, count, size in rows]
 
     async def release(self, chat: Chat) -> None:
