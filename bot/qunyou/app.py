@@ -39,6 +39,7 @@ from qunyou.features import (
     mcp,
     memory,
     moderation,
+    moving,
     outages,
     plugins,
     reminders,
@@ -88,6 +89,7 @@ FEATURES: tuple[Feature[Any], ...] = (
     group.FEATURE,
     outages.FEATURE,
     backup.FEATURE,
+    moving.FEATURE,
     evaluation.FEATURE,
 )
 """Their hooks run in this order. Each comes after those that it needs."""

@@ -23,6 +23,7 @@ ACTING = (
     "/webui/stories/do/card",
     "/webui/setup/provider",
     "/webui/setup/model",
+    "/webui/setup/moving",
     "/webui/models/providers/add",
     "/webui/agent/functions/access",
 )

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from qunyou.agent.core import Core
+from qunyou.agent.feature import Host
 from qunyou.agent.trash import Copy
 from qunyou.chat.types import UserError
 from qunyou.config.files import parse_yaml, write_file
@@ -82,9 +83,9 @@ def read_access(url: str, typed_keys: str, chosen: str) -> tuple[str, list[str],
 class Providers:
     """Every change applies at once."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core | Host) -> None:
         self._config, self._models = core.config, core.models
-        self._trash = core.hooks.trash
+        self._trash = core.trash
 
     def all(self) -> dict[str, ProviderEntry]:
         """The providers in the file, by label. Those that cannot be read are left out."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nonebot.adapters.onebot.v11 import Adapter, Bot
-from nonebot.drivers import WebSocket
+from nonebot.drivers import Request, Response, WebSocket
 from nonebot.rule import TrieRule
 
 from qunyou.adapters import frames
@@ -49,12 +49,19 @@ class OneBotIntake:
         self._call = adapter._call_api
         vars(adapter)["_call_api"] = self._call_unless_rehearsing
         adapter.connections = _Connections(adapter.connections, self._read_for)
+        vars(adapter)["_check_access_token"] = self._check_token
         adapter.driver.on_bot_connect(self._connections_changed)
         adapter.driver.on_bot_disconnect(self._connections_changed)
 
     def detach(self) -> None:
         vars(self._adapter).pop("json_to_event", None)
         vars(self._adapter).pop("_call_api", None)
+        vars(self._adapter).pop("_check_access_token", None)
+
+    def _check_token(self, request: Request) -> Response | None:
+        """The token may have changed since the start."""
+        self._adapter.onebot_config.onebot_access_token = self._runtime.config.onebot_token
+        return Adapter._check_access_token(self._adapter, request)
 
     async def _call_unless_rehearsing(self, bot: Bot, api: str, **data: Any) -> Any:
         """Every call to QQ passes here, a plugin's own too."""

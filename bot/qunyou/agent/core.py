@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from qunyou.agent.outbox import Outbox
     from qunyou.agent.places import Places
     from qunyou.agent.silence import Silence
+    from qunyou.agent.trash import Trash
     from qunyou.chat.alerts import Alerts
     from qunyou.chat.jobs import Jobs
     from qunyou.chat.types import Chat
@@ -40,6 +41,10 @@ class Core:
     outbox: Outbox
     places: Places
     hooks: Hooks
+
+    @property
+    def trash(self) -> Trash:
+        return self.hooks.trash
 
     def names(self, chat: Chat) -> tuple[str, ...]:
         """What the bot answers to in a chat: its character's name first."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, MetaData
 
     from qunyou.agent.accounts import Link
+    from qunyou.agent.belongings import Mover
     from qunyou.agent.commands import Command, Plugins
     from qunyou.agent.gate import Heard
     from qunyou.agent.runtime import Runtime
@@ -64,6 +65,7 @@ class Host(Generic[S]):
         self.open_another, self.one_off = runtime.open_another, runtime.one_off
         self.router, self.quotas = runtime.router, runtime.agent.quotas
         self.trash, self.run_errand = runtime.hooks.trash, runtime.agent.run_errand
+        self.takers = runtime.hooks.takers
 
     def service(self, feature: Feature[T]) -> T:
         """That of a feature which this one `needs`."""
@@ -181,6 +183,10 @@ class Host(Generic[S]):
         """The first feature to recognise a file loads it."""
         self._hooks.importers.append(Importer(recognise, load))
 
+    def take_over(self, kind: type[T], take: Callable[[T, bool], Awaitable[bool]]) -> None:
+        """Items of that kind, which an owner brings from another bot, come here. See `Taker`."""
+        self._hooks.takers[kind] = take
+
     def choices(self, key: str, options: Callable[[Chat], dict[str, str]]) -> None:
         """Offer a chat's setting as a list of {value: label} on its page."""
         self._hooks.choices[key] = options
@@ -203,6 +209,9 @@ class Host(Generic[S]):
 
     def run_plugins_with(self, plugins: Plugins) -> None:
         self._hooks.plugins = plugins
+
+    def move_in_with(self, mover: Mover) -> None:
+        self._hooks.mover = mover
 
     def approve_with(self, approver: Approver) -> None:
         self._hooks.approver = approver

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from qunyou.agent.belongings import Mover, Taker
 from qunyou.agent.commands import Plugins
 from qunyou.agent.gate import Heard
 from qunyou.agent.importing import Importer
@@ -87,6 +88,8 @@ class Hooks:
     close: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     trash: Trash = field(default_factory=Trash)
     importers: list[Importer] = field(default_factory=list)
+    takers: dict[type, Taker] = field(default_factory=dict)
+    mover: Mover | None = None
     choices: dict[str, Callable[[Chat], dict[str, str]]] = field(default_factory=dict)
     find_words: Callable[[Line], Awaitable[str] | None] = lambda _: None
     history_start: Callable[[Chat], float | None] = lambda _: None

@@ -32,7 +32,7 @@ class Paths:
 
     @property
     def servers(self) -> Path:
-        """It names commands to run, so nothing in the bot ever writes it."""
+        """It names commands to run, so a running bot never writes it."""
         return self.data / "config" / "system" / "mcp.json"
 
     @property

@@ -4,9 +4,11 @@ import re
 import sqlite3
 from collections.abc import Collection, Sequence
 
+from qunyou.agent.belongings import DocumentText
 from qunyou.agent.feature import Host
 from qunyou.agent.importing import Report, Upload
-from qunyou.chat.types import Chat
+from qunyou.chat.types import Chat, UserError
+from qunyou.config.files import encode
 from qunyou.features.documents.editing import Editor
 from qunyou.features.documents.indexing import Indexer
 from qunyou.features.documents.library import EVERYONE, Document, Library
@@ -39,6 +41,7 @@ class Documents:
         bot.every(WORK_SECONDS, self.indexer.tick)
         bot.every(WORK_SECONDS, self.vectors.tick)
         bot.on_forget(self.misses.forgetting)
+        bot.take_over(DocumentText, self._take_over)
         bot.on_close(self._close)
 
     async def add(self, file: str, data: bytes, chats: Collection[Chat] | None = None) -> Report:
@@ -79,6 +82,13 @@ class Documents:
 
     def _open_to(self, chat: Chat | None) -> Sequence[Document]:
         return self.library.of(chat) if chat else self.library.all("ready")
+
+    async def _take_over(self, old: DocumentText, dry: bool) -> bool:
+        if self.editor.named(old.name):
+            raise UserError("这里已经有同名的，没有覆盖")
+        if not dry:
+            await self.add(f"{old.name}.md", encode(old.text, "replace"), old.chats)
+        return True
 
     async def _close(self) -> None:
         self.library.close()

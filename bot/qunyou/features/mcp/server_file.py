@@ -1,4 +1,4 @@
-"""mcp.json. It names commands to run, so nothing in the bot ever writes it."""
+"""mcp.json. It names commands to run, so a running bot never writes it."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self

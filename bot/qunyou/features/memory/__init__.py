@@ -4,6 +4,7 @@ from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import Chat
 from qunyou.features.memory.commands import offer_commands
 from qunyou.features.memory.memory import Memory
+from qunyou.features.memory.moving_in import MovingIn
 from qunyou.features.memory.settings import MemoryRules, MemorySettings
 from qunyou.features.memory.tables import metadata
 from qunyou.features.memory.tools import offer_lookups
@@ -28,6 +29,7 @@ def setup(bot: Host[MemorySettings]) -> Memory:
     bot.leave_unrecorded(memory.opted_out)
     bot.choices("memory_links", other_groups)
     offer_commands(bot, memory)
+    MovingIn(bot, memory.expressions)
     return memory
 
 

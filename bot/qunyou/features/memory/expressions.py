@@ -31,7 +31,9 @@ class Expressions:
         shown = (one for one in known.values() if one.status != "deleted")
         return sorted(shown, key=lambda one: one.status != "learned")
 
-    async def add(self, chat: Chat, situation: str, style: str, status: Status = "learned") -> bool:
+    async def add(
+        self, chat: Chat, situation: str, style: str, status: Status = "learned", dry: bool = False
+    ) -> bool:
         """False, and nothing changes, if the chat has it already or the owner ruled it out.
 
         Raises `UserError` if it is empty, too long or blocked, or if the chat has too many.
@@ -44,10 +46,11 @@ class Expressions:
                 status in IN_FORCE and rows.is_ruled_out(known.values(), new.key)
             ):
                 return False
-            _save(connection, new)
+            if not dry:
+                _save(connection, new)
             return True
 
-        return await self._database.write(change)
+        return await (self._database.read(change) if dry else self._database.write(change))
 
     async def write(self, chat: Chat, situation: str, style: str, key: str = "") -> None:
         """The owner's own wording: a new one, or one in place of that under `key`."""

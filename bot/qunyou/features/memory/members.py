@@ -87,6 +87,16 @@ def line_ids(
     return array("q", chain(connection.scalars(theirs), connection.scalars(answers)))
 
 
+def first_lines(connection: Connection, chat: str, start: float, end: float) -> tuple[int, ...]:
+    """Each speaker's first visible line of a period."""
+    query = (
+        select(func.min(lines.c.id))
+        .where(lines.c.chat == chat, lines.c.hidden == "")
+        .group_by(lines.c.user_id)
+    )
+    return tuple(connection.scalars(query.where(lines.c.time.between(start, end))))
+
+
 def with_aliases(connection: Connection, chat: Chat, aliases: Collection[str]) -> list[Line]:
     query = select(lines).where(lines.c.chat == chat.key, lines.c.alias.in_(aliases))
     return as_lines(connection.execute(query), chat)

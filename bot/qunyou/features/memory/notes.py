@@ -41,7 +41,7 @@ class Note:
     """Whom a fact is about."""
     speaker: str = ""
     """Who said so."""
-    origin: Literal["digest", "request", "owner"] = "digest"
+    origin: Literal["digest", "request", "owner", "import"] = "digest"
     outdated: bool = False
     """A newer fact replaced it. That is for good, whatever becomes of the newer one."""
     lines: tuple[int, ...] = ()

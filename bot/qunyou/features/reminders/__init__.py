@@ -1,8 +1,12 @@
 """Reminders, which say fixed words when they are due, and tasks, which run the agent."""
 
+from functools import partial
+
+from qunyou.agent.belongings import ScheduledTask
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import Chat
 from qunyou.features import memory
+from qunyou.features.reminders.moving_in import take_task
 from qunyou.features.reminders.reminders import Reminders
 from qunyou.features.reminders.rows import metadata
 from qunyou.features.reminders.settings import ReminderRules, ReminderSettings
@@ -23,6 +27,7 @@ def setup(bot: Host[ReminderSettings]) -> Reminders:
     bot.on_notice(reminders.noticed)
     bot.every(CHECK_SECONDS, reminders.send_due)
     bot.every(SWEEP_SECONDS, reminders.tasks.sweep)
+    bot.take_over(ScheduledTask, partial(take_task, reminders))
     bot.functions(declare(reminders, bot.service(memory.FEATURE)))
     return reminders
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
+from qunyou.agent.belongings import SkillArchive
 from qunyou.agent.importing import Change, Report, Upload
 from qunyou.agent.trash import KEPT
 from qunyou.agent.updating import State, earlier_download, free_name, merge, settle
@@ -78,6 +79,20 @@ def _reserved(files: SkillFiles, name: str, card: str, *, known: bool) -> list[s
     files.reserve(name, cards)
     cards = files.cards_of(name)
     return [f"只有用角色卡 {'、'.join(cards)} 的会话能用这个技能"] if cards else []
+
+
+async def take_skill(files: SkillFiles, old: SkillArchive, dry: bool) -> bool:
+    upload = Upload(f"{old.name}.zip", old.data)
+    name, content = await asyncio.to_thread(read_skill, upload)
+    if here := files.namesake(name):
+        if essence(files.content_of(here.name)) != essence(content):
+            raise UserError("这里已经有同名的，没有覆盖")
+        return False
+    if not dry:
+        await import_skill(files, upload)
+        if not old.on:
+            files.config.amend(add={"skills_disable": [name]})
+    return True
 
 
 def read_skill(upload: Upload) -> tuple[str, bytes | Package]:

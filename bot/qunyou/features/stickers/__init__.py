@@ -1,5 +1,6 @@
 """Faces and stickers. Those that a group keeps sending are collected for the owner to approve."""
 
+from qunyou.agent.belongings import StickerFile
 from qunyou.agent.context import RunContext
 from qunyou.agent.feature import Feature, Host
 from qunyou.agent.trash import Restorer
@@ -57,6 +58,7 @@ def setup(bot: Host[StickerSettings]) -> Stickers:
     bot.on_line(stickers.notice)
     bot.on_prompt(stickers.offer)
     bot.every(COLLECT_SECONDS, stickers.collect)
+    bot.take_over(StickerFile, stickers.take_over)
     bot.functions(builtins)
     bot.trash.kinds["sticker"] = Restorer("表情包", stickers.bring_back, pictured=True)
     return stickers

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pydantic import Field
 from sqlalchemy import Connection
 
+from qunyou.agent.belongings import StickerFile
 from qunyou.agent.feature import Host
 from qunyou.agent.importing import Report, Upload
 from qunyou.agent.trash import Copy
@@ -101,6 +102,18 @@ class Stickers:
         words = await self._suggest(picture) or tidy_tags(upload.name.rsplit(".", 1)[0])
         await self.rows.change(sticker.id, tags=words)
         return Report([f"{upload.name}：已添加，{f'标签是 {words}' if words else '还缺少标签'}"])
+
+    async def take_over(self, old: StickerFile, dry: bool) -> bool:
+        """For every chat, under the tags that it had. No model is asked."""
+        picture, tags = await _read(old.data), tidy_tags(old.tags)
+        if not tags or blocked_word(self._config.settings, tags):
+            raise UserError("没有标签，或者标签含有屏蔽词")
+        if dry:
+            return True
+        sticker = await self._add_or_refuse(old.data, picture, chat="", ref="", state="approved")
+        if not sticker.tags:
+            await self.rows.change(sticker.id, tags=tags)
+        return not sticker.tags
 
     def note_sightings(self, connection: Connection, added: Sequence[Line]) -> None:
         rows = [

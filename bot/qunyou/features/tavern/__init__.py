@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from qunyou.agent.belongings import Character
 from qunyou.agent.commands import Command, Order
 from qunyou.agent.feature import Feature, Host
 from qunyou.chat.types import UserError
@@ -9,7 +10,7 @@ from qunyou.config.blocked import blocked_word
 from qunyou.features import lore, skills
 from qunyou.features.tavern import copies
 from qunyou.features.tavern.hooks import enter_runs
-from qunyou.features.tavern.importing import import_upload
+from qunyou.features.tavern.importing import import_upload, take_character
 from qunyou.features.tavern.tavern import Tavern
 from qunyou.prompt.personas import PLAYERS
 from qunyou.prompt.transcript import MAX_NAME_CHARS, SELF, as_name
@@ -21,6 +22,7 @@ def setup(bot: Host) -> Tavern:
     bot.command(Command("name", "角色扮演时给自己起名", partial(_set_name, bot), usage="角色名"))
     # It takes whatever the others left, because it can best say why a file is none of these.
     bot.importer(lambda _: True, partial(import_upload, tavern))
+    bot.take_over(Character, partial(take_character, tavern))
     copies.register(tavern)
     return tavern
 
