@@ -106,6 +106,7 @@ def contents(path):
 
 
 async def stored(bot):
+    await until(lambda: not bot.services.documents.library.all("waiting", "gone"))
     await bot.runtime.store.database.flush()
     files = {
         str(path.relative_to(bot.data)): contents(path)
