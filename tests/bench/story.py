@@ -133,7 +133,8 @@ async def main(turns):
     print(f"the promise of turn 5 is in the last prompt: {PROMISE in winding.prompt}")
     print(f"billed characters a turn, over the {WINDOW} turns up to")
     print(f"  turn 100: {early:.0f}\n  turn {turns}: {late:.0f} ({late / early - 1:+.1%})")
-    return bool(differing) or abs(late / early - 1) > 1 / 3
+    faithful = not differing and straight.prompt == winding.prompt and PROMISE in winding.prompt
+    return not faithful or abs(late / early - 1) > 1 / 3
 
 
 if __name__ == "__main__":

@@ -116,7 +116,10 @@ def _askers(turn: Turn, stage: Stage) -> str:
     unsure = several and all(trigger.cue != "call" for trigger in turn.triggers)
     said = [f"{' '.join(shown)} {'里有人在对你说，只回答找你的。' if unsure else '在对你说。'}"]
     latest = {trigger.sender.id: number for number, trigger in shown.items()}
-    said += [f"{n} 的说话人是{roles}。" for n in latest.values() if (roles := _roles(shown[n]))]
+    really = "在戏外（与剧情无关）" if turn.scene.roleplay else ""
+    said += [
+        f"{n} 的说话人{really}是{roles}。" for n in latest.values() if (roles := _roles(shown[n]))
+    ]
     if late := " ".join(number for number, trigger in shown.items() if trigger.late):
         said.append(f"{late} 是你不在线时错过的消息，先说一声回晚了。")
     if several and stage == "planner":

@@ -77,6 +77,9 @@ async def test_a_bad_file_names_its_fault_and_changes_nothing(bot, web):
 async def test_the_buttons_of_the_sandbox(bot, web):
     chat, page = Chat("private", "4", "sandbox"), "/webui/sandbox?private=1"
     await set_up(bot, chat, alternate_greetings=["雨停了"])
+    bot.set(chat, roleplay=False)
+    await web.submit((await web.get("/webui/sandbox", private=1)).form("/webui/stories/play"))
+    assert bot.runtime.config.settings.of(chat).roleplay
 
     async def press(action, **fields):
         shown = await web.get("/webui/sandbox", private=1)

@@ -125,3 +125,17 @@ async def test_an_ordinary_group_has_none_of_it(bot):
     for table in ("lines", "saves", "changes", "folds"):
         count = f"SELECT count(*) FROM story_{table}"
         assert not bot.runtime.store.database.peek(lambda c, q=count: c.exec_driver_sql(q).scalar())
+
+
+async def test_in_a_group_it_never_costs_another_player_their_answer(bot):
+    await set_up(bot, group(1))
+    await say(bot, "一", answer("青铜鹤"), group=1)
+    bot.model.queue(held := Held(answer("灯笼")))
+    await bot.qq.group(1, 20002, bot.qq.at(), " 二")
+    await held.asked.wait()
+    await bot.qq.group(1, ADMIN["user"], "/收回", role="admin")
+    await bot.heard()
+    held.release()
+    await bot.idle()
+    assert "先看看新的回答" in bot.qq.sent[-1].text
+    assert (await state(bot, group(1)))["lines"][1::2] == ["她说起青铜鹤", "她说起灯笼"]

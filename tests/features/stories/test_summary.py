@@ -1,6 +1,6 @@
-from qunyou.testing import fail
-from tests.features.stories.play import CHAT, PLAYER, restart, say, state, summarise
-from tests.harness import Held, until
+from qunyou.testing import call, fail
+from tests.features.stories.play import CHAT, PLAYER, restart, say, set_up, state, summarise
+from tests.harness import OWNER, Held, group, until
 
 
 async def test_no_line_is_lost_and_the_prefix_changes_only_at_a_fold(bot):
@@ -78,3 +78,20 @@ async def test_the_story_goes_on_while_the_summary_fails_and_it_then_catches_up(
     await say(bot, "继续")
     summary = str((await state(bot))["summary"])
     assert all(f"第{n}件事" in summary for n in range(5))
+
+
+async def test_a_promise_deep_in_a_long_line_is_one_lookup_away_under_the_players_name(bot):
+    bot.set(max_history=2, story_summary_chars=0)
+    await set_up(bot, group(1))
+    player, prose = {"group": 1, "user": OWNER}, "雾从河面上漫过来，船慢慢离了岸。" * 30
+    await say(bot, "/agent.name 独孤", **player)
+    await say(bot, f"{prose}我答应明年把油纸伞还给你。{prose}", **player)
+    for _ in range(3):
+        await say(bot, "继续", **player)
+    lookup = call("query_memory", query="油纸伞", person_name="独孤")
+    await say(bot, "还记得油纸伞吗", lookup, **player)
+    first, second = bot.model.asked("think")[-2:]
+    for shown in (first.text, second.results[0]):
+        assert "独孤: …" in shown
+        assert "我答应明年把油纸伞还给你" in shown
+    assert "说话人是你的主人" not in first.text

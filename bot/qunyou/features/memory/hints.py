@@ -3,7 +3,7 @@
 It is read on the event loop, so each query here touches few rows.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -64,7 +64,8 @@ async def add_hints(bot: Host[MemorySettings], glossary: Glossary, turn: Turn) -
     def find(connection: Connection) -> tuple[str, list[int]]:
         skip = forgotten(connection, bot.store.lines.going)
         skip.update((line.id for line in scene.history), scene.quoted, turn.left_out)
-        return hint(connection, settings, turn.chat, asked, scene.history, skip)
+        players = turn.persona.players.items()
+        return hint(connection, settings, turn.chat, asked, scene.history, skip, players)
 
     text, lines = bot.store.database.peek(find)
     if text:
@@ -79,6 +80,7 @@ def hint(
     asked: Line | None,
     history: Sequence[Line],
     skip: Collection[int],
+    players: Iterable[tuple[str, str]] = (),
 ) -> tuple[str, list[int]]:
     """The text, if any, and the lines behind it. `skip` is what is forgotten, or shown already.
 
@@ -89,18 +91,22 @@ def hint(
     wrong = {id_ for id_, ruling in ruled if ruling.kind == "fact"}
     items: list[Line | Note] = [*[line for line in history if line.id in wrong][-RULED:]]
     profile: list[Note] = []
+    sought: dict[str, float] = {}
     if asked:
         facts = notes.about(connection, chats, asked.user_id, PROFILE_FACTS)
         facts = [f for f in facts if f.id not in skip and not blocked_word(settings, f.text)]
         profile = [] if settings.roleplay else facts
-        strong = _strong(connection, chats, asked, {*skip, *(fact.id for fact in profile)}, now)
+        text = asked.text[-QUESTION_CHARS:]
+        question = Question.read(text, People(()), now, asked.user_id)
+        known_ids, sought = {*skip, *(fact.id for fact in profile)}, question.topic
+        strong = _strong(connection, chats, text, question, known_ids)
         items = [*profile, *islice(showable(connection, settings, strong), HITS), *items]
     if not items:
         return "", []
-    recalled = Recalled(chat, People(()), [*map(Hit, items)])
+    recalled = Recalled(chat, People(()), [*map(Hit, items)], sought=sought)
     apply_rulings(connection, settings, recalled)
     users = {user for hit in recalled.hits for user in _users(hit.item)}
-    people = recalled.people = people_of(connection, settings, chats, users)
+    people = recalled.people = people_of(connection, settings, chats, users, players)
     brief = [fact for fact in profile if fact.origin != "owner"]
     rows = [
         describe(hit, recalled, now, HIT_CHARS) for hit in recalled.hits if hit.item not in brief
@@ -112,10 +118,8 @@ def hint(
 
 
 def _strong(
-    connection: Connection, chats: Sequence[str], asked: Line, known: set[int], now: datetime
+    connection: Connection, chats: Sequence[str], text: str, question: Question, known: set[int]
 ) -> list[Entry]:
-    text = asked.text[-QUESTION_CHARS:]
-    question = Question.read(text, People(()), now, asked.user_id)
     recalling = bool(RECALLING.search(text))
     # Single characters count only when someone is plainly asking about the past.
     telling = (item for item in question.topic.items() if recalling or item[1] == 1)

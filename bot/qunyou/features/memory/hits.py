@@ -4,7 +4,7 @@ Each hit is one line, so that none can pose as another.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -21,6 +21,7 @@ from qunyou.features.memory.query import ALWAYS, People
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.store.lines import BY_IDS, as_lines
 from qunyou.store.store import Store
+from qunyou.text.tokens import fold
 
 CHUNK = 20
 
@@ -64,6 +65,8 @@ class Recalled:
     """What was looked at, and counts. They hold names but no other chat text."""
     marks: dict[int, str] = field(default_factory=dict)
     """By line: what the owner ruled on it."""
+    sought: Mapping[str, float] = field(default_factory=dict)
+    """The question's terms and their weights, by which the part of a long line is chosen."""
 
     @property
     def lines(self) -> list[int]:
@@ -131,8 +134,10 @@ def people_of(
     settings: MemorySettings,
     chats: Sequence[str],
     users: set[str] | None = None,
+    players: Iterable[tuple[str, str]] = (),
 ) -> People:
-    names = members.names_in(connection, chats, users)
+    """In a story, `players` go by their characters' names."""
+    names = [*members.names_in(connection, chats, users), *players]
     if settings.blocked_words:
         names = [(user, name) for user, name in names if not blocked_word(settings, name)]
     return People(names)
@@ -142,6 +147,22 @@ def flat(text: str, limit: int) -> str:
     """Chat text that can neither break its line nor open a tag."""
     plain = " ".join(text.split()).replace("<", "＜")
     return plain if len(plain) <= limit else f"{plain[:limit]}…"
+
+
+def excerpt(text: str, sought: Mapping[str, float], limit: int) -> str:
+    """As `flat`, but around the clause that has most of what is sought."""
+    plain = " ".join(text.split())
+    if len(plain) <= limit:
+        return flat(plain, limit)
+
+    def worth(clause: re.Match[str]) -> float:
+        folded = fold(clause[0])
+        return sum(weight for term, weight in sought.items() if term in folded)
+
+    best = max(re.finditer(rf"[^。！？.!?]{{1,{limit // 2}}}", plain), key=worth, default=None)
+    if not best or best.end() <= limit:
+        return flat(plain, limit)
+    return f"…{flat(plain[min(best.start() - limit // 4, len(plain) - limit) :], limit)}"
 
 
 def label(name: str) -> str:
@@ -196,7 +217,9 @@ def _wording(note: Note, limit: int) -> str:
 
 def _said(line: Line, recalled: Recalled, limit: int) -> str:
     speaker = "你" if line.bot else label(recalled.people.name(line.user_id))
-    return f"{recalled.marks.get(line.id, '')}{speaker}: {flat(line.text, limit)}"
+    return (
+        f"{recalled.marks.get(line.id, '')}{speaker}: {excerpt(line.text, recalled.sought, limit)}"
+    )
 
 
 def _clock(time: float, now: datetime) -> str:

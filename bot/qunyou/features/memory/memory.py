@@ -50,7 +50,7 @@ class Memory:
         self.digests = self._indexer.digests
         self.undigested = Undigested(bot, self.digests)
         self.upload = LogUpload(bot)
-        self._models = bot.models
+        self._models, self._personas = bot.models, bot.personas
         bot.on_prompt(partial(add_hints, bot, self.glossary))
         bot.on_prompt(partial(add_expressions, bot))
         bot.on_stored(self._indexer.added)
@@ -88,10 +88,13 @@ class Memory:
         settings = self.config.settings
         ranked = query.mode not in ("time", "aggregate")
         meaning = await self.vectors.meaning(chat, query.text) if ranked else None
-        return await look_up(
-            self.store,
-            lambda c, gone: Recall(c, settings, chat, query, meaning, asker, {*skip, *gone}).run(),
-        )
+        players = [*self._personas.of(chat, settings.of(chat)).players.items()]
+
+        def find(connection: Connection, gone: set[int]) -> Recalled:
+            passed = {*skip, *gone}
+            return Recall(connection, settings, chat, query, meaning, asker, passed, players).run()
+
+        return await look_up(self.store, find)
 
     async def remember(self, asked: Line, text: str, person: str = "", topic: str = "") -> Note:
         """Keep a fact on the word of whoever wrote `asked`."""

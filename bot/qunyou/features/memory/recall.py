@@ -50,20 +50,21 @@ class Recall:
         meaning: Meaning | None,
         asker: str,
         skip: Collection[int],
+        players: Iterable[tuple[str, str]] = (),
     ) -> None:
         """Only `query` comes from a model. `skip` is the ids of lines and notes to pass over."""
         self._connection, self._settings = connection, settings
         self._query, self._meaning, self._skip = query, meaning, skip
         self._chats = reach(settings, chat)
         self._now = datetime.now(settings.zone)
-        self._people = people_of(connection, settings, self._chats)
+        self._people = people_of(connection, settings, self._chats, players=players)
         self._question = Question.read(query.text, self._people, self._now, asker)
         self._matcher = Matcher(connection, index.partitions_of(connection, self._chats), skip)
         person = query.person.strip()
         me = asker if person in ("我", "我自己", "本人") else ""
         user_id = me or (self._people.resolve(person) if person else None)
         self._within = Within(user_id, query.span(self._now))
-        self._result = Recalled(chat, self._people)
+        self._result = Recalled(chat, self._people, sought=self._question.topic)
 
     def run(self) -> Recalled:
         modes = {
@@ -93,6 +94,8 @@ class Recall:
         return [*map(Hit, _distinct(most, saying, (hit.item for hit in rest)))]
 
     def _search(self, *, episodes: bool = False) -> list[Hit]:
+        """What a story was asked to remember is kept as episodes."""
+        episodes = episodes or self._settings.of(self._result.chat).roleplay
         ranked = self._ranked(self._within)
         items = (item for item in self._show(ranked) if episodes or not _is_episode(item))
         places = {entry.ref: entry for entry in ranked}

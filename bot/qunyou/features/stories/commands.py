@@ -110,9 +110,8 @@ async def persona(stories: Stories, order: Order) -> str:
         await stories.casting.describe(chat, sender, "" if cleared else text)
         return "已清除你的角色设定" if cleared else "记下了，从下一句起生效"
     if own := stories.casting.descriptions(chat).get(sender.id):
-        return await _say_once(
-            stories, chat, f"你的角色：{own['text']}\n发 /我的角色 清除 可以删掉"
-        )
+        said = f"你的角色：{own['text']}\n发 /我的角色 清除 可以删掉"
+        return await _say_once(stories, chat, said, "[玩家的角色设定]")
     return "在后面写上你扮演的人，比如：/我的角色 独臂的老剑客，怕水"
 
 
@@ -123,13 +122,12 @@ async def _resume(stories: Stories, order: Order, one: Listed, card: str, said: 
     if not last or chat.is_rehearsal or blocked_word(stories.bot.config.settings, last[0].text):
         return said
     ending = "…" * (len(last[0].text) > RECAP_CHARS) + last[0].text[-RECAP_CHARS:]
-    return await _say_once(stories, chat, f"{said}\n上回说到：{ending}")
+    return await _say_once(stories, chat, f"{said}\n上回说到：{ending}", "[读取了一个存档]")
 
 
-async def _say_once(stories: Stories, chat: Chat, text: str) -> str:
+async def _say_once(stories: Stories, chat: Chat, text: str, kept: str) -> str:
     """A stored copy of this notice would outlive the forgetting of what it repeats."""
-    sent = await stories.bot.outbox.send(chat, [Text(text)], notice=True)
-    await stories.bot.store.lines.forget([sent.id], "recall")
+    await stories.bot.outbox.send(chat, [Text(text)], notice=True, kept=kept)
     return ""
 
 

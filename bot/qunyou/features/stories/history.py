@@ -15,8 +15,9 @@ from qunyou.store.tables import lines
 
 def note_played(config: Config, connection: Connection, stored: Sequence[Line]) -> None:
     settings = config.settings
-    if said := [x for x in stored if settings.of(x.chat).roleplay and x.verdict != IMPORTED]:
-        add(connection, said)
+    playing = {chat for chat in {x.chat for x in stored} if settings.of(chat).roleplay}
+    if playing:
+        add(connection, [x for x in stored if x.chat in playing and x.verdict != IMPORTED])
 
 
 def add(connection: Connection, said: Sequence[Line]) -> None:

@@ -49,6 +49,12 @@ async def offer_cards(page: Page[Stories]) -> Response:
     return page.back("已保存，现在就生效")
 
 
+@router.post("/play")
+async def play(page: Page[Stories]) -> Response:
+    page.config.update({"roleplay": True}, Chat.parse(page.text("chat")))
+    return page.back("已给这个会话开启角色扮演，可以在“人设”页关掉")
+
+
 @router.post("/summary")
 async def edit_summary(page: Page[Stories]) -> Response:
     chat = Chat.parse(page.text("chat"))

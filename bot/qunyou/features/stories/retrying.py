@@ -2,11 +2,13 @@
 
 import contextlib
 import time
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection, update
 
+from qunyou.agent.chat_state import ChatState
 from qunyou.agent.commands import Order
 from qunyou.agent.feature import Host
 from qunyou.agent.intake import account_of
@@ -27,6 +29,7 @@ from qunyou.store.tables import lines
 
 RECALL_SECONDS, MAX_HINT_CHARS = 115, 500
 NO_QUESTION = "找不到上一条回答对应的那句话，没法重来。可以发 /收回 去掉这条回答"
+MOVED_ON = "故事刚刚又往下走了，先看看新的回答吧"
 TOO_EARLY = "这一轮太早了，它对变量、表格和笔记的改动没能撤销"
 
 
@@ -49,7 +52,7 @@ class Retrying:
             raise UserError(f"提示最多 {MAX_HINT_CHARS} 个字，也不能含有屏蔽词")
         if reason := bot.silence.why(chat):
             raise UserError(f"现在没法重来：{reason}")
-        async with bot.between_runs(chat, cancel=True) as waiting:
+        async with self._at_rest(chat) as waiting:
             await bot.store.database.flush()
             last = bot.store.database.peek(lambda c: turns.last_exchange(c, chat, waiting.reset_at))
             if not last.asked:
@@ -67,7 +70,7 @@ class Retrying:
         return "" if taken.whole else TOO_EARLY
 
     async def back(self, order: Order) -> str:
-        async with self._bot.between_runs(order.chat, cancel=True) as waiting:
+        async with self._at_rest(order.chat) as waiting:
             taken = await self._take_back(order, waiting.reset_at, question=True)
         return "已收回上一轮，重新说吧" if taken.whole else f"已收回上一轮。{TOO_EARLY}"
 
@@ -89,6 +92,17 @@ class Retrying:
 
     def finished(self, chat: Chat) -> None:
         self._hints.pop(chat, None)
+
+    @contextlib.asynccontextmanager
+    async def _at_rest(self, chat: Chat) -> AsyncIterator[ChatState]:
+        """In a group the question under way may be another player's, so it is not cancelled."""
+        began = time.time()
+        async with self._bot.between_runs(chat, cancel=not chat.is_group) as waiting:
+            recent = self._bot.store.lines.recent(chat, turns.SEARCHED_LINES, waiting.reset_at)
+            spoke = any(line.bot and line.run_id and line.time > began for line in recent)
+            if chat.is_group and (waiting.asked or spoke):
+                raise UserError(MOVED_ON)
+            yield waiting
 
     async def _take_back(self, order: Order, since: float, *, question: bool) -> Taken:
         chat, sender, lore, memory = order.chat, order.sender, self._lore, self._memory
