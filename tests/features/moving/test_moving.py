@@ -3,6 +3,7 @@
 import json
 import random
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -77,6 +78,23 @@ async def test_a_later_move_brings_what_was_said_since(new, move, model, tmp_pat
     report = await move(new, source)
     assert "已搬来：\n  消息 × 2\n" in report and "消息 × 80" in report
     assert len(await new.lines(group(100))) == 80
+
+
+async def test_a_line_that_both_bots_heard_is_kept_once(bot, move, model, tmp_path):
+    source = old.maibot(tmp_path / "old", model.url, "0.12")
+    await bot.qq.group(100, 20001, "两边都听到了")
+    await bot.idle()
+    now = old.message("0.12", int(time.time()) - old.THEN, "两边都听到了")
+    old.fill(source / "data/MaiBot.db", messages=[now])
+    await move(bot, source)
+    assert [line.text for line in await bot.lines(group(100))].count("两边都听到了") == 1
+
+
+async def test_what_is_past_retention_stays_behind(start_bot, move, model, tmp_path):
+    bot = await start_bot(memory_retention_days=30)
+    report = await move(bot, old.maibot(tmp_path / "old", model.url, "0.12"), group(100))
+    assert "消息 × 80：删除过、超过了保留天数" in report
+    assert not any(words in stored_text(bot.data) for words in ("汤圆", "花生", "她的猫"))
 
 
 async def test_the_old_bot_may_be_in_the_middle_of_writing(new, move, model, tmp_path):

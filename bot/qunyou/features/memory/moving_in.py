@@ -45,10 +45,11 @@ class MovingIn:
 
         def count(now: Imported) -> None:
             history.done, history.added, history.known = now.done, now.added, now.known
-            history.withheld = now.withheld + unsigned
+            history.withheld = now.withheld + now.expired + unsigned
 
         if not dry:
-            job = Import(self._config, self._store, alone=lambda: not is_running(self._config))
+            config = self._config
+            job = Import(config, self._store, export=True, alone=lambda: not is_running(config))
             await job.run(log(), count)
             count(job.result)
         return True
