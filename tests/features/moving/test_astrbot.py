@@ -34,6 +34,7 @@ async def test_it_answers_as_before_and_recalls_an_old_line(new, move, model, tm
     model.queue(call("query_memory", query="猫 杭州"))
     await new.ask("阿青怎么样了", 200, 20003)
     other = model.asked("think")[-1].text
+    assert other.startswith("你是阿狸，"), "a persona's id is a label, and no name"
     assert "老管家" in other and "汤圆" not in other and old.PRIVATE_LINE not in other
 
     assert [(x.text, x.bot) for x in await new.lines(private(20001))] == [
@@ -47,8 +48,9 @@ async def test_it_answers_as_before_and_recalls_an_old_line(new, move, model, tm
 async def test_servers_and_tasks_arrive_switched_off(data, model, tmp_path, start_bot):
     source = old.astrbot(tmp_path / "old", model.url)
     before = old.contents(source)
-    status, out, err = await cli(data, "import", source / "data", "--dry-run", variables={})
-    assert (status, data.exists()) == (0, False)
+    folders = source / "data", source / "data/plugins"
+    status, out, err = await cli(data, "import", *folders, "--dry-run", variables={})
+    assert status and "plugins 不是 AstrBot 或 MaiBot 的文件夹或备份" in err and not data.exists()
     assert all(
         words in out for words in ("会搬来", "消息 × 80", "插件 × 1（meme）", "/onebot/v11/ws")
     )

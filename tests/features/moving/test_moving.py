@@ -10,7 +10,7 @@ import pytest
 
 from tests.browser import open_tab
 from tests.features.moving import old_bots as old
-from tests.harness import KEY, TOKEN, cli, group, saved_settings, stored_text, until, write
+from tests.harness import KEY, SELF, TOKEN, cli, group, saved_settings, stored_text, until, write
 
 PAGE = "/webui/setup/moving"
 
@@ -131,6 +131,16 @@ async def test_any_file_may_be_cut_short_or_missing(new, move, source):
         file.write_bytes(whole)
 
 
+async def test_a_configuration_reads_the_same_however_it_was_saved(new, move, source):
+    clean = await move(new, source, dry=True)
+    files = [*source.rglob("*.toml"), *source.rglob("*.json")]
+    texts = {file: file.read_text("utf-8-sig") for file in files}
+    for encoding in ("utf-8-sig", "utf-16", "gb18030"):
+        for file, text in texts.items():
+            file.write_text(text, encoding, newline="\r\n")
+        assert await move(new, source, dry=True) == clean
+
+
 async def test_a_value_of_the_wrong_type_costs_only_itself(new, move, model, tmp_path):
     file = old.astrbot(tmp_path / "old", model.url) / "data/cmd_config.json"
     whole, chance = file.read_text("utf-8-sig"), random.Random(1)
@@ -148,9 +158,38 @@ async def test_a_value_of_the_wrong_type_costs_only_itself(new, move, model, tmp
         assert "人设 × 2" in report and "资料 × 1" in report, config
 
 
-async def test_a_folder_of_neither_bot_is_refused(data, tmp_path):
-    status, _, err = await cli(data, "import", tmp_path, "--dry-run")
-    assert status and "不是 AstrBot 或 MaiBot 的文件夹或备份" in err
+async def test_a_key_in_the_wrong_place_is_not_quoted(new, move, tmp_path):
+    access = {"type": "openai_chat_completion", "model": "m", "key": ["k"], "api_base": "http://a"}
+    wrong = [{"api_base": old.KEY}, {"custom_extra_body": old.KEY}, {"key": [f"{old.KEY} 备用"]}]
+    providers = [access | one | {"id": f"p{number}"} for number, one in enumerate(wrong)]
+    source = old.astrbot(tmp_path / "old", "", provider=providers)
+    wrong = [{"command": "a", "env": f"K={old.MCP_KEY}"}, {"url": f"ftp://a/{old.MCP_KEY}"}]
+    write(source / "data/mcp_server.json", {"mcpServers": dict(zip("ab", wrong, strict=True))})
+    report = await move(new, source, dry=True)
+    assert "0123456789" not in report and "sk-old" not in report and "p1" in report
+
+
+async def test_a_stop_keeps_the_choice_of_chats_for_facts(bot, web, model, tmp_path):
+    moving, source = bot.services.moving, old.maibot(tmp_path / "old", model.url, "0.12")
+    await web.post(PAGE, folder=source)
+    await until(lambda: not moving.running)
+    moving.go(str(moving.number), [group(200)])
+    await moving.stop()
+    stopped = await web.get(PAGE)
+    assert "你停止了它" in stopped.text
+    await web.submit(stopped.form(f"{PAGE}/go"))
+    await until(lambda: not moving.running)
+    assert len(await bot.services.memory.notes(group(200), "fact")) == 1
+
+
+async def test_a_running_bot_has_it_all_after_a_reload(new, model, tmp_path):
+    source = old.maibot(tmp_path / "old", model.url, "0.12", [200], "blacklist")
+    assert (await cli(new.data, "import", source, variables={}))[0] == 0
+    await new.runtime.reload()
+    new.qq = await new.connect(SELF)
+    assert new.qq.token == old.TOKEN and not await new.ask("在吗", 200)
+    assert await new.ask("阿青的猫叫什么", 100, 20003)
+    assert all(words in model.asked("think")[0].text for words in ("爱爬山", "汤圆", "第75次路过"))
 
 
 async def test_the_page_takes_a_backup_and_keeps_no_copy(bot, web, model, tmp_path):

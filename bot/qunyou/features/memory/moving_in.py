@@ -50,8 +50,10 @@ class MovingIn:
         if not dry:
             config = self._config
             job = Import(config, self._store, export=True, alone=lambda: not is_running(config))
-            await job.run(log(), count)
-            count(job.result)
+            try:
+                await job.run(log(), count)
+            finally:
+                count(job.result)
         return True
 
     async def _recollection(self, old: Recollection, dry: bool) -> bool:

@@ -39,7 +39,7 @@ REMARKS: dict[type, str] = {
     kinds.StickerFile: "表情包所有会话都能用，可以在“表情”页删",
 }
 UNSIGNED = "有些群消息没有记下是谁说的，记在“某位群友”名下；成员要求忘记自己时删不到它们"
-UNDIGESTED = "旧消息直接就能搜到，不交给模型整理；配了向量模型的话，给它们做向量会有少量费用"
+UNDIGESTED = "旧消息直接就能搜到；要不要花钱整理，在“记忆”的导入页看过估价再定。向量会照常做"
 WITHHELD = "删除过、超过了保留天数，或者可能是不愿被记住的成员说的"
 NO_FEATURE, REFUSED_CHAT = "这里没有这项功能", "这个会话被拒绝了，或者在黑名单里"
 MAX_TEXT_CHARS, MAX_NAME_CHARS, SURVEY_STEP = 20_000, 200, 500
@@ -177,20 +177,28 @@ class Move:
         if not (take := self._takers.get(kinds.History)):
             return report.leave("消息", NO_FEATURE, number=self.total)
         days = {day for day in surveyed.counts if surveyed.digest(day) not in self._receipts}
-        self.total = added = sum(surveyed.counts[day] for day in days)
-        known = surveyed.counts.total() - added
-        if added and not report.dry:
-            lines = (given.add(line) for line in _tidy(again) if given.of(line) in days)
-            self.history = history = kinds.History(lines)
+        self.total = sum(surveyed.counts[day] for day in days)
+        known = surveyed.counts.total() - self.total
+        if report.dry or not days:
+            return self._count(self.total, known)
+        lines = (given.add(line) for line in _tidy(again) if given.of(line) in days)
+        self.history = history = kinds.History(lines)
+        try:
             await take(history, False)
-            for day in given.counts:
-                receipts.keep(self._bot.store.database, given.digest(day))
-            added, known = history.added, known + history.known
+        finally:
+            self._count(history.added, known + history.known)
             report.leave("消息", WITHHELD, number=history.withheld)
+        for day in given.counts:
+            receipts.keep(self._bot.store.database, given.digest(day))
+        return None
+
+    def _count(self, added: int, known: int) -> None:
+        report = self.report
         if added:
             report.new["消息"].add("其中已有的不会重复" * bool(report.dry and known), added)
             report.note(UNDIGESTED)
-        return report.known["消息"].add(number=known) if known else None
+        if known:
+            report.known["消息"].add(number=known)
 
     def _named_in(self, old: kinds.Recollection) -> list[str]:
         text, names = f"{old.title} {old.text}", self._names.get(old.chat, {})

@@ -71,7 +71,9 @@ class Moving:
     def go(self, number: str, facts_to: Collection[Chat]) -> None:
         if self.running or not self.move or number != str(self.number):
             raise UserError("这份清单已经过期了，请刷新页面")
+        offered = self.move.report.fact_chats
         self._start(self.move.path, False, facts_to)
+        self.move.report.fact_chats |= offered  # So that the choice outlasts a stop.
 
     async def stop(self) -> None:
         if self._task and self.running:

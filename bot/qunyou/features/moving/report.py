@@ -21,7 +21,8 @@ class Count:
             self.names += [plain] * (plain not in self.names)
 
     def __str__(self) -> str:
-        return "、".join(self.names[:MAX_NAMES]) + "……" * (len(self.names) > MAX_NAMES)
+        between = "；" if any("：" in name for name in self.names) else "、"
+        return between.join(self.names[:MAX_NAMES]) + "……" * (len(self.names) > MAX_NAMES)
 
 
 @dataclass

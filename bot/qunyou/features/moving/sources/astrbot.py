@@ -89,6 +89,7 @@ class AstrBot(Source):
             yield persona
         usual = cards.get(_file_name(sessions.persona("")), SHIPPED)
         yield Setting("card", usual if usual != SHIPPED else "")
+        yield from self.as_far_as_readable("设置", self._settings())
         for umo, chat in sessions.whole_chats():
             if (card := cards.get(_file_name(sessions.persona(umo)), SHIPPED)) != usual:
                 yield Setting("card", card, chat)
@@ -97,7 +98,6 @@ class AstrBot(Source):
                 yield Setting("enabled", False, chat)
             if sessions.preference(umo, "provider_perf_chat_completion"):
                 self.report.leave("会话单独用的模型", "这里所有会话用同一套模型", chat.key)
-        yield from self._settings()
 
     def lines(self) -> Iterator[Line]:
         """A group's history also has the turns of its conversations, and says more about them."""
