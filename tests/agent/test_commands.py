@@ -112,3 +112,13 @@ async def test_help_leaves_out_what_is_of_no_use_here(bot):
     assert await listed(user=OWNER) == {"confirm", "admit", "report"}
     assert await listed(user=OWNER, group=None) == {"admit"}
     assert await listed() == set()
+
+
+async def test_a_member_past_their_quota_can_still_opt_out(bot, qq):
+    bot.set(**{"limits.user_replies_per_minute": 1})
+    await bot.ask("我住在杭州")
+    await type_(bot, "/agent.help")
+    await until(lambda: "太快" in qq.sent[-1].text)
+    assert await type_(bot, "/agent.optout") == ""
+    await type_(bot, "我搬去了苏州")
+    assert "州" not in "".join(line.text for line in await bot.lines(group(1)))

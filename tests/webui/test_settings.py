@@ -124,3 +124,36 @@ async def test_a_name_is_no_qq_number_but_a_file_that_holds_one_still_opens(star
         ["小冰", "7"],
         ["telegram-bot:42"],
     )
+
+
+async def test_a_shorter_retention_is_saved_only_after_a_question(bot, tab):
+    days, question = tab.get_by_label("消息保留天数", exact=True), tab.locator("#confirm")
+
+    async def save():
+        await tab.get_by_role("button", name="保存").click()
+
+    await tab.goto(SETTINGS)
+    await days.fill("３")
+    await save()
+    await expect(question).to_contain_text("永久删除 3 天以前的消息")
+    await question.get_by_role("button", name="取消").click()
+    assert "memory_retention_days" not in saved(bot)
+    await days.fill("30")
+    await save()
+    await question.locator("[value=yes]").click()
+    await expect(tab.get_by_role("status")).to_contain_text("已保存")
+
+    await bot.ask("在吗")
+    await tab.goto(RULES)
+    await days.fill("90")
+    await save()
+    await expect(tab.get_by_role("status")).to_contain_text("已保存")
+    await tab.get_by_label("单独设置消息保留天数").uncheck()
+    await save()
+    await expect(question).to_contain_text("永久删除 30 天以前的消息")
+    assert bot.runtime.config.settings.of(group(1)).memory_retention_days == 90
+
+
+async def test_an_owner_whom_no_page_can_remove_is_named(web):
+    for path in (SETTINGS, "/webui/setup/names"):
+        assert "“10001”写在环境变量或 .env 里" in (await web.get(path)).text

@@ -31,6 +31,11 @@ class Setting:
     useless: list[str]
     """Names that a file holds in place of QQ numbers."""
 
+    @property
+    def erases(self) -> str:
+        """What to ask before a limit is lowered to `{}`, where that deletes something for good."""
+        return str(_extra(self.info).get("erases", ""))
+
 
 class LabelledField(NamedTuple):
     key: str

@@ -40,6 +40,8 @@ class Command:
     """Anyone may use it in their own private chat."""
     always: bool = False
     """It works even where the bot is off or muted."""
+    is_wish: bool = False
+    """It says how its sender wants to be treated. Past a limit it still runs, unanswered."""
     listed: Callable[[Order], object] = bool
     """Whether it is of any use to this sender here. If not, the help leaves it out."""
     kept: str = ""

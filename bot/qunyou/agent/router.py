@@ -58,8 +58,9 @@ class Router:
         about = (message.mentions, heard.quoted, message.quote is not None)
         order = Order(message.chat, sender, argument, *about)
         command = self.commands.get(name)
-        if self._is_heard(order, command):
-            task = self._runtime.jobs.start(self._obey(order, command))
+        answered = self._is_heard(order, command)
+        if answered or (command and command.is_wish and self._has_room(order.chat)):
+            task = self._runtime.jobs.start(self._obey(order, command, answered))
             self._running[task] = message.chat
             task.add_done_callback(self._running.pop)
         return True
@@ -119,7 +120,11 @@ class Router:
         running = sum(where == chat for where in self._running.values())
         return self._runtime.outbox.is_full(chat) or running >= MAX_RUNNING
 
-    async def _obey(self, order: Order, command: Command | None) -> None:
+    def _has_room(self, chat: Chat) -> bool:
+        running = sum(where == chat for where in self._running.values())
+        return running < MAX_RUNNING and not self._runtime.silence.unserved(chat)
+
+    async def _obey(self, order: Order, command: Command | None, answered: bool) -> None:
         runtime = self._runtime
         try:
             if not command:
@@ -131,6 +136,8 @@ class Router:
             answer = await command.run(order)
         except (UserError, SendError) as error:
             answer = str(error)
+        if not answered:
+            return
         answer = runtime.models.scrub(FAILED if answer is None else answer)
         if blocked_word(runtime.config.settings, answer):
             answer = "命令已执行，但结果含有屏蔽词，不能发在这里"

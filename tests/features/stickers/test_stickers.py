@@ -61,6 +61,7 @@ async def test_an_upload_is_tagged_and_serves_every_chat(bot, web, model):
     files = [("a.gif", RED), ("again.gif", RED), ("b.png", b"<svg/>")]
     reply = await web.post("/webui/stickers/upload", file=files)
     assert "b.png：文件已损坏" in reply.text
+    assert (reply.text.count(".gif：已添加"), reply.text.count(".gif：已经有这张了")) == (1, 1)
     (image,) = reply.find(tag="img", alt="开心 好耶 猫")
     served = await web.get(image["src"])
     assert (served.body, served.headers["content-type"]) == (RED, "image/gif")

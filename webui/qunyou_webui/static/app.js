@@ -184,9 +184,20 @@ function flip(form, href, body, button) {
   });
 }
 
+/** The question for a limit that is being lowered, or set where 0 meant none. */
+function erasing(form) {
+  for (const input of all("[data-erases]", form)) {
+    const own = one("[data-own]", input.closest(".setting"))?.checked ?? true;
+    const typed = input.value.normalize("NFKC").trim();
+    const limit = Number((own && typed) || input.dataset.otherwise);
+    const was = Number(form.elements[`_was.${input.name}`].value) || Infinity;
+    if (limit > 0 && limit < was) return input.dataset.erases.replace("{}", limit);
+  }
+}
+
 on("submit", "form[method=post]", async (form, event) => {
   const button = event.submitter;
-  const question = button?.dataset.confirm ?? form.dataset.confirm;
+  const question = button?.dataset.confirm ?? form.dataset.confirm ?? erasing(form);
   const plain = "plain" in form.dataset;
   if (plain && !question) return;
   event.preventDefault();

@@ -76,11 +76,9 @@ def restore_backup(
         if paths.database in replaced:
             _prepare_database(paths, staged)
             _carry_answered(paths)
-        notes += _swap(paths, staged, replaced)
-        if paths.database in replaced:
-            with contextlib.suppress(OSError):
-                paths.restored.touch()
-        return notes
+            staged.restored.touch()
+            replaced.append(paths.restored)
+        return notes + _swap(paths, staged, replaced)
 
 
 def discard_damaged(paths: Paths) -> list[str]:

@@ -105,7 +105,7 @@ def _chat(page: Visit[Lore]) -> Chat:
 
 
 def _saved(page: Visit[Lore], message: str, *, kept: bool = False) -> Response:
-    message += f"，原来的{KEPT}" if kept else ""
+    message += f"，原来的 {KEPT}" if kept else ""
     return page.redirect(url("/webui/lore/state", chat=page.text("chat")), message)
 
 

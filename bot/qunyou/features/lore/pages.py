@@ -206,7 +206,7 @@ async def save_tuning(page: Page[Lore]) -> Response:
     done = "已恢复默认" if restored else "已保存"
     values, why = dict.fromkeys(typed) | own, "恢复默认" if restored else ""
     if values and await copies.put_tuning(page.service, name, values, why):
-        done += f"，原来的{KEPT}"
+        done += f"，原来的 {KEPT}"
     return page.redirect(url("/webui/lore/tuning", name=name), done)
 
 

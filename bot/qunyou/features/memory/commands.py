@@ -85,7 +85,7 @@ async def forget(bot: Host[MemorySettings], memory: Memory, order: Order) -> str
         raise UserError("只发 /agent.forget 会忘掉你在这里的全部消息；引用一条再发，只忘掉那一条")
     reason: Reason = "owner" if others else "recall"
     counts = [await memory.forget.member(order.chat, id_, reason) for id_ in others or [sender.id]]
-    return f"已经删除 {sum(counts)} 条消息（含我的回答），以及相关的记忆。"
+    return f"已经删除 {sum(counts)} 条消息（含我的回答），以及相关的记忆和提醒。"
 
 
 def offer_commands(bot: Host[MemorySettings], memory: Memory) -> None:
@@ -100,11 +100,11 @@ def offer_commands(bot: Host[MemorySettings], memory: Memory) -> None:
         await memory.forget.opt_out(order.chat, order.sender.id, False)
         return "好，从现在起我会记得你在这里说的话。"
 
+    bot.command(Command("privacy", "保存了什么，会发给谁", partial(privacy, bot), always=True))
+    bot.command(Command("me", "我记得你什么", partial(me, bot, memory), always=True))
     for name, summary, run in (
-        ("privacy", "保存了什么，会发给谁", partial(privacy, bot)),
-        ("me", "我记得你什么", partial(me, bot, memory)),
         ("forget", "忘掉你在这里说过的话；引用一条则只忘那一条", partial(forget, bot, memory)),
         ("optout", "忘掉你，以后也不再记", opt_out),
         ("optin", "恢复记忆你的话", opt_in),
     ):
-        bot.command(Command(name, summary, run, always=True))
+        bot.command(Command(name, summary, run, always=True, is_wish=True))

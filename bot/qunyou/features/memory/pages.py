@@ -86,7 +86,7 @@ async def forget_person(page: Page[Memory]) -> Response:
 @router.post("/forget-chat")
 async def forget_chat(page: Page[Memory]) -> Response:
     count = await page.service.forget.member(Chat.parse(page.text("chat")), None, "owner")
-    return page.back(f"已删除 {count} 条消息和全部记忆，你确定过的黑话除外")
+    return page.back(f"已删除 {count} 条消息和全部记忆，你确定过的黑话和说话方式除外")
 
 
 async def _notes(page: Visit[Memory], kind: NoteKind, p: int) -> Response:

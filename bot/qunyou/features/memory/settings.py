@@ -33,6 +33,9 @@ class MemoryRules(Section):
         le=36500,
         title="消息保留天数",
         description="更早的消息，连同从中整理出的记忆，会被永久删除；0 表示一直保留。",
+        json_schema_extra={
+            "erases": "永久删除 {} 天以前的消息（含导入的）和从中整理出的记忆？不能找回。"
+        },
     )
 
 

@@ -60,7 +60,7 @@ async def import_skill(files: SkillFiles, upload: Upload) -> Report:
             name, old = spare, None
         elif old.kind != "内置":
             copy = await skill_copy(files, old, f"被导入的 {upload.name} 换下")
-            done = f"已{'更新' if upload.way == 'update' else '替换'}；原来的{KEPT}"
+            done = f"已{'更新' if upload.way == 'update' else '替换'}；原来的 {KEPT}"
         else:
             done = "已导入，盖住了内置的同名技能"
         if upload.way == "update" and merged != new:

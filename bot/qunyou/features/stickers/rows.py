@@ -150,6 +150,11 @@ class StickerRows:
         statement = update(stickers).where(stickers.c.id == number).values(values)
         await self._database.write(lambda c: c.execute(statement))
 
+    async def tag_if_bare(self, number: int, tags: str) -> bool:
+        """It may have been tagged while the model was looking at it."""
+        statement = update(stickers).filter_by(id=number, tags="").values(tags=tags)
+        return await self._database.write(lambda c: c.execute(statement).rowcount > 0)
+
     async def delete(self, number: int) -> None:
         statement = delete(stickers).where(stickers.c.id == number)
         await self._database.write(lambda c: c.execute(statement))

@@ -97,11 +97,12 @@ class Stickers:
         """Put to use in every chat, tagged by the image model or else by the file's name."""
         picture = await _read(upload.data)
         sticker = await self._add_or_refuse(upload.data, picture, chat="", ref="", state="approved")
-        if sticker.tags:
-            return Report([f"{upload.name}：已经有这张了，标签是 {sticker.tags}"])
-        words = await self._suggest(picture) or tidy_tags(upload.name.rsplit(".", 1)[0])
-        await self.rows.change(sticker.id, tags=words)
-        return Report([f"{upload.name}：已添加，{f'标签是 {words}' if words else '还缺少标签'}"])
+        if not sticker.tags:
+            words = await self._suggest(picture) or tidy_tags(upload.name.rsplit(".", 1)[0])
+            if await self.rows.tag_if_bare(sticker.id, words):
+                tagged = f"标签是 {words}" if words else "还缺少标签"
+                return Report([f"{upload.name}：已添加，{tagged}"])
+        return Report([f"{upload.name}：已经有这张了，标签是 {self._get(sticker.id).tags}"])
 
     async def take_over(self, old: StickerFile, dry: bool) -> bool:
         """For every chat, under the tags that it had. No model is asked."""

@@ -61,5 +61,6 @@ def offer_consent(bot: Host[FirstSettings], writer: Writer) -> None:
             writer.leave_alone(message.chat, sender.id)
 
     bot.functions(functions)
-    bot.command(Command("first", "允许或停止我主动找你", command, usage="on|off", always=True))
+    summary = "允许或停止我主动找你"
+    bot.command(Command("first", summary, command, usage="on|off", always=True, is_wish=True))
     bot.on_heard(hear)
