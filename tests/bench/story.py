@@ -8,6 +8,7 @@ this measures the mechanism and not a model's summaries.
 
 import argparse
 import asyncio
+import difflib
 import json
 import os
 import random
@@ -130,6 +131,8 @@ async def main(turns):
     print(f"detours: {dict(winding.detours)}; slowest load {winding.slowest_load:.2f} s")
     print(f"parts of the state that differ: {differing or 'none'}")
     print(f"the last prompts are equal: {straight.prompt == winding.prompt}")
+    for row in difflib.unified_diff(straight.prompt.split("\n"), winding.prompt.split("\n"), n=1):
+        print(f"  {row.rstrip()[:100]}")
     print(f"the promise of turn 5 is in the last prompt: {PROMISE in winding.prompt}")
     print(f"billed characters a turn, over the {WINDOW} turns up to")
     print(f"  turn 100: {early:.0f}\n  turn {turns}: {late:.0f} ({late / early - 1:+.1%})")

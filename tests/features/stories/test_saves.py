@@ -103,6 +103,7 @@ async def test_greetings_names_and_mistakes(bot):
     assert "留作「自动2」" in await say(bot, "/删档 BOSS前")
     assert "上回说到：收到" in await say(bot, "/读档 自动1")
     assert (await state(bot))["lines"] == ["雨停了", "一", "收到"]
+    assert "另有 1 条" in await say(bot, "/agent.me")
 
 
 async def test_short_stories_do_not_crowd_out_a_long_one(bot):

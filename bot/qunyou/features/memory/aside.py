@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, func, select, update
 
-from qunyou.chat.types import Line
+from qunyou.chat.types import Chat, Line
 from qunyou.features.memory import index, notes, tables
 from qunyou.features.memory.indexer import Indexer, of_line
+from qunyou.store.lines import ASIDE
+from qunyou.store.tables import lines as stored
 
 
 class Aside:
@@ -21,6 +23,10 @@ class Aside:
         """No digest is paid for again."""
         self._indexer.added(connection, lines)
         index.set_waiting(connection, [line.id for line in lines], False)
+
+    def count(self, connection: Connection, chat: Chat, user_id: str) -> int:
+        theirs = {"chat": chat.key, "user_id": user_id, "hidden": ASIDE}
+        return connection.scalar(select(func.count()).select_from(stored).filter_by(**theirs)) or 0
 
     def notes_from(self, connection: Connection, line_ids: Sequence[int]) -> list[int]:
         """The ids of the notes that hold, and cite any of these lines."""

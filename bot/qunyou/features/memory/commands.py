@@ -55,6 +55,8 @@ async def me(bot: Host[MemorySettings], memory: Memory, order: Order) -> str:
     ]
     names = "、".join(people.names.get(user_id, ())[-5:])
     called = f"，用过的名字：{names}" if names else ""
+    aside = await bot.store.database.read(lambda c: memory.aside.count(c, chat, user_id))
+    called += f"。另有 {aside} 条是收回的，或者在别的故事里" if aside else ""
     more = [f"……还有 {len(facts) - MAX_FACTS} 件"] * (len(facts) > MAX_FACTS)
     known = (
         ["关于你，我记得：", *facts[:MAX_FACTS], *more] if facts else ["还没有整理出关于你的事。"]
