@@ -74,7 +74,7 @@ class Matcher:
                 read = (
                     partition.entry(partition.last) - min(ids) + 1 if len(ids) == self._depth else 0
                 )
-                counts[term] += len(ids) * (partition.last / read if read else 1)
+                counts[term] += len(ids) * (max(partition.size / read, 1) if read else 1)
         return {t: terms[t] * rarity(n, self.size) for t, n in counts.items() if n >= least}
 
     def best(
