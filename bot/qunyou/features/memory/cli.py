@@ -148,4 +148,4 @@ def _as_json(hit: Hit, marks: dict[int, str]) -> dict[str, str]:
 def complain(file: Path, problems: list[str], count: int) -> None:
     if problems:
         shown = [*problems[:MAX_PROBLEMS], *["……"] * (count > MAX_PROBLEMS)]
-        raise UserError("\n".join([f"{file.name} 有 {count} 行没能读取：", *shown]))
+        raise UserError("\n".join([f"{file.name} 有 {count} 处没能读取：", *shown]))
