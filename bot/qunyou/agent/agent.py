@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from qunyou.agent.accounts import Unplugged
 from qunyou.agent.asking import build
-from qunyou.agent.chat_state import MAX_WAITING, ChatState
+from qunyou.agent.chat_state import CONTEXT, MAX_WAITING, ChatState
 from qunyou.agent.core import Core
 from qunyou.agent.errand import Errand
 from qunyou.agent.failures import Notices
@@ -27,7 +27,6 @@ from qunyou.config.blocked import blocked_word
 from qunyou.prompt.scene import Prompt, Stage
 from qunyou.store.runs import Run
 
-CONTEXT = "context"
 SWEEP_SECONDS = 60
 STOP_SECONDS = 2
 OLDEST_SECONDS = 86400

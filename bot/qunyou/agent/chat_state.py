@@ -14,6 +14,8 @@ from qunyou.agent.turn import Trigger, Turn, hidden_from
 from qunyou.chat.types import Chat, Line, Sender
 from qunyou.config.settings import Settings
 
+CONTEXT = "context"
+"""The space of `store.values` that holds `reset`."""
 IDLE_SECONDS = 3600
 PAUSE_SECONDS = 1.5
 """A batch goes to the judge when the chat has paused this long…"""

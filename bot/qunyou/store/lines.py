@@ -195,6 +195,12 @@ def is_visible(connection: Connection, line_id: int) -> bool:
     return connection.scalar(query) is not None
 
 
+def is_kept(connection: Connection, line_id: int) -> bool:
+    """Visible or set aside: nobody has had it forgotten."""
+    query = select(lines.c.id).where(lines.c.id == line_id, lines.c.hidden.in_(("", ASIDE)))
+    return connection.scalar(query) is not None
+
+
 def as_lines(rows: Iterable[Sequence[Any]], chat: Chat | None = None) -> list[Line]:
     """Lines from rows of `select(lines)`. Naming their `chat` saves parsing it."""
     found = []

@@ -91,7 +91,7 @@ async def test_the_buttons_of_the_sandbox(bot, web):
     bot.model.queue(answer("青铜鹤"), answer("灯笼"))
     await web.post(page, text="你好")
     await bot.idle()
-    await press("save", argument="甲")
+    assert ">阿青</span> ·" in await press("save", argument="甲")
     shown = await press("retry")
     assert ("她说起灯笼" in shown, "她说起青铜鹤" in shown) == (True, False)
     assert "雨停了" not in await press("new")

@@ -46,6 +46,7 @@ async def show(page: Page) -> Response:
         busy=busy,
         limit=MAX_RECORDING_BYTES,
         said=said,
+        character=page.runtime.personas.of(chat, page.config.settings.of(chat)).name,
         pictures=simulated.pictures,
         obstacle=page.runtime.silence.why(chat),
         run=run,

@@ -10,7 +10,7 @@ from qunyou.chat.types import Chat, Line, UserError
 from qunyou.features.lore.owner_tables import OwnerTables
 from qunyou.features.lore.table_queries import NUMBER
 from qunyou.store.database import Database, StoreError
-from qunyou.store.lines import Reason, is_visible
+from qunyou.store.lines import Reason, is_kept
 from qunyou.store.values import Values
 
 VARIABLES, SOURCES = "variables", "story_sources"
@@ -50,7 +50,7 @@ class Story:
         values = Values(self._database, chat, SOURCES)
         values.write(connection, {holder: values.read(connection).get(holder, {}) | {**digests}})
         cited = {line for lines in digests.values() for line in lines}
-        if gone := {line for line in cited if not is_visible(connection, line)}:
+        if gone := {line for line in cited if not is_kept(connection, line)}:
             self._forget(connection, chat, gone, blanking=True)
 
     def forgetting(self, connection: Connection, going: Sequence[Line], reason: Reason) -> None:

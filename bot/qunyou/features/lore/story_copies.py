@@ -13,7 +13,7 @@ from qunyou.chat.types import Chat
 from qunyou.features.lore.lore import TIMERS, Lore
 from qunyou.features.lore.owner_tables import Table
 from qunyou.features.lore.story import SOURCES, VARIABLES, without
-from qunyou.store.lines import is_visible
+from qunyou.store.lines import is_kept
 
 
 def register(lore: Lore) -> None:
@@ -95,7 +95,7 @@ async def _restore(lore: Lore, copy: Copy) -> str:
     """The texts get their sources back, so that forgetting still reaches them."""
     chat = copy.chat
     assert chat
-    gone = lore.database.peek(lambda c: {n for n in copy.lines if not is_visible(c, n)})
+    gone = lore.database.peek(lambda c: {n for n in copy.lines if not is_kept(c, n)})
     data, cited = _forgetting(copy.data, gone), set(copy.lines)
     content, holder = data["content"], data["content"]["name"] if copy.kind == "table" else ""
     if holder:

@@ -1,6 +1,6 @@
 """Lines and notes that are out of reach for a time, because they belong to another story."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, func, select, update
 
@@ -32,6 +32,17 @@ class Aside:
         """The ids of the notes that hold, and cite any of these lines."""
         made = notes.get(connection, notes.made_from(connection, line_ids))
         return sorted(note.id for note in made if not note.outdated)
+
+    def digested_within(
+        self, connection: Connection, ids: Collection[int], line_ids: Collection[int]
+    ) -> list[int]:
+        """Those of the notes that a digest made from these lines alone, or that correct one."""
+        found = (note for note in notes.get(connection, ids) if note.origin != "request")
+        return [note.id for note in found if all(line in line_ids for line in note.lines)]
+
+    def has_facts(self, connection: Connection, ids: Collection[int]) -> bool:
+        """Role-play makes none, so they are about a real person."""
+        return any(note.kind == "fact" for note in notes.get(connection, ids))
 
     def show_notes(self, connection: Connection, ids: Sequence[int], *, shown: bool) -> None:
         """One that is not shown counts as outdated."""

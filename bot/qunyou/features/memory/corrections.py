@@ -12,7 +12,7 @@ from qunyou.features.memory.indexer import Indexer, add_note, drop_notes
 from qunyou.features.memory.notes import NOTE_CHARS, Note
 from qunyou.features.memory.query import People
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.store.lines import is_visible
+from qunyou.store.lines import is_kept, is_visible
 
 
 class Corrections:
@@ -34,7 +34,8 @@ class Corrections:
             if not wording or old.origin != "owner":
                 rulings.rule(connection, old)
             if wording:
-                new = replace(old, text=wording, origin="owner", outdated=False)
+                aside = _is_aside(connection, old)
+                new = replace(old, text=wording, origin="owner", outdated=aside)
                 rulings.lift_wording(connection, new)
                 add_note(connection, new)
             return True
@@ -42,9 +43,11 @@ class Corrections:
         return await self._database.write(change)
 
     async def _restore(self, copy: Copy) -> str:
-        def bring_back(connection: Connection) -> Note:
-            lines = tuple(line for line in copy.lines if is_visible(connection, line))
+        def bring_back(connection: Connection) -> str:
+            lines = tuple(line for line in copy.lines if is_kept(connection, line))
             note = Note(**copy.data | {"lines": lines})
+            if aside := _is_aside(connection, note):
+                note = replace(note, outdated=True)
             present = notes.get(connection, [note.id])
             for old in present:
                 self._put_away(connection, old, "找回旧的一份时被换下")
@@ -55,21 +58,27 @@ class Corrections:
                     rulings.rule(connection, wrong)
                 rulings.lift_wording(connection, note)
             add_note(connection, note)
-            return notes.get(connection, [note.id])[0]
+            if aside:
+                return "。它不在现在的故事里，所以机器人现在不会用它"
+            outdated = notes.get(connection, [note.id])[0].outdated
+            return "。已经有更新的说法，所以机器人不会用它" * outdated
 
-        note = await self._database.write(bring_back)
-        return "已找回这条记忆" + "。已经有更新的说法，所以机器人不会用它" * note.outdated
+        return "已找回这条记忆" + await self._database.write(bring_back)
 
     def _put_away(self, connection: Connection, note: Note, why: str) -> None:
         names = People(members.names_in(connection, [note.chat], [note.subject]))
         about = f"关于{names.name(note.subject)}" if note.kind == "fact" else f"事件 {note.topic}"
         data, chat = asdict(note) | {"lines": ()}, Chat.parse(note.chat)
-        lines = [line for line in note.lines if is_visible(connection, line)]
+        lines = [line for line in note.lines if is_kept(connection, line)]
         people = {note.subject, note.speaker}
         copy = Copy("note", note.text, why, about, data, chat=chat, lines=lines, people=people)
         self._bot.trash.add(connection, copy)
         drop_notes(connection, [note.id])
         self._indexer.untidy = True
+
+
+def _is_aside(connection: Connection, note: Note) -> bool:
+    return any(is_kept(connection, n) and not is_visible(connection, n) for n in note.lines)
 
 
 def checked(text: str) -> str:

@@ -15,7 +15,7 @@ from qunyou.features.memory import notes
 from qunyou.features.memory.expression_learning import MAX_CHARS, MAX_IN_FORCE
 from qunyou.features.memory.expression_rows import IN_FORCE, Expression, Status
 from qunyou.features.memory.settings import MemorySettings
-from qunyou.store.lines import is_visible
+from qunyou.store.lines import is_kept
 
 
 class Expressions:
@@ -113,7 +113,7 @@ class Expressions:
         kept = Expression(*copy.data)._replace(id=self._bot.store.new_id())
 
         def change(connection: Connection) -> None:
-            if not all(is_visible(connection, line) for line in copy.lines):
+            if not all(is_kept(connection, line) for line in copy.lines):
                 raise UserError("它来自已经删除的消息，无法找回")
             if old := rows.of_chat(connection, kept.chat).get(kept.key):
                 self._put_away(connection, old, DISPLACED)

@@ -27,8 +27,9 @@ def may_be(stored: str, imported: str) -> bool:
 
 
 def first_heard(connection: Connection, chat: Chat) -> float:
+    """By position, since a story from a chat file keeps its old times."""
     query = select(lines.c.time).where(lines.c.chat == chat.key, lines.c.verdict != IMPORTED)
-    return connection.scalar(query.order_by(lines.c.time).limit(1)) or float("inf")
+    return connection.scalar(query.order_by(lines.c.position).limit(1)) or float("inf")
 
 
 class Overlap:

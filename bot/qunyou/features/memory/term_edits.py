@@ -18,7 +18,7 @@ from qunyou.features.memory.rulings import Ruling
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.sheets import MAX_MEANING_CHARS, MAX_WORD_CHARS
 from qunyou.features.memory.terms import Status, Term, place_of
-from qunyou.store.lines import is_visible
+from qunyou.store.lines import is_kept
 from qunyou.text.tokens import fold
 
 CHUNK = 500
@@ -124,7 +124,7 @@ class TermEdits:
             notes.uncite(connection, list(cited))
             terms.save(connection, *(term for term, _ in saving))
             for term, lines in saving:
-                notes.cite(connection, term.id, [i for i in lines if is_visible(connection, i)])
+                notes.cite(connection, term.id, [i for i in lines if is_kept(connection, i)])
 
         lost, rows = await self._database.read(losing), list(by_key.values())
         async with self._bot.trash.keeping(_copy(chat, lost, why) if lost else None):

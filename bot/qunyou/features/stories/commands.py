@@ -26,7 +26,7 @@ async def new(stories: Stories, order: Order, card: str = "") -> str:
     kept, greeted = await stories.begin(order, int(typed or 1), card)
     count = len(stories.greetings(order.chat))
     others = f"这张卡有 {count} 个开场白，/新故事 2 换一个。" if count > 1 and not typed else ""
-    return ("" if greeted else "新的故事开始了。") + _left(kept) + others
+    return ("" if greeted else "新的故事开始了。") + _left(stories, order.chat, kept) + others
 
 
 async def reset(stories: Stories, order: Order) -> str | None:
@@ -34,7 +34,8 @@ async def reset(stories: Stories, order: Order) -> str | None:
     if not stories.bot.config.settings.of(order.chat).roleplay:
         return await stories.plain_reset.run(order)
     kept, greeted = await stories.begin(order)
-    return "" if greeted else f"新的故事开始了。{_left(kept)}"
+    left = _left(stories, order.chat, kept)
+    return left * stories.is_personal(order.chat, kept) if greeted else f"新的故事开始了。{left}"
 
 
 async def save(stories: Stories, order: Order) -> str:
@@ -117,7 +118,7 @@ async def persona(stories: Stories, order: Order) -> str:
 
 async def _resume(stories: Stories, order: Order, one: Listed, card: str, said: str) -> str:
     chat, kept = order.chat, await stories.load(order, one, card)
-    said += _left("" if kept == one.name else kept)
+    said += _left(stories, chat, "" if kept == one.name else kept)
     last = stories.database.peek(lambda c: history.latest(c, chat, 0, 1))
     if not last or chat.is_rehearsal or blocked_word(stories.bot.config.settings, last[0].text):
         return said
@@ -131,7 +132,9 @@ async def _say_once(stories: Stories, chat: Chat, text: str, kept: str) -> str:
     return ""
 
 
-def _left(kept: str) -> str:
+def _left(stories: Stories, chat: Chat, kept: str) -> str:
+    if stories.is_personal(chat, kept):
+        return f"之前聊的和从中记住的事存在「{kept}」，现在我想不起来；发 /读档 {kept} 可以换回去。"
     return f"刚才的故事存在「{kept}」。" if kept else ""
 
 

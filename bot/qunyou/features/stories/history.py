@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, insert, select, update
+from sqlalchemy import Connection, Select, select, update
 
 from qunyou.chat.types import IMPORTED, Chat, Line
 from qunyou.config.current import Config
 from qunyou.features.memory.memory import Memory
 from qunyou.features.stories.tables import played
-from qunyou.store.lines import ASIDE, BY_IDS, CHUNK, NEWEST_FIRST, as_lines
+from qunyou.store.lines import ASIDE, BY_IDS, CHUNK, NEWEST_FIRST, as_lines, is_visible
+from qunyou.store.sqlite import insert_new
 from qunyou.store.tables import lines
 
 
@@ -22,7 +23,22 @@ def note_played(config: Config, connection: Connection, stored: Sequence[Line]) 
 
 def add(connection: Connection, said: Sequence[Line]) -> None:
     if rows := [{"chat": x.chat.key, "line_id": x.id} for x in said if x.chat.is_group]:
-        connection.execute(insert(played), rows)
+        insert_new(connection, played, rows)
+
+
+def anchor(connection: Connection, chat: Chat, cited: Collection[int]) -> None:
+    """A group that played before it had stories has only a state that has `cited` its lines.
+
+    A save needs lines, so its last turn counts as played.
+    """
+    if not chat.is_group or has_begun(connection, chat):
+        return
+    if any(is_visible(connection, line) for line in cited):
+        shown = select(lines).filter_by(chat=chat.key, hidden="")
+        answered = shown.with_only_columns(lines.c.run_id).where(lines.c.bot).correlate(None)
+        asked = shown.where(~lines.c.bot, lines.c.run_id.in_(answered)).order_by(*NEWEST_FIRST)
+        if last := connection.execute(asked.limit(1)).first():
+            add(connection, as_lines(connection.execute(shown.filter_by(run_id=last.run_id))))
 
 
 def latest(connection: Connection, chat: Chat, since: float, limit: int) -> list[Line]:

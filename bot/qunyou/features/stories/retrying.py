@@ -117,7 +117,9 @@ class Retrying:
             going = [*asked * question, *answer]
             with state.writing(lore, chat, connection, now, earlier):
                 made = memory.aside.notes_from(connection, [x.id for x in (*asked, *answer)])
-                memory.aside.show_notes(connection, made, shown=False)
+                staying = {line.id for line in asked if not question}
+                sound = memory.aside.digested_within(connection, made, staying)
+                memory.aside.show_notes(connection, [*{*made} - {*sound}], shown=False)
                 history.set_aside(connection, memory, [line.id for line in going])
                 if going:
                     summary.rewind(connection, lore.database, chat, going[0].position)

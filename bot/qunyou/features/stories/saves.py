@@ -143,14 +143,17 @@ class Saves:
         new = read(connection, id_) if id_ else Story(state=blank)
         tables = turns.owners_tables(connection, chat, old.state)[TABLES]
         for name, cells in new.state.get(TABLES, {}).items():
-            if name in tables and tables[name]["columns"] == cells["columns"]:
-                tables = tables | {name: cells}
+            if name in tables and (fitted := state.fitted(cells, tables[name])):
+                tables = tables | {name: fitted}
+        # A digest comes later than its lines, so the save may be older than what was made of it.
+        held = {*old.memories, *(n for one in listed(connection, chat) for n in one.memories)}
+        later = memory.aside.digested_within(connection, {n for n in held if n > id_}, {*new.lines})
         wanted = new.state | {TABLES: tables}
         with state.writing(lore, chat, connection, old.state, wanted):
             history.set_aside(connection, memory, {*old.lines} - {*new.lines})
             history.bring_back(connection, memory, {*new.lines} - {*old.lines})
             memory.aside.show_notes(connection, old.memories, shown=False)
-            memory.aside.show_notes(connection, new.memories, shown=True)
+            memory.aside.show_notes(connection, [*{*new.memories, *later}], shown=True)
             summary.of(lore.database, chat).write(connection, asdict(new.summary))
             turns.follow_tables(connection, chat, old.state, wanted)
             turns.drop(connection, chat)
@@ -159,15 +162,16 @@ class Saves:
         return new
 
     def _thin(self, connection: Connection, chat: Chat, spared: set[int]) -> None:
-        """First goes one that another save continues, then the shortest."""
+        """First goes one that another save continues, then the shortest; last, one with facts."""
         every = listed(connection, chat)
         if len(automatic := [one for one in every if one.automatic]) <= MAX_AUTOMATIC:
             return
         lines = {one.id: lines_in(connection, one.id) for one in every}
 
-        def worth(one: Listed) -> tuple[bool, int, float]:
+        def worth(one: Listed) -> tuple[bool, bool, int, float]:
             continued = any(lines[one.id] <= ids for id_, ids in lines.items() if id_ != one.id)
-            return not continued, one.size, one.time
+            personal = self._memory.aside.has_facts(connection, one.memories)
+            return not continued, personal, one.size, one.time
 
         remove(connection, chat, min((x for x in automatic if x.id not in spared), key=worth).id)
 

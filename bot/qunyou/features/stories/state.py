@@ -38,6 +38,29 @@ def cells_of(table: Table) -> dict[str, Any]:
     return {"columns": table.columns, "rows": table.rows}
 
 
+def fitted(cells: dict[str, Any], table: dict[str, Any]) -> dict[str, Any] | None:
+    """`cells` in the columns that the owner has since given `table`. None if they share none.
+
+    A row that `table` still has takes its new cells from there.
+    """
+    old, new = cells["columns"], table["columns"]
+    if old == new or not (shared := [name for name in new if name in old]):
+        return cells if old == new else None
+    gone, come = ([name for name in side if name not in shared] for side in (old, new))
+    former = dict(zip(come, gone, strict=True)) if len(come) == len(gone) else {}
+
+    def key(columns: list[str], row: list[str]) -> tuple[str, ...]:
+        return tuple(row[columns.index(name)] for name in shared)
+
+    def refit(row: list[str]) -> list[str]:
+        values = dict(zip(old, row, strict=True))
+        return [values.get(former.get(name, name), "") for name in new]
+
+    present = {} if former else {key(new, row): row for row in table["rows"]}
+    rows = [present.get(key(old, row)) or refit(row) for row in cells["rows"]]
+    return {"columns": new, "rows": rows}
+
+
 @contextmanager
 def writing(
     lore: Lore, chat: Chat, connection: Connection, now: State, new: State

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from qunyou.agent.chat_state import ChatState
+from qunyou.agent.chat_state import CONTEXT, ChatState
 from qunyou.agent.commands import Order
 from qunyou.agent.feature import Host
 from qunyou.agent.hooks import Save
@@ -12,7 +12,7 @@ from qunyou.agent.turn import Turn
 from qunyou.chat.types import Access, Chat, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.features.memory.memory import Memory
-from qunyou.features.stories import history, saves, summary, turns
+from qunyou.features.stories import history, saves, state, summary, turns
 from qunyou.features.stories.casting import Casting
 from qunyou.features.stories.folding import Folder
 from qunyou.features.stories.retrying import Retrying
@@ -54,6 +54,14 @@ class Stories:
     def listed(self, chat: Chat) -> list[Listed]:
         return self.database.peek(lambda c: saves.listed(c, chat))
 
+    def is_personal(self, chat: Chat, name: str) -> bool:
+        """Whether that save took along what the bot knew of a real person."""
+        one = self.database.peek(lambda c: saves.find(c, chat, name))
+        return one is not None and (
+            not self.bot.config.settings.of(chat).roleplay
+            or self.database.peek(lambda c: self.memory.aside.has_facts(c, one.memories))
+        )
+
     def greetings(self, chat: Chat) -> list[str]:
         card = self.bot.personas.of(chat, self.bot.config.settings.of(chat)).card
         return card.greetings(group=chat.is_group)
@@ -92,7 +100,10 @@ class Stories:
         chat = order.chat
 
         def switch(connection: Connection) -> Story:
-            return self.saves.switch(connection, chat, saves.named(connection, chat, one.name).id)
+            story = self.saves.switch(connection, chat, saves.named(connection, chat, one.name).id)
+            # In the same commit, or a stop would leave it with the other story's beginning.
+            self.bot.store.values(chat, CONTEXT).write(connection, {"reset": story.reset})
+            return story
 
         async with self.bot.between_runs(chat, cancel=True) as waiting:
             kept = await self._keep(waiting, one.id)
@@ -136,6 +147,9 @@ class Stories:
     def _present(self, connection: Connection, waiting: ChatState) -> Story:
         chat = waiting.chat
         card = self.bot.config.settings.of(chat).card
+        history.anchor(
+            connection, chat, state.cited(state.read_values(self.lore, chat, connection))
+        )
         return self.saves.present(connection, chat, card, waiting.reset_at)
 
 

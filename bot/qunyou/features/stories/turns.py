@@ -101,12 +101,14 @@ def owners_tables(connection: Connection, chat: Chat, now: State) -> State:
     """The tables of `now` without what the story wrote in them, and with the owner's edits."""
     if not (row := _tables_row(connection, chat)):
         return {TABLES: now[TABLES]}
-    known = {
-        name: cells
-        for name, cells in row.before[TABLES].items()
-        if cells["columns"] == now[TABLES].get(name, {}).get("columns")
-    }
-    edited = state.changed({TABLES: known}, row.after, {TABLES: now[TABLES]})
+    known, played = {}, {}
+    for name in now[TABLES].keys() & row.before[TABLES].keys() & row.after[TABLES].keys():
+        table, last = now[TABLES][name], row.after[TABLES][name]
+        first, fitted = state.fitted(row.before[TABLES][name], table), state.fitted(last, table)
+        # With other columns and other rows too, it is a new table of the owner's.
+        if first and fitted and fitted in (last, table):
+            known[name], played[name] = first, fitted
+    edited = state.changed({TABLES: known}, {TABLES: played}, {TABLES: now[TABLES]})
     return {TABLES: now[TABLES] | edited[TABLES]}
 
 

@@ -20,7 +20,7 @@ from qunyou.agent.trash import Copy, Trash
 from qunyou.chat.types import Chat, Line, UserError
 from qunyou.config.files import write_file
 from qunyou.store.database import Database
-from qunyou.store.lines import Reason, is_visible
+from qunyou.store.lines import Reason, is_kept
 
 KEEP_SECONDS = 30 * 86400
 MAX_BYTES = 500 << 20
@@ -176,7 +176,7 @@ class Copies(Trash):
         if marks := {*map(str, copy.lines), *(f"@{user}" for user in copy.people)}:
             connection.execute(insert(sources), [{"source": m, "copy": key} for m in marks])
         # A line may have been recalled since the copy was made.
-        if gone := {line for line in copy.lines if not is_visible(connection, line)}:
+        if gone := {line for line in copy.lines if not is_kept(connection, line)}:
             self._forget_lines(connection, gone)
 
     def _forget_lines(self, connection: Connection, ids: set[int]) -> None:
