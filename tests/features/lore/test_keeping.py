@@ -77,6 +77,13 @@ async def test_keeping_both_and_a_preview_that_went_stale(bot, web, edited):
     assert "内容相同" in (await upload(web, BOOKS, "书.json", exported)).text
 
 
+async def test_an_export_is_no_newer_for_its_rounded_time(bot, edited):
+    book = bot.services.lore.files.get("书")
+    skill = book.skills[one := book.entry(4)]
+    ours, exported = (skill.model_copy(update={"updated": at}) for at in (1.0009, 1.001))
+    assert ours.outranks(exported, one)
+
+
 async def test_a_difference_is_shown_where_it_lies_and_a_blank_is_none(web):
     for ending in ("旧的结尾", "新的结尾"):
         page = await upload(web, BOOKS, "长.json", {"entries": [entry("甲", "长" * 5000 + ending)]})

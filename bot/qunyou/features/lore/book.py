@@ -51,7 +51,9 @@ class Skill(Section):
         return self.written and (self.manual or self.digest == entry.digest)
 
     def outranks(self, other: "Skill", entry: Entry) -> bool:
-        return self.fits(entry) and (self.manual, self.updated) >= (other.manual, other.updated)
+        """To the millisecond, as an export has it."""
+        ours, theirs = ((skill.manual, round(skill.updated * 1000)) for skill in (self, other))
+        return self.fits(entry) and ours >= theirs
 
     def over(self, old: "Skill") -> Self:
         """In the place of `old`, whose link and typed aliases stay."""
