@@ -134,6 +134,7 @@ async def test_a_table_that_a_recall_cannot_reach_is_reported(bot, model, web, d
     (data / "plugins/agent/tables.db").write_bytes(b"damaged" * 1000)
     await bot.qq.notice("group_recall", group_id=1, user_id=20001, message_id=7)
     await until(lambda: bot.runtime.alerts.active)
+    await bot.idle()
     assert "lore 在删除相关记录时出错" in (await web.get("/webui/")).text
     assert [line.text for line in await bot.lines(group(1))] == ["收到"]
 
