@@ -13,7 +13,7 @@ from tests.harness import Held, group
         ("[CQ:dice]" * 300, "]"),
         ("[CQ:dice]" * 301, "[超过 300 段的部分没有保存]"),
         ("[CQ:dice]" * 100_000, "[超过 300 段的部分没有保存]"),
-        ("[CQ:a," * 100_000, "[超过 20000 字的部分没有保存]"),
+        ("[CQ:a," * 90_000, "[超过 20000 字的部分没有保存]"),
     ],
     ids=["at the limit", "one past", "far past", "never closed"],
 )

@@ -97,6 +97,7 @@ async def test_the_commands_work_beside_a_running_bot(bot, data, tmp_path):
 
 
 async def test_the_page_adds_the_good_file_and_finds_its_passage(tab):
+    await tab.get_by_text("还没用上的").click()
     await tab.get_by_role("link", name="资料", exact=True).click()
     files = [("<b>手册.pdf", saved("handbook.pdf")), ("锁.pdf", saved("locked.pdf"))]
     await tab.locator("input[type=file]").set_input_files(
