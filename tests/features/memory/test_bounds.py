@@ -6,9 +6,9 @@ import sqlite3
 
 import pytest
 
-from qunyou.chat.types import Line
+from qunyou.chat.types import IMPORTED, Line
 from qunyou.features.memory import digest as digests
-from qunyou.features.memory import members, notes, terms
+from qunyou.features.memory import members, notes, terms, undigested
 from qunyou.features.memory.notes import Note
 from qunyou.features.memory.query import Query
 from qunyou.features.memory.recall import Recall
@@ -75,6 +75,23 @@ async def test_a_period_and_the_counts_cost_no_more_in_a_long_chat(bot, monkeypa
         await store.database.flush()
         costs.append(instructions(bot, look))
     assert costs[1] < 1.5 * costs[0]
+
+
+async def test_estimating_an_imports_digests_grows_no_faster_than_the_import(bot):
+    store = bot.runtime.store
+
+    def import_steps(connection):
+        for n in range(200):
+            step = [Line(store.new_id(), GROUP, 1.2e9 + n, "21", "阿青", "早", verdict=IMPORTED)]
+            store.lines.insert(connection, step)
+            undigested.hold(connection, step)
+
+    costs = []
+    for _ in range(2):
+        await store.database.write(import_steps)
+        costs.append(instructions(bot, undigested.sizes))
+    assert store.database.peek(undigested.sizes) == [(GROUP.key, 400, 400)]
+    assert costs[1] < 2.2 * costs[0]
 
 
 async def test_a_slow_digest_delays_no_other_and_only_a_few_run_at_once(bot, model):

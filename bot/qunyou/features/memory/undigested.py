@@ -23,8 +23,9 @@ LINE_TOKENS, USUAL_ANSWER = 8, 600
 HELD = (
     select(lines.c.id)
     .join_from(undigested, lines, lines.c.id.between(undigested.c.first, undigested.c.last))
-    .where(lines.c.verdict == IMPORTED, lines.c.hidden == "")
+    .where(((lines.c.verdict == IMPORTED) & (lines.c.hidden == "")).is_(True))
 )
+"""Without the `IS`, SQLite indexes those two columns and reads every line for each range."""
 
 
 class Estimate(NamedTuple):
@@ -54,17 +55,21 @@ def hold(connection: Connection, added: Sequence[Line]) -> None:
         connection.execute(insert(undigested), row)
 
 
+def sizes(connection: Connection) -> list[tuple[str, int, int]]:
+    """Each chat that has such lines, with their number and their characters."""
+    chars = func.sum(func.min(func.length(lines.c.text), LINE_CHARS))
+    query = HELD.with_only_columns(undigested.c.chat, func.count(), chars)
+    rows = connection.execute(query.group_by(undigested.c.chat))
+    return [(key, count, size) for key, count, size in rows]
+
+
 class Undigested:
     def __init__(self, bot: Host[MemorySettings], digests: Callable[[Chat], bool]) -> None:
         self._config, self._models, self._database = bot.config, bot.models, bot.store.database
         self._digests = digests
 
     async def estimates(self) -> list[Estimate]:
-        chars = func.sum(func.min(func.length(lines.c.text), LINE_CHARS))
-        query = HELD.with_only_columns(undigested.c.chat, func.count(), chars)
-        rows = await self._database.read(
-            lambda c: c.execute(query.group_by(undigested.c.chat)).all()
-        )
+        rows = await self._database.read(sizes)
         return [self._estimate(Chat.parse(key), count, size) for key, count, size in rows]
 
     async def release(self, chat: Chat) -> None:
