@@ -74,7 +74,8 @@ async def measure(web):
     waiting += ["/webui/runs?outcome=failed", "/webui/memory?chat=group:1000&q=周末爬山"]
     while waiting:
         address = waiting.pop(0)
-        if (kind := re.sub(r"\d+|=[^&]*", "", address)) in seen or "download" in address:
+        kind = re.sub(r"\d+|=[^&]*", "", address)
+        if kind in seen or re.search("download|export", address):
             continue
         seen.add(kind)
         walls, processors = [], []

@@ -82,16 +82,22 @@ async def test_estimating_an_imports_digests_grows_no_faster_than_the_import(bot
 
     def import_steps(connection):
         for n in range(200):
-            step = [Line(store.new_id(), GROUP, 1.2e9 + n, "21", "阿青", "早", verdict=IMPORTED)]
+            step = [Line(store.new_id(), GROUP, 1.2e9 + n, who, "阿青", "早啊") for who in "12"]
+            for line in step:
+                line.verdict = IMPORTED
             store.lines.insert(connection, step)
             undigested.hold(connection, step)
 
     costs = []
-    for _ in range(2):
+    for left in (200, 400):
         await store.database.write(import_steps)
+        assert store.database.peek(undigested.sizes) == [(GROUP.key, left + 200, 2 * left + 400)]
+        await bot.services.memory.forget.member(GROUP, "2", "owner")
+        assert store.database.peek(undigested.sizes) == [(GROUP.key, left, 2 * left)]
         costs.append(instructions(bot, undigested.sizes))
-    assert store.database.peek(undigested.sizes) == [(GROUP.key, 400, 400)]
     assert costs[1] < 2.2 * costs[0]
+    await bot.services.memory.forget.everything(GROUP)
+    assert store.database.peek(undigested.sizes) == []
 
 
 async def test_a_slow_digest_delays_no_other_and_only_a_few_run_at_once(bot, model):

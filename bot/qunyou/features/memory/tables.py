@@ -166,6 +166,8 @@ undigested = Table(
     Column("first", Id, primary_key=True, autoincrement=False),
     Column("last", BigInteger, nullable=False),
     Column("chat", Text, nullable=False),
+    Column("lines", BigInteger),  # As imported. Both are null once a line of the range has gone.
+    Column("chars", BigInteger),
 )
 
 opt_outs = Table(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import IMPORTED, Chat, Line
@@ -16,16 +16,16 @@ from qunyou.features.memory.pacing import paced
 from qunyou.features.memory.settings import MemorySettings
 from qunyou.features.memory.tables import undigested
 from qunyou.llm.meter import priced
+from qunyou.store.lines import Reason
 from qunyou.store.tables import lines
 
 LINE_TOKENS, USUAL_ANSWER = 8, 600
 """A line's number and speaker; and one answer. A character of text counts as a token."""
-HELD = (
-    select(lines.c.id)
-    .join_from(undigested, lines, lines.c.id.between(undigested.c.first, undigested.c.last))
-    .where(((lines.c.verdict == IMPORTED) & (lines.c.hidden == "")).is_(True))
+IN_RANGE = (
+    lines.c.id.between(undigested.c.first, undigested.c.last),
+    # Without the IS, SQLite indexes these two columns and reads every line for each range.
+    ((lines.c.verdict == IMPORTED) & (lines.c.hidden == "")).is_(True),
 )
-"""Without the `IS`, SQLite indexes those two columns and reads every line for each range."""
 
 
 class Estimate(NamedTuple):
@@ -51,22 +51,36 @@ def hold(connection: Connection, added: Sequence[Line]) -> None:
     """Lines of one chat, whose ids were made one after another."""
     if ids := [line.id for line in added]:
         index.set_waiting(connection, ids, False)
+        lengths = [min(len(line.text), LINE_CHARS) for line in added if not line.hidden]
         row = {"chat": added[0].chat.key, "first": min(ids), "last": max(ids)}
-        connection.execute(insert(undigested), row)
+        connection.execute(insert(undigested), row | {"lines": len(lengths), "chars": sum(lengths)})
 
 
 def sizes(connection: Connection) -> list[tuple[str, int, int]]:
     """Each chat that has such lines, with their number and their characters."""
-    chars = func.sum(func.min(func.length(lines.c.text), LINE_CHARS))
-    query = HELD.with_only_columns(undigested.c.chat, func.count(), chars)
+    number = select(func.count(lines.c.id)).where(*IN_RANGE).correlate(undigested)
+    length = number.with_only_columns(func.sum(func.min(func.length(lines.c.text), LINE_CHARS)))
+    query = select(
+        undigested.c.chat,
+        func.sum(func.coalesce(undigested.c.lines, number.scalar_subquery())),
+        func.sum(func.coalesce(undigested.c.chars, length.scalar_subquery())),
+    )
     rows = connection.execute(query.group_by(undigested.c.chat))
-    return [(key, count, size) for key, count, size in rows]
+    return [(key, count, size) for key, count, size in rows if count]
+
+
+def _drop_counts(connection: Connection, going: Sequence[Line], _: Reason) -> None:
+    if ids := [line.id for line in going if line.verdict == IMPORTED]:
+        touched = (undigested.c.first <= max(ids)) & (undigested.c.last >= min(ids))
+        counted = update(undigested).where(touched, undigested.c.lines.is_not(None))
+        connection.execute(counted.values(lines=None, chars=None))
 
 
 class Undigested:
     def __init__(self, bot: Host[MemorySettings], digests: Callable[[Chat], bool]) -> None:
         self._config, self._models, self._database = bot.config, bot.models, bot.store.database
         self._digests = digests
+        bot.on_forget(_drop_counts)
 
     async def estimates(self) -> list[Estimate]:
         rows = await self._database.read(sizes)
@@ -97,7 +111,7 @@ class Undigested:
 
 def _release_some(connection: Connection, chat: Chat) -> bool:
     first = connection.scalar(select(undigested.c.first).filter_by(chat=chat.key).limit(1))
-    ids = connection.scalars(HELD.where(undigested.c.first == first)).all()
+    ids = connection.scalars(select(lines.c.id).where(*IN_RANGE, undigested.c.first == first)).all()
     index.set_waiting(connection, ids, True)
     connection.execute(delete(undigested).filter_by(first=first))
     return first is not None
