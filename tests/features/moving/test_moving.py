@@ -222,3 +222,12 @@ async def test_the_guide_leads_through_a_move(new, model, tmp_path):
     assert [note.text for note in await new.services.memory.notes(group(200), "fact")] == [
         "对花生过敏"
     ]
+
+
+async def test_a_restore_undoes_a_move_and_it_can_be_made_again(new, move, source, tmp_path):
+    assert (await cli(new.data, "backup", tmp_path / "before.zip"))[0] == 0
+    brought = counts(await move(new, source))
+    await new.stop()
+    assert (await cli(new.data, "restore", tmp_path / "before.zip"))[0] == 0
+    await new.start({"ONEBOT_ACCESS_TOKEN": "", "SUPERUSERS": ""}, connect=False)
+    assert counts(await move(new, source)) == brought
