@@ -10,31 +10,26 @@ from typing import IO
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, Line, UserError
+from qunyou.chat.watched_job import WatchedJob
 from qunyou.features.memory.group_history import GroupHistory
 from qunyou.features.memory.importing import Import, Imported, own_accounts
 from qunyou.features.memory.log_files import File, LogFile
 from qunyou.features.memory.settings import MemorySettings
 
 
-class LogUpload:
+class LogUpload(WatchedJob):
     """The latest one. Only one runs at a time."""
 
     def __init__(self, bot: Host[MemorySettings]) -> None:
+        super().__init__(bot.jobs)
         self._bot, self._history = bot, GroupHistory(bot)
-        self._task: asyncio.Task[None] | None = None
         self._starting = asyncio.Lock()
         self._copy: IO[bytes] | None = None
         self._account = ""
         self.waiting: LogFile | None = None
         """A file that does not say whose it is, until the owner does."""
         self.name, self.result = "", Imported()
-        self.cause = ""
-        """Why it stopped short, if it did."""
         bot.on_close(self.discard)
-
-    @property
-    def running(self) -> bool:
-        return bool(self._task and not self._task.done())
 
     @property
     def selves(self) -> set[str]:
@@ -89,11 +84,9 @@ class LogUpload:
             self._drop_file()
 
     async def stop(self) -> None:
-        if not self._task or not self.running:
+        if not self.running:
             raise UserError("导入已经结束了")
-        self.cause = "你停止了导入"
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        await self._cancel("你停止了导入")
 
     def _check_idle(self) -> None:
         if self.running:
@@ -109,18 +102,14 @@ class LogUpload:
         self._copy = self.waiting = None
 
     def _begin(self, name: str, job: Import, work: Callable[[], Awaitable[None]]) -> None:
-        self.name, self.result, self.cause = name, job.result, "出错了，详见日志"
-        self._task = self._bot.jobs.start(self._run(work))
+        async def run() -> None:
+            try:
+                await work()
+            finally:
+                self._drop_file()
 
-    async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await work()
-        except UserError as error:
-            self.cause = str(error)
-        else:
-            self.cause = ""
-        finally:
-            self._drop_file()
+        self.name, self.result = name, job.result
+        self._launch(run)
 
 
 def _reopen(file: IO[bytes]) -> IO[bytes]:

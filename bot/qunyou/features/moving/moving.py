@@ -11,28 +11,23 @@ from typing import IO, TYPE_CHECKING
 
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, UserError
+from qunyou.chat.watched_job import WatchedJob
 
 if TYPE_CHECKING:
     from qunyou.features.moving.move import Move
 
 
-class Moving:
+class Moving(WatchedJob):
     """The page has one move at a time, which goes on while the owner is away."""
 
     def __init__(self, bot: Host) -> None:
+        super().__init__(bot.jobs)
         self._bot = bot
-        self._task: asyncio.Task[None] | None = None
         self._uploaded: tempfile.TemporaryDirectory[str] | None = None
         self._starting = asyncio.Lock()
         self.move: Move | None = None
         self.name, self.number = "", 0
         """`number` tells this move from the one that an older page showed."""
-        self.cause = ""
-        """Why it stopped short, if it did."""
-
-    @property
-    def running(self) -> bool:
-        return bool(self._task and not self._task.done())
 
     def recognises(self, path: Path) -> bool:
         from qunyou.features.moving.sources.finding import root_of
@@ -76,10 +71,7 @@ class Moving:
         self.move.report.fact_chats |= offered  # So that the choice outlasts a stop.
 
     async def stop(self) -> None:
-        if self._task and self.running:
-            self.cause = "你停止了它"
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        await self._cancel("你停止了它")
 
     async def clear(self) -> None:
         if self.running:
@@ -96,18 +88,13 @@ class Moving:
         from qunyou.features.moving.move import Move
 
         async def run() -> None:
-            try:
-                await move.run()
-            except UserError as error:
-                self.cause = str(error)
-            else:
-                self.cause = ""
-                if not dry:
-                    await self.close()
+            await move.run()
+            if not dry:
+                await self.close()
 
         self.move = move = Move(self._bot, path, dry, facts_to)
-        self.number, self.cause = self.number + 1, "出错了，详见日志"
-        self._task = self._bot.jobs.start(run())
+        self.number += 1
+        self._launch(run)
 
     async def _show(self, path: Path, dry: bool, facts_to: Collection[Chat]) -> None:
         from rich.console import Console
