@@ -10,6 +10,7 @@ from qunyou.chat.types import Chat, Line
 Taker = Callable[[Any, bool], Awaitable[bool]]
 """Given an item and `dry`, says whether it is new here. If `dry`, it only looks. It replaces
 nothing: a `UserError` says why the item stays behind."""
+NAME_TAKEN = "这里已经有同名的，没有覆盖"
 SOMEONE = "0"
 """The user id on a line whose speaker was not recorded."""
 

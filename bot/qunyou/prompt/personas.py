@@ -125,10 +125,15 @@ class Persona:
         )
 
 
+def blank_macros() -> Macros:
+    """Those of no card in no chat, for checking a file."""
+    nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
+    return Persona(Card(), Preset(), Profile()).macros(nowhere)
+
+
 def unknown_macros(texts: Iterable[str]) -> list[str]:
     """The line for an import's report, if there are any."""
-    nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
-    macros = Persona(Card(), Preset(), Profile()).macros(nowhere)
+    macros = blank_macros()
     names = sorted({name for text in texts if "{{" in text for name in macros.unknown(text)})
     more = f" 等 {len(names)} 个" if len(names) > MAX_LISTED else ""
     return [f"不认识、会原样发给模型的宏：{'、'.join(names[:MAX_LISTED])}{more}"] if names else []

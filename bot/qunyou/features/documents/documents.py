@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections.abc import Collection, Sequence
 
-from qunyou.agent.belongings import DocumentText
+from qunyou.agent.belongings import NAME_TAKEN, DocumentText
 from qunyou.agent.feature import Host
 from qunyou.agent.importing import Report, Upload
 from qunyou.chat.types import Chat, UserError
@@ -85,7 +85,7 @@ class Documents:
 
     async def _take_over(self, old: DocumentText, dry: bool) -> bool:
         if self.editor.named(old.name):
-            raise UserError("这里已经有同名的，没有覆盖")
+            raise UserError(NAME_TAKEN)
         if not dry:
             await self.add(f"{old.name}.md", encode(old.text, "replace"), old.chats)
         return True

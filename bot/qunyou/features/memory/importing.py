@@ -136,17 +136,14 @@ class Import:
         return True
 
     async def _commit(self, taken: Sequence[tuple[Line, float]]) -> None:
-        kept = [(line, named) for line, named in taken if not self._has_expired(line)]
+        rules = self._config.settings.of
+        kept = [(x, named) for x, named in taken if not rules(x.chat).has_expired(x.time)]
         added, withheld = await self._store.database.write(partial(self._save, kept))
         self.result.done += len(taken)
         self.result.expired += len(taken) - len(kept)
         self.result.added += added
         self.result.withheld += withheld
         self.result.known += len(kept) - added - withheld
-
-    def _has_expired(self, line: Line) -> bool:
-        days = self._config.settings.of(line.chat).memory_retention_days
-        return bool(days) and line.time < time.time() - days * 86400
 
     def _save(self, taken: Sequence[tuple[Line, float]], connection: Connection) -> tuple[int, int]:
         """How many lines were added, and how many withheld."""

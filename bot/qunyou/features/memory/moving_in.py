@@ -61,7 +61,7 @@ class MovingIn:
         chat, subject, settings = old.chat.key, old.subject, self._config.settings.of(old.chat)
         if blocked_word(settings, f"{old.title} {old.text}"):
             raise UserError("含有屏蔽词")
-        if (days := settings.memory_retention_days) and old.start < time.time() - days * 86400:
+        if settings.has_expired(old.start):
             raise UserError("超过了记忆的保留天数")
         title, parts = old.title[:TOPIC_CHARS], textwrap.wrap(old.text, NOTE_CHARS)
         kind: NoteKind = "fact" if subject else "episode"

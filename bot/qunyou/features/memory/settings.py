@@ -1,5 +1,7 @@
 """Settings for memory and jargon."""
 
+import time
+
 from pydantic import Field
 
 from qunyou.config.section import GroupIds, Section
@@ -37,6 +39,10 @@ class MemoryRules(Section):
             "erases": "永久删除 {} 天以前的消息（含导入的）和从中整理出的记忆？不能找回。"
         },
     )
+
+    def has_expired(self, when: float) -> bool:
+        days = self.memory_retention_days
+        return bool(days) and when < time.time() - days * 86400
 
 
 class MemorySettings(MemoryRules, Settings):

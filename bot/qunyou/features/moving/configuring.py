@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from qunyou.agent.belongings import Character
+from qunyou.agent.belongings import NAME_TAKEN, Character
 from qunyou.agent.feature import Host
 from qunyou.chat.types import Chat, UserError
 from qunyou.config.providers import Catalog, ProviderEntry, base_url, clean_key
@@ -39,7 +39,7 @@ class Configuring:
             raise UserError("它的服务商还没填密钥")
         if here := models.catalog.models.get(old.name):
             if (here.url, here.entry.model) != (url, values["model"]):
-                raise UserError("这里已经有同名的，没有覆盖")
+                raise UserError(NAME_TAKEN)
             return False
         if not dry:
             providers = Providers(self._bot)

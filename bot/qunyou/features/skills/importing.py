@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-from qunyou.agent.belongings import SkillArchive
+from qunyou.agent.belongings import NAME_TAKEN, SkillArchive
 from qunyou.agent.importing import Change, Report, Upload
 from qunyou.agent.trash import KEPT
 from qunyou.agent.updating import State, earlier_download, free_name, merge, settle
@@ -86,7 +86,7 @@ async def take_skill(files: SkillFiles, old: SkillArchive, dry: bool) -> bool:
     name, content = await asyncio.to_thread(read_skill, upload)
     if here := files.namesake(name):
         if essence(files.content_of(here.name)) != essence(content):
-            raise UserError("这里已经有同名的，没有覆盖")
+            raise UserError(NAME_TAKEN)
         return False
     if not dry:
         await import_skill(files, upload)

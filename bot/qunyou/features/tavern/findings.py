@@ -1,16 +1,14 @@
 """What was understood of an imported file, and what has no effect here."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
-from qunyou.chat.types import Chat, UserError
+from qunyou.chat.types import UserError
 from qunyou.features.tavern.scripts import compile_script, needs_browser
 from qunyou.prompt.card import Card
 from qunyou.prompt.document import Extensions
-from qunyou.prompt.personas import Persona, unknown_macros
+from qunyou.prompt.personas import blank_macros, unknown_macros
 from qunyou.prompt.preset import AGENT, Preset
 from qunyou.prompt.profile import Profile, function_name, is_tavern_name
-from qunyou.prompt.scene import Scene
 
 CARD_PARTS = {
     "description": "描述",
@@ -69,8 +67,7 @@ def of_profile(profile: Profile) -> Iterator[str]:
 
 
 def _runaway(texts: Iterable[str]) -> Iterator[str]:
-    nowhere = Scene(Chat("group", ""), datetime.now(), "", "", [])
-    macros = Persona(Card(), Preset(), Profile()).macros(nowhere)
+    macros = blank_macros()
     try:
         for text in texts:
             macros.expand(text)

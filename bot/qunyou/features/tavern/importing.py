@@ -7,7 +7,7 @@ import zipfile
 from pathlib import PureWindowsPath
 from typing import Any
 
-from qunyou.agent.belongings import Character
+from qunyou.agent.belongings import NAME_TAKEN, Character
 from qunyou.agent.importing import Report, Upload, Way
 from qunyou.chat.types import UserError
 from qunyou.config.files import decode, parse_json
@@ -60,7 +60,7 @@ async def take_character(tavern: Tavern, old: Character, dry: bool) -> bool:
     card, cards = Card.read(old.card, old.name), tavern.personas.cards
     if known := cards.find(old.name):
         if cards.get(known).export() != card.export():
-            raise UserError("这里已经有同名的，没有覆盖")
+            raise UserError(NAME_TAKEN)
         return False
     if not dry:
         await store(tavern, Upload(old.name, b""), "card", old.name, card)
