@@ -21,12 +21,12 @@ from pathlib import Path
 
 from qunyou.features.memory import index
 from qunyou.features.memory.hints import hint
-from qunyou.features.memory.importing import import_lines
 from qunyou.features.memory.indexer import add_note
 from qunyou.features.memory.notes import Note
 from qunyou.features.memory.query import MODES, Query
 from qunyou.store.lines import as_lines
 from tests.browser import Client
+from tests.features.memory.history import import_lines
 from tests.harness import Bot, configure, group
 
 LINES, NOTES, TERMS, QUERIES = 1_000_000, 40_000, 20_000, 40

@@ -2,7 +2,7 @@
 
 Choose changes to the ranking on the odd questions, and judge them on the even ones.
 
-    python tests/bench/memory_recall.py [--embeddings http://127.0.0.1:PORT/v1] CORPUS...
+    python -m tests.bench.memory_recall [--embeddings http://127.0.0.1:PORT/v1] CORPUS...
 
 A corpus is a folder with `messages.jsonl`, as `qunyou memory import` takes it, and
 `questions.jsonl`, whose lines are `{chat, query, limit, evidence: [id, …]}`.
@@ -21,8 +21,8 @@ from qunyou.config.files import write_json
 from qunyou.config.paths import Paths
 from qunyou.features import memory
 from qunyou.features.memory import vectors
-from qunyou.features.memory.importing import import_lines
 from qunyou.features.memory.rows import read_query, rows_of
+from tests.features.memory.history import import_lines
 
 
 async def recall(corpus, data, url):

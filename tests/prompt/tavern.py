@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from qunyou.chat.types import Line
+from qunyou.prompt.assemble import Assembly
 from qunyou.prompt.card import Card
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import MARKERS, Preset
@@ -83,3 +84,8 @@ def scene(*texts, chat=GROUP, asker="小王", **fields):
     ]
     instructions = {stage: f"〔{stage}〕" for stage in ("planner", "replyer", "plain")}
     return Scene(chat, NOW, "群友", asker, history, instructions=instructions, **fields)
+
+
+def assemble(who, where, stage):
+    """With no template run."""
+    return Assembly(who, where, stage).finish()

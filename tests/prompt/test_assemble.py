@@ -4,10 +4,9 @@ import re
 import pytest
 
 from qunyou.chat.types import Chat, UserError
-from qunyou.prompt.assemble import assemble
 from qunyou.prompt.layout import cacheable
 from qunyou.prompt.scene import Block, Insertion
-from tests.prompt.tavern import USUAL, card, persona, preset, profile, scene, script
+from tests.prompt.tavern import USUAL, assemble, card, persona, preset, profile, scene, script
 
 
 def texts(who, where=None, stage="planner"):

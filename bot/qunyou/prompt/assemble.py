@@ -29,11 +29,6 @@ IF_OFFERED = re.compile(r"\{if ([\w-]+)\}((?:(?!\{if ).)*?)\{end\}", re.DOTALL)
 AGENT_SLOTS = (AGENT, RESULTS)
 
 
-def assemble(persona: Persona, scene: Scene, stage: Stage) -> Prompt:
-    """With no template run."""
-    return Assembly(persona, scene, stage).finish()
-
-
 class Assembly:
     """Both steps raise `UserError` when the chat's card, preset or Profile cannot be used."""
 

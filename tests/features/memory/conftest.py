@@ -1,7 +1,6 @@
 import pytest
 
-from qunyou.features.memory.importing import import_lines
-from tests.features.memory.history import jsonl, rows
+from tests.features.memory.history import import_lines, jsonl, rows
 from tests.harness import write
 
 

@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from qunyou.chat.types import Line
+from qunyou.features.memory.importing import Import, is_running, own_accounts
+from qunyou.features.memory.log_files import LogFile
 from qunyou.features.memory.query import Query
 from tests.harness import group
 
@@ -102,3 +104,11 @@ def fact(who, topic, text, *lines):
 async def found(bot, *query, chat=GROUP, **fields):
     recalled = await bot.services.memory.recall(chat, Query(*query, **fields))
     return [hit.item.text for hit in recalled.hits]
+
+
+async def import_lines(config, store, path):
+    """A file that says which chats it is from."""
+    file = LogFile.at(path, own_accounts(store))
+    job = Import(config, store, export=file.is_export, alone=lambda: not is_running(config))
+    await job.run(file.lines(config.settings.zone))
+    return job.result

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from qunyou.chat.types import UserError
 from qunyou.features.memory import importing, rows
-from qunyou.features.memory.importing import import_lines
 from qunyou.features.memory.rows import read_line
-from tests.features.memory.history import GROUP, add, found, jsonl
+from tests.features.memory.history import GROUP, add, found, import_lines, jsonl
 from tests.harness import until
 
 ROW = {"chat": "group:1", "id": "7", "time": "2024-05-01T20:00:00", "user_id": "21"}

@@ -9,12 +9,21 @@ from hypothesis import strategies as st
 
 from qunyou.chat.types import UserError
 from qunyou.features.tavern import containers
-from qunyou.prompt.assemble import assemble
 from qunyou.prompt.card import Card
 from qunyou.prompt.personas import Persona
 from qunyou.prompt.preset import Preset
 from qunyou.prompt.profile import Profile
-from tests.prompt.tavern import SAMPLES, as_bytes, card, chunk, png, preset, profile, scene
+from tests.prompt.tavern import (
+    SAMPLES,
+    as_bytes,
+    assemble,
+    card,
+    chunk,
+    png,
+    preset,
+    profile,
+    scene,
+)
 from tests.tools.support import zipped
 from tests.trash import bring_back
 from tests.uploads import material

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from qunyou.features.tavern.markup import without_html, without_thinking
 from qunyou.features.tavern.scripts import rewrite, rewrite_output
-from qunyou.prompt.assemble import assemble
 from qunyou.prompt.scene import Insertion
-from tests.prompt.tavern import persona, preset, scene, script
+from tests.prompt.tavern import assemble, persona, preset, scene, script
 
 
 def having(*scripts):

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock, Timeout
@@ -18,7 +17,6 @@ from qunyou.chat.types import IMPORTED, Chat, Line, UserError
 from qunyou.config.blocked import blocked_word
 from qunyou.config.current import Config
 from qunyou.features.memory import barred, members, own_lines, undigested
-from qunyou.features.memory.log_files import LogFile
 from qunyou.features.memory.overlap import Overlap, first_heard, may_be
 from qunyou.features.memory.pacing import paced
 from qunyou.features.memory.settings import MemorySettings
@@ -64,14 +62,6 @@ def is_running(config: Config[MemorySettings]) -> bool:
 def own_accounts(store: Store) -> set[str]:
     """The accounts that serve any chat."""
     return {known.account for known in store.chats.all() if not known.chat.is_simulated} - {""}
-
-
-async def import_lines(config: Config[MemorySettings], store: Store, path: Path) -> Imported:
-    """A file that says which chats it is from."""
-    file = LogFile.at(path, own_accounts(store))
-    job = Import(config, store, export=file.is_export, alone=lambda: not is_running(config))
-    await job.run(file.lines(config.settings.zone))
-    return job.result
 
 
 class Import:
