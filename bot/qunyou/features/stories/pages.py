@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from qunyou.agent.commands import Order
 from qunyou.chat.outgoing import SendError
 from qunyou.chat.types import Access, Chat, Sender, UserError
-from qunyou.features.stories import moving
+from qunyou.features.stories import import_export
 from qunyou.features.stories.stories import Stories
 from qunyou_webui.forms import Setting, save_settings, settings_form
 from qunyou_webui.page import MB, Nav, Page, Visit, switched_on, url
@@ -87,14 +87,14 @@ async def command(page: Page[Stories], name: Name) -> Response:
 @router.get("/export")
 async def export(page: Page[Stories], save: str = "") -> Response:
     chat = Chat.parse(page.text("chat"))
-    content = await moving.export(page.service, chat, save)
+    content = await import_export.export(page.service, chat, save)
     return page.download(f"{save or page.service.casting.card(chat)}.jsonl", content)
 
 
 @router.post("/import")
 async def import_chat(page: Page[Stories]) -> Response:
     chat = Chat.parse(page.text("chat"))
-    load = partial(moving.import_chat, page.service, chat)
+    load = partial(import_export.import_chat, page.service, chat)
     await page.console.uploads.take(page, load, MAX_FILE_BYTES)
     return page.redirect(url(NAV.href, chat=chat))
 
