@@ -122,7 +122,12 @@ class Client:
     def __init__(self, url):
         self.url = url
         self.csrf = ""
-        self.http = aiohttp.ClientSession(url, cookie_jar=aiohttp.CookieJar(unsafe=True))
+        # The server closes a connection that idles for 5 s. A browser would send its POST again.
+        self.http = aiohttp.ClientSession(
+            url,
+            connector=aiohttp.TCPConnector(force_close=True),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),
+        )
         self._here = "/webui/"
 
     async def __aenter__(self):

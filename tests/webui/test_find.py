@@ -21,6 +21,7 @@ async def test_settings_and_pages_are_found_by_title_key_or_a_phrase(web):
         "候选数": "/webui/lore/tuning#set-lore_candidates",
         "回收站": "/webui/trash",
         "怎么关掉主动插话": "/webui/settings#set-proactive_chat",
+        "调一下插话间隔": "/webui/settings#set-proactive_cooldown",
     }.items():
         assert (await found(web, words))[0].startswith(first), words
     assert [await found(web, words) for words in ("", "  ", "鳄鱼", "<b>%")] == [[]] * 4

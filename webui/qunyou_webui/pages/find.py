@@ -1,6 +1,7 @@
 """A search over every setting and page, wherever in the console it lives."""
 
 from collections.abc import Iterator
+from math import fsum
 from typing import NamedTuple
 
 from fastapi import APIRouter, Response
@@ -37,16 +38,22 @@ def places(page: Visit) -> Iterator[Place]:
 
 def fit(place: Place, words: str) -> float:
     """1 or more where the words stand as typed; else the share of their terms that is there."""
-    text, terms = fold(" ".join((place.title, *place[2:]))), query_terms(words)
+    text = fold(" ".join((place.title, *place[2:])))
     if all(word in text for word in words.split()):
         names = fold(place.title), place.key, place.key.rpartition(".")[2]
         return 1 + (words in names[0]) + (words in names)
-    return sum(terms[term] for term in terms.keys() & tokenize(text)) / (sum(terms.values()) or 1)
+    return share(words, text)
+
+
+def share(words: str, text: str) -> float:
+    terms = query_terms(words)
+    return fsum(terms[term] for term in terms.keys() & tokenize(text)) / (fsum(terms.values()) or 1)
 
 
 @router.get("")
 async def show(page: Page, words: str = "") -> Response:
     wanted = fold(words[:MAX_QUERY_CHARS]).strip()
     fits = {place: fit(place, wanted) for place in places(page)} if wanted else {}
-    found = sorted((p for p in fits if fits[p] >= LEAST_SHARE), key=lambda p: -fits[p])
+    found = [place for place in fits if fits[place] >= LEAST_SHARE]
+    found.sort(key=lambda place: (fits[place], share(wanted, place.title)), reverse=True)
     return page.render("find.html", found=found[:MAX_SHOWN])

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from math import fsum
 from zlib import crc32
 
 from sqlalchemy import Connection
@@ -77,7 +78,7 @@ async def add_expressions(bot: Host[MemorySettings], turn: Turn) -> None:
 
     def fit(one: Expression) -> tuple[float, int]:
         shared = _terms(f"{one.situation} {one.style}") & cues.keys()
-        return int(sum(cues[term] for term in shared)), crc32(f"{seed} {one.id}".encode())
+        return int(fsum(cues[term] for term in shared)), crc32(f"{seed} {one.id}".encode())
 
     text, shown = HEAD, list[int]()
     known = database.peek(lambda c: rows.in_force(c, turn.chat.key))

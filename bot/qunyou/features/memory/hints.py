@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
+from math import fsum
 
 from sqlalchemy import Connection
 
@@ -136,7 +137,7 @@ def _strong(
     found = {
         entry: scores[entry.id] * ranking.boost(matcher, entry, question)
         for entry in matcher.load(scores)
-        if sum(worth[term] for term in worth.keys() & matcher.terms(entry)) >= least
+        if fsum(worth[term] for term in worth.keys() & matcher.terms(entry)) >= least
         if ranking.is_about(matcher, entry, question) and not ranking.is_question(entry.text)
         if entry.user_id or not matcher.is_line(entry)
         if not question.identifiers or ranking.exactness(entry, question)
