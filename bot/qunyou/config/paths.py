@@ -66,6 +66,9 @@ class Paths:
         """Touched when a backup replaces the database, which knows nothing of the time between."""
         return self.data / "restored"
 
+    def restored_at(self) -> float:
+        return self.restored.stat().st_mtime if self.restored.exists() else 0
+
     @property
     def logs(self) -> Path:
         return self.data / "logs"

@@ -4,7 +4,10 @@ from contextlib import closing
 
 import pytest
 
+from qunyou.config.paths import Paths
 from qunyou.features import reminders as feature
+from qunyou.features.backup.archive import write_backup
+from qunyou.features.backup.restore import restore_backup
 from qunyou.testing import call
 from tests.harness import OWNER, SELF, group, until
 
@@ -70,6 +73,20 @@ async def test_it_survives_a_restart_and_a_late_one_says_so(bot):
     await bot.restart()
     await checked(bot)
     assert not bot.qq.sent
+
+
+async def test_one_from_a_backup_says_that_it_may_be_a_repeat(bot, tmp_path):
+    await use(bot, "set_reminder", where=None, when="明早八点", text="吃药")
+    await bot.stop()
+    with closing(sqlite3.connect(bot.data / "qunyou.db")) as database, database:
+        database.execute("update reminders set due = ?", [time.time() - 60])
+    write_backup(paths := Paths(bot.data), file := tmp_path / "a.zip", secrets=True)
+    await bot.start()
+    assert (await bot.qq.next_sent()).text == "提醒：吃药"
+    await bot.stop()
+    restore_backup(paths, file)
+    await bot.start()
+    assert "可能已经提醒过了" in (await bot.qq.next_sent()).text
 
 
 async def test_a_recurring_one_makes_up_for_missed_times_only_once(bot, qq):

@@ -2,6 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from qunyou.config.paths import Paths
+from qunyou.features.backup.archive import write_backup
+from qunyou.features.backup.restore import restore_backup
 from qunyou.features.writing_first.dates import time_to_ask
 from qunyou.testing import call, fail
 from tests.clock import MONDAY
@@ -89,6 +92,31 @@ async def test_what_stops_it(bot, model, clock, how):
     model.reset()
     await clock.reach(bot, 1, 19)
     assert not model.requests
+
+
+@pytest.mark.parametrize(
+    ("later", "spoke"),
+    [
+        ([], True),
+        ([("/agent.first off", None)], False),
+        ([("别主动找我", 1)], False),
+        ([("/agent.first off", None), ("/agent.first on", None)], True),
+    ],
+)
+async def test_a_refusal_outlives_a_restore(bot, model, clock, tmp_path, later, spoke):
+    await tell(bot, "/agent.first on", "明天面试")
+    await bot.idle()
+    write_backup(paths := Paths(bot.data), file := tmp_path / "a.zip", secrets=True)
+    for text, where in later:
+        await bot.ask(text, where, 2)
+    left_out = bot.services.writing_first.record(group(1)).left_out
+    await bot.stop()
+    restore_backup(paths, file)
+    await bot.start()
+    model.reset()
+    await clock.reach(bot, 1, 19)
+    assert bool(model.requests) == spoke
+    assert bot.services.writing_first.record(group(1)).left_out == left_out
 
 
 async def test_quiet_hours_the_night_and_the_daily_limit_hold(bot, model, clock):

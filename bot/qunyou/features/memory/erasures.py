@@ -17,7 +17,8 @@ from qunyou.features.memory.tables import last_erasure
 from qunyou.store.database import Database
 from qunyou.store.lines import Reason
 
-Kind = Literal["recall", "forget", "opt-out", "opt-in"]
+Kind = Literal["recall", "forget", "opt-out", "opt-in", "leave-alone", "may-write"]
+"""The last two are about writing first, which meets them itself."""
 
 
 class Erasure(NamedTuple):

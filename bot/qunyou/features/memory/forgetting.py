@@ -30,11 +30,11 @@ class Forgetter:
         self._bot, self._config, self._store = bot, bot.config, bot.store
         self._database, self._indexer = bot.store.database, indexer
         self._tidied = self._swept = 0.0
-        self._erasures = Erasures(bot.config.paths.data / "forgotten.jsonl", self._database)
+        self.erasures = Erasures(bot.config.paths.data / "forgotten.jsonl", self._database)
         self._started = False
         self.on_erase: list[Callable[[Connection, Chat, str | None], None]] = []
         """A member, or with None everyone, is erased from a chat: for what no line leads to."""
-        bot.on_forget(self._erasures.forgetting)
+        bot.on_forget(self.erasures.forgetting)
         bot.on_reload(self._start)
 
     async def member(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
@@ -44,7 +44,7 @@ class Forgetter:
         """
         if user_id is None or reason == "owner":
             return await self._erase(chat, user_id, reason)
-        async with self._erasures.meeting("forget", chat, user_id):
+        async with self.erasures.meeting("forget", chat, user_id):
             return await self._erase(chat, user_id, reason)
 
     async def _erase(self, chat: Chat, user_id: str | None, reason: Reason) -> int:
@@ -85,7 +85,7 @@ class Forgetter:
                 await self.opt_out(chat, user_id, False)
 
     async def opt_out(self, chat: Chat, user_id: str, value: bool) -> None:
-        async with self._erasures.meeting("opt-out" if value else "opt-in", chat, user_id):
+        async with self.erasures.meeting("opt-out" if value else "opt-in", chat, user_id):
             await self._set_opted_out(chat.key, user_id, value)
             if value:
                 await self._erase(chat, user_id, "opt-out")
@@ -108,7 +108,7 @@ class Forgetter:
 
     async def _catch_up(self) -> None:
         """Meet the requests that were made after this database was backed up."""
-        erasures, stored = self._erasures, set(self._indexer.opted_out)
+        erasures, stored = self.erasures, set(self._indexer.opted_out)
         listed = erasures.listed()
         wishes = {(e.chat, e.user_id): e.kind for e in listed if e.kind in ("opt-out", "opt-in")}
         listed += [erasures.add("opt-out", *member) for member in stored - wishes.keys()]

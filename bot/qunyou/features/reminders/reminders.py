@@ -203,6 +203,8 @@ class Reminders:
         chat, due, now = reminder.chat, self.moment(reminder.due), self.moment(time.time())
         late = now.timestamp() - reminder.due > LATE_SECONDS
         apology = f"\n抱歉，这条提醒晚了，原定的时间是 {spell(due, now)}。" if late else ""
+        if reminder.due < self._config.paths.restored_at():
+            apology = f"\n原定的时间是 {spell(due, now)}。我的数据从备份恢复过，可能已经提醒过了。"
         whom = Mention(reminder.for_id or reminder.user_id, reminder.for_name or reminder.name)
         lead = f"{reminder.name} 让我提醒你" if reminder.for_id else "提醒"
         try:

@@ -44,8 +44,7 @@ class Daily:
         self.busy: set[Chat] = set()
         self._unsent: dict[Chat, Report] = {}
         self._clear: set[Chat] = set()
-        restored = bot.config.paths.restored
-        self._restored = restored.stat().st_mtime if restored.exists() else 0
+        self._restored = bot.config.paths.restored_at()
 
     async def tick(self) -> None:
         self.follow()

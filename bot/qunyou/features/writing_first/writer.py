@@ -49,6 +49,8 @@ class Writer:
         kept = everywhere(bot.store.database, SPACE)
         self._records = {chat: Record(**record) for chat, _, record in kept}
         self.writing: dict[Chat, asyncio.Task[None]] = {}
+        self._wishes = memory.forget.erasures
+        self._meet_refusals()
 
     def record(self, chat: Chat) -> Record:
         return self._records.get(chat) or Record()
@@ -62,7 +64,9 @@ class Writer:
         return [chat for chat in known if settings.of(chat).write_first and not chat.is_simulated]
 
     def allow(self, chat: Chat, allowed: bool) -> None:
-        self._note(chat, replace(self.record(chat), allowed=allowed))
+        if allowed != (record := self.record(chat)).allowed:
+            self._wishes.add("may-write" if allowed else "leave-alone", chat.key, "")
+            self._note(chat, replace(record, allowed=allowed))
         if not allowed and chat in self.writing:
             self.writing[chat].cancel()
 
@@ -70,6 +74,7 @@ class Writer:
         """Said in a group, it holds in private too."""
         self.allow(Chat("private", user_id, chat.platform), False)
         if chat.is_group and user_id not in (record := self.record(chat)).left_out:
+            self._wishes.add("leave-alone", chat.key, user_id)
             self._note(chat, replace(record, left_out=(*record.left_out, user_id)))
 
     def wipe(self, chat: Chat) -> None:
@@ -149,6 +154,16 @@ class Writer:
         hours = (now - last) // 3600
         long = f"{hours:.0f} 小时" if hours < 48 else f"{hours // 24:.0f} 天"
         return f"{'群里' if chat.is_group else '你们'}已经 {long}没说话了。", reasons
+
+    def _meet_refusals(self) -> None:
+        """A database that comes from a backup has not heard the later ones."""
+        listed = (one for one in self._wishes.listed() if one.kind in ("leave-alone", "may-write"))
+        for (key, user_id), wish in {(one.chat, one.user_id): one.kind for one in listed}.items():
+            record = self.record(chat := Chat.parse(key))
+            if user_id and user_id not in record.left_out:
+                self._records[chat] = replace(record, left_out=(*record.left_out, user_id))
+            elif not user_id and wish == "leave-alone":
+                self._records[chat] = replace(record, allowed=False)
 
     def _start(self, chat: Chat, occasion: str, reasons: list[Reason]) -> None:
         job = self.writing[chat] = self._bot.jobs.start(self._write(chat, occasion, reasons))
