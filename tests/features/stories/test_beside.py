@@ -86,6 +86,35 @@ async def test_a_load_does_not_revive_a_fact_that_had_been_replaced(bot):
         assert await facts(bot) == [held]
 
 
+async def test_taking_a_turn_back_revives_the_fact_that_it_replaced(bot):
+    await confide(bot)
+    await digest(bot)
+    for city in ("苏州", "无锡"):
+        await say(bot, f"我搬到{city}了", name="小王")
+        bot.model.queue(fact("小王", "住址", f"住在{city}", 1), role="memory")
+        await bot.services.memory.digester.digest(CHAT)
+    await say(bot, "/存档 晚")
+    for held in (["住在苏州"], ["住在杭州"], []):
+        await say(bot, "/收回")
+        assert await facts(bot) == held
+    await say(bot, "/读档 晚")
+    assert await facts(bot) == ["住在无锡"]
+
+
+async def test_taking_a_turn_back_revives_nothing_beside_the_owner_s_word(bot):
+    await confide(bot)
+    await digest(bot)
+    for city in ("苏州", "无锡"):
+        await say(bot, f"我搬到{city}了", name="小王")
+        bot.model.queue(fact("小王", "住址", f"住在{city}", 1), role="memory")
+        await bot.services.memory.digester.digest(CHAT)
+        if city == "苏州":
+            newest, _ = await bot.services.memory.notes(CHAT, "fact")
+            await bot.services.memory.correct(CHAT, newest.id, "住在苏州园区")
+    await say(bot, "/收回")
+    assert await facts(bot) == ["住在苏州园区"]
+
+
 async def test_correcting_or_restoring_a_memory_leaves_it_in_its_own_story(bot, web):
     await say(bot, "一", answer("青铜鹤"))
     (note,) = await bot.services.memory.notes(CHAT, "episode")

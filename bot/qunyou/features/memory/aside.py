@@ -1,13 +1,14 @@
 """Lines and notes that are out of reach for a time, because they belong to another story."""
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from sqlalchemy import Connection, func, select, update
 
 from qunyou.chat.types import Chat, Line
 from qunyou.features.memory import index, notes, tables
 from qunyou.features.memory.indexer import Indexer, of_line
-from qunyou.store.lines import ASIDE
+from qunyou.store.lines import ASIDE, is_visible
 from qunyou.store.tables import lines as stored
 
 
@@ -39,6 +40,15 @@ class Aside:
         """Those of the notes that a digest made from these lines alone, or that correct one."""
         found = (note for note in notes.get(connection, ids) if note.origin != "request")
         return [note.id for note in found if all(line in line_ids for line in note.lines)]
+
+    def replaced_by(self, connection: Connection, ids: Collection[int]) -> list[int]:
+        """For each of the notes, the fact that held before it, if its lines are within reach."""
+        found: list[int] = []
+        for note in notes.get(connection, ids):
+            older = (old for old in notes.replaced_by(connection, note) if old.lines)
+            held = (old.id for old in older if all(is_visible(connection, x) for x in old.lines))
+            found += islice(held, 1)
+        return found
 
     def has_facts(self, connection: Connection, ids: Collection[int]) -> bool:
         """Role-play makes none, so they are about a real person."""

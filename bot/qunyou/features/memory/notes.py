@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
@@ -43,7 +44,7 @@ class Note:
     """Who said so."""
     origin: Literal["digest", "request", "owner", "import"] = "digest"
     outdated: bool = False
-    """A newer fact replaced it. That is for good, whatever becomes of the newer one."""
+    """A newer fact replaced it. Forgetting the newer one does not bring it back."""
     lines: tuple[int, ...] = ()
 
     @property
@@ -66,6 +67,15 @@ def save(connection: Connection, note: Note) -> None:
         insert(notes), {column.name: getattr(note, column.name) for column in notes.c}
     )
     cite(connection, note.id, note.lines)
+
+
+def replaced_by(connection: Connection, note: Note) -> list[Note]:
+    """The facts that this one may have replaced, newest first, back to one that still holds."""
+    if note.kind != "fact" or not note.topic:
+        return []
+    query = NOTES.where(*_same(note, "chat", "subject", "topic"), notes.c.time < note.time)
+    older = takewhile(lambda old: old.outdated, _load(connection, connection.execute(query)))
+    return [old for old in older if note.speaker in (note.subject, old.speaker)]
 
 
 def repeats(connection: Connection, note: Note) -> bool:

@@ -121,6 +121,9 @@ class Retrying:
                 sound = memory.aside.digested_within(connection, made, staying)
                 memory.aside.show_notes(connection, [*{*made} - {*sound}], shown=False)
                 history.set_aside(connection, memory, [line.id for line in going])
+                if question:
+                    earlier_facts = memory.aside.replaced_by(connection, made)
+                    memory.aside.show_notes(connection, earlier_facts, shown=True)
                 if going:
                     summary.rewind(connection, lore.database, chat, going[0].position)
             lasting = answer and any(now[part] for part in (VARIABLES, NOTES, TABLES))
