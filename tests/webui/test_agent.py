@@ -1,3 +1,4 @@
+import re
 import stat
 
 from playwright.async_api import expect
@@ -41,6 +42,14 @@ async def test_the_functions_tab_explains_itself_and_a_refused_switch_springs_ba
     bot.runtime.config.paths.settings.chmod(stat.S_IREAD | stat.S_IWRITE)
     await flip(tab, "启用功能 list_skills", "已打开")
     await expect(tab.locator("#warnings")).to_be_hidden()
+
+
+async def test_a_function_that_only_some_chats_have_shows_its_cost_apart(tab):
+    await tab.goto("/webui/agent/functions")
+    await expect(tab.locator("#function-allow_writing_first .num")).to_have_text(
+        re.compile(r"\([1-9]\d*\)")
+    )
+    await expect(tab.locator("#function-send_message .num")).to_have_text(re.compile(r"^[1-9]"))
 
 
 async def test_reloading_shows_new_and_broken_plugins_and_each_switch_once(data, web):

@@ -38,6 +38,8 @@ class FunctionRow:
     """Why it is not in effect, whether for a switch or for the environment."""
     tokens: int
     """What it adds to every prompt while it is effective."""
+    local_tokens: int
+    """Instead, what it adds in the chats that have it, if only some do."""
 
     @property
     def effective(self) -> bool:
@@ -200,6 +202,7 @@ def _function_row(rule: Availability, function: Function) -> FunctionRow:
         note=rule.note(function),
         withheld=rule.withheld(function),
         tokens=0 if function.where else estimate_tokens(shown),
+        local_tokens=estimate_tokens(shown) if function.where else 0,
     )
 
 

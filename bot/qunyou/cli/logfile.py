@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator
+from datetime import datetime
 from logging.handlers import RotatingFileHandler
 
 from qunyou.agent.runtime import Runtime
@@ -14,9 +15,13 @@ OLD_FILES = 3
 
 class Scrubbing(logging.Formatter):
     def __init__(self, runtime: Runtime, pattern: str) -> None:
-        super().__init__(pattern, "%Y-%m-%d %H:%M:%S")
+        super().__init__(pattern)
         self._runtime = runtime
         self._token = runtime.config.onebot_token
+
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
+        zone = self._runtime.config.settings.zone
+        return f"{datetime.fromtimestamp(record.created, zone):%Y-%m-%d %H:%M:%S}"
 
     def format(self, record: logging.LogRecord) -> str:
         text = self._runtime.models.scrub(super().format(record))

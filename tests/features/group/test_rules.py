@@ -87,3 +87,10 @@ async def test_a_gesture_is_a_whole_answer_unless_qq_refuses_it(bot, qq, model, 
     qq.refuse(action)
     answer = await order(bot, MING, "再来", rare("react", emoji="赞"))
     assert "请改用文字" in answer and answer.endswith("收到")
+
+
+async def test_the_page_offers_only_groups(bot, web):
+    for where in (1, None):
+        await bot.ask("在吗", where)
+    options = (await web.get("/webui/group")).find(tag="option")
+    assert [option["value"] for option in options] == ["", "group:1"]
