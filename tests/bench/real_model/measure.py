@@ -30,6 +30,8 @@ import launch  # noqa: E402
 SAMPLING = {"temperature": 0, "max_tokens": 80}
 PATIENCE = {"model_timeout": 1800, "run_timeout": 3600, "max_thinking_times": 3}
 SETTLE_SECONDS = 5
+REQUEST_SECONDS = (SETTLE_SECONDS, 10, 2)
+"""Until a line's first request, the one after a `wait`, and the run after a second `wait`."""
 READING_SECONDS = 1
 MARK = re.compile(r"(\[回复[^\]]+\]|@\S+)")
 
@@ -132,8 +134,8 @@ class Group:
         return self.qq.quote(self.latest[piece[3:-1]])
 
 
-async def first_requests(cases, data, model):
-    """Yield each case with the first request that its line causes, or with None."""
+async def hesitations(cases, data, model):
+    """Yield each case with the requests that its line causes while the judge says `wait`."""
     port = launch.free_port()
     with launch.running(launch.product(data, "run", "--port", port), data):
         async with FakeQQ(f"ws://127.0.0.1:{port}/onebot/v11/ws", launch.TOKEN) as qq:
@@ -141,31 +143,44 @@ async def first_requests(cases, data, model):
                 group = Group(qq, model, number)
                 await group.recount(case["context"])
                 model.reset()
+                model.queue({"action": "wait"}, {"action": "wait"}, role="judge")
                 await group.type(case["speaker"], case["text"])
-                asked = None
+                asked = []
                 with contextlib.suppress(TimeoutError):
-                    asked = await model.wait(seconds=SETTLE_SECONDS)
+                    for count, seconds in enumerate(REQUEST_SECONDS, 1):
+                        asked.append(await model.wait(count, seconds=seconds))
+                        if asked[-1].role != "judge":
+                            break
+                model.reset()
                 yield case, asked
 
 
+async def replay(url, requests):
+    """The real judge's verdicts, and whether the bot then answers."""
+    verdicts = []
+    for asked in requests:
+        if asked.role != "judge":
+            return verdicts, True
+        said = json_repair.loads((await complete(url, asked))["choices"][0]["message"]["content"])
+        verdicts.append(said.get("action") if isinstance(said, dict) else None)
+        if verdicts[-1] in ("continue", "no_reply"):
+            return verdicts, verdicts[-1] == "continue"
+        if verdicts[-1] != "wait":
+            return verdicts, requests[-1].role != "judge"
+    return verdicts, False
+
+
 async def measure_judge(options, data, model):
-    """The judge's requests are replayed, so its deadline plays no part. `wait` is never right."""
+    """The judge's requests are replayed, so its deadline plays no part."""
     lines = (BENCH / "data/attention_group.jsonl").read_text("utf-8").splitlines()
     cases = [json.loads(line) for line in lines[options.skip :: options.every]]
     marks = []
-    async for case, asked in first_requests(cases, data, model):
-        wanted = "continue" if case["expect"] == "answer" else "no_reply"
-        if asked and asked.role == "judge":
-            said = (await complete(options.url, asked))["choices"][0]["message"]["content"]
-            verdict = json_repair.loads(said)
-            right = isinstance(verdict, dict) and verdict.get("action") == wanted
-            marks += [("judge", right), (f"judge, should be {wanted}", right)]
-        else:
-            said = "code: continue" if asked else "code: no_reply"
-            right = said.endswith(wanted)
-            marks.append(("settled by code", right))
-        marks += [("all lines", right), (f"all lines, should be {wanted}", right)]
-        print("√" if right else "×", case["text"], repr(said), flush=True)
+    async for case, requests in hesitations(cases, data, model):
+        verdicts, answered = await replay(options.url, requests)
+        right = answered == (case["expect"] == "answer")
+        way = ("settled by code", "settled by one verdict", "settled after a wait")[len(verdicts)]
+        marks += [(name, right) for name in (way, "all lines", f"should {case['expect']}")]
+        print("√" if right else "×", case["text"], verdicts, flush=True)
     return marks
 
 
