@@ -185,6 +185,20 @@ async def test_with_a_failing_judge_only_a_likely_call_is_answered(bot, qq, mode
     assert len(qq.sent) == 2
 
 
+async def test_a_wait_that_a_call_overtook_is_not_held_against_the_next_line(
+    bot, qq, model, monkeypatch
+):
+    monkeypatch.setattr(worker, "WAIT_SECONDS", 60)
+    model.queue({"action": "wait"}, role="judge")
+    await qq.group(1, 20001, "那群友你")
+    recent = bot.runtime.store.lines.recent
+    await until(lambda: any("再等等" in line.verdict for line in recent(group(1), 1)))
+    await bot.ask("几点了")
+    monkeypatch.setattr(worker, "WAIT_SECONDS", 0.01)
+    model.queue({"action": "wait"}, {"action": "continue"}, role="judge")
+    assert "该说话" in await verdict(bot, "那我", user=20002)
+
+
 async def test_a_line_that_the_judge_passed_is_owed_an_answer(bot, qq, model):
     model.queue({"action": "continue"}, role="judge")
     model.queue("他在叫我。", "在呢")

@@ -86,7 +86,8 @@ class ChatState:
     doubts: list[Trigger] = field(default_factory=list)
     doubts_first: float = 0
     doubts_due: float = 0
-    waited: bool = False
+    waited_for: int = 0
+    """The last line of the batch to which the judge last said `wait`."""
     errands: deque[tuple[Errand, asyncio.Future[str]]] = field(default_factory=deque)
     """Each with what is told when it is over: why it did not run, or ""."""
     errand: Errand | None = None

@@ -115,10 +115,10 @@ class Worker:
             self._pass_over(doubts, reason or "这一分钟说得太多了")
             return
         (state.doubt_ration if meant else state.joining_ration).take()
+        waited = any(doubt.line.id == state.waited_for for doubt in doubts)
         action = await self._runner.judge(state, doubts, joining=not meant)
-        waited, state.waited = state.waited, False
         if action == "wait" and not waited:
-            state.doubts, state.waited = doubts + state.doubts, True
+            state.doubts, state.waited_for = doubts + state.doubts, doubts[-1].line.id
             state.doubts_due = time.monotonic() + WAIT_SECONDS
         elif meant and action != "no_reply":
             # A second `wait` is no more a verdict than a failure is.
