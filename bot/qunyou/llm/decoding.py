@@ -69,7 +69,7 @@ MARK = re.compile(
     r"|<(?:end_of_turn|turn\||eos|\|?tool_(?:result|response))>|</s>\s*+\Z"
     r"|<tool_?(?:c(?:al?l?)?)?\Z|<[|｜][a-z_]{0,20}\Z)"
     rf"|(?P<token>(?:<[|｜][a-z/][\w▁]{{1,40}}[|｜]?>|<start_of_turn>)(?:{ROLE})?|</\s?{CALLS}\s?>"
-    r"|(?m:^)<system>(?s:.*?)(?:</system>|\Z)|(?m:^)</system>)"
+    r"|(?m:^)<system>(?s:.*?)(?:</system>|\Z)|(?m:^)</system>|(?m:^</?(?:user|assistant)>$))"
     r"|(?P<value>(?:\[\s*+)?\{\s*+[\"']"
     rf"|(?<![\w.])\[?(?:print\()?(?:{NAMESPACE})?(?P<name>[a-z][\w-]{{0,63}}+)(?:\(|(?:\[ARGS\])?\{{))",
     re.I,
