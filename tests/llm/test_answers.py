@@ -138,6 +138,8 @@ async def test_a_verdict_is_found_behind_reasoning_that_holds_another(desk, serv
 async def test_tags_that_a_cards_scripts_may_want_are_left_for_them(desk, server):
     server.queue(story := "<analysis>好感 +1</analysis><response>请坐</response>")
     assert (await desk.ask(role="chat", tools=())).text == story
+    server.queue("<send_message>请坐</send_message>")
+    assert (await desk.ask(role="chat", tools=())).text == "请坐"
 
 
 async def test_streams_with_unnumbered_calls_and_split_emoji(desk, server):

@@ -79,7 +79,7 @@ QUOTES = "\"'“‘「『(（"
 GOES_ON = re.compile(r"[ \t]*+[^\s<]")
 HOLLOW = re.compile(r"[ .…]*+[^\x00-\x7f]? ?")
 """What stands between two tags that are merely named, such as 和."""
-WRAPPED = re.compile(r"<(answer|response|final)>([^<]*)(?:</\1>)?")
+WRAPPED = re.compile(rf"<(answer|response|final|reply|{'|'.join(SPEAKING)})>([^<]*)(?:</\1>)?")
 
 
 class Dispatcher(dict[str, Any]):
@@ -228,7 +228,7 @@ def decode(
         text, found = re.subn(r"assistant(final|commentary)( to=\S+)?", r"<|channel|>\1\2\n", text)
         text = f"<|channel|>analysis\n{text}" if found else text
     prose, calls = _Reader(text, functions, spoken, asides).read()
-    if asides and (wrapped := WRAPPED.fullmatch(prose)):
+    if (wrapped := WRAPPED.fullmatch(prose)) and (asides or wrapped[1] in SPEAKING):
         prose = wrapped[2].strip()
     return _content_parts(prose) or prose, calls
 
