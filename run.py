@@ -214,7 +214,7 @@ def main(arguments: "list[str]") -> None:
         set_up(".[dev]", index)
         ensure_browser()
         os.chdir(str(ROOT))
-        hand_over("pytest", "-n", "3", "--dist", "loadfile", *arguments[1:])
+        hand_over("pytest", "-n", "4", "--dist", "loadfile", *arguments[1:])
     if arguments[:1] in (["-h"], ["--help"]):
         print(__doc__.rsplit("\n\n", 1)[0], flush=True)
         arguments = ["--help"]
